@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.22)
+project(mlptrain VERSION 0.1.0 DESCRIPTION "A fast trainer for small MLP regressors" LANGUAGES CXX)
+
+option(MLPTRAIN_CUDA "Build the GPU engines when a CUDA toolkit is found" ON)
+option(MLPTRAIN_TESTS "Build the tests" OFF)
+option(MLPTRAIN_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/compiler.cmake)
+include(cmake/cuda.cmake)
+
+add_subdirectory(src)
+
+if(MLPTRAIN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,25 @@
+# Sets MLPTRAIN_HAS_CUDA, and enables the language when there is a toolkit.
+set(MLPTRAIN_HAS_CUDA OFF)
+if(MLPTRAIN_CUDA)
+  find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDACXX PATHS /usr/local/cuda/bin)
+endif()
+if(NOT MLPTRAIN_CUDA OR NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "mlptrain: no CUDA toolkit in use; this is a CPU-only build")
+  return()
+endif()
+
+set(MLPTRAIN_HAS_CUDA ON)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+find_package(CUDAToolkit 12 REQUIRED)
+
+# Machine code for the two cards that the kernels are tuned for, and PTX from which the driver builds the rest.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  if(CUDAToolkit_VERSION_MAJOR LESS 13)
+    set(CMAKE_CUDA_ARCHITECTURES 70-virtual 80-virtual 86-real 90-real)
+  else()
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-virtual 86-real 90-real)
+  endif()
+endif()
+enable_language(CUDA)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <string_view>
+
+namespace mlptrain {
+
+// A file that appears under its name only when it is whole: written beside it, synced, then renamed.
+// Failures throw Error, naming the file and the cause.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();  // Without commit, leaves whatever stood under the name before.
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_, temporary_;
+  std::FILE* file_;
+  bool committed_ = false;
+};
+
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace mlptrain

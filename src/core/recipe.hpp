@@ -1,0 +1,133 @@
+// What a member of an engine does at each step, as plain data and pure functions that host and device share.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "core/host_device.hpp"
+#include "core/random.hpp"
+
+namespace mlptrain {
+
+enum class Schedule : std::int32_t { kConstant, kCosine };
+
+// Made from a Member by make_recipe.
+struct Recipe {
+  std::uint64_t seed;
+  std::int64_t epochs;
+  std::int64_t patience;  // 0: never stop early, and keep no best weights.
+  std::int64_t warmup_steps;
+  double learning_rate, weight_decay;
+  double keep_scale;             // 1 / (1 - dropout)
+  std::uint32_t drop_threshold;  // For draw_keeps; 0 without dropout.
+  std::int32_t train_rows, val_rows;
+  std::int32_t epoch_rows;  // Rows trained on in an epoch: train_rows, less a dropped last batch.
+  std::int32_t batch_rows;  // At most train_rows.
+  std::int32_t steps_per_epoch;
+  std::int32_t outputs;
+  Schedule schedule;
+  bool shuffle;
+};
+
+enum class Status : std::int32_t { kRunning, kFinished, kStoppedEarly, kDiverged };
+
+// How far a member has come.
+struct Cursor {
+  std::int64_t step = 0;   // Steps taken, which is also the number of the next one.
+  std::int64_t epoch = 0;  // Epochs finished.
+  std::int32_t batch = 0;  // Steps taken in the unfinished epoch.
+  Status status = Status::kRunning;
+  double squared_error = 0;  // Summed over the unfinished epoch.
+  double best_loss = 0;      // The lowest validation loss; meaningful once best_epoch > 0.
+  std::int64_t best_epoch = 0;
+};
+
+// Losses are means over rows and outputs, in the units of the Dataset.
+struct EpochRecord {
+  double train_loss;
+  double val_loss;  // NaN without validation rows.
+  double seconds;   // At the epoch's end, since the engine began its first chunk.
+};
+
+// The next step trains on these positions of the epoch's order.
+MLPTRAIN_HD std::int32_t batch_start(const Recipe& recipe, const Cursor& cursor) {
+  return cursor.batch * recipe.batch_rows;
+}
+MLPTRAIN_HD std::int32_t batch_size(const Recipe& recipe, const Cursor& cursor) {
+  return smaller(recipe.batch_rows, recipe.epoch_rows - batch_start(recipe, cursor));
+}
+
+// With shuffling, position p of an epoch is the member's training row number epoch_order(...)(p); without, number p.
+MLPTRAIN_HD Permutation epoch_order(const Recipe& recipe, std::int64_t epoch) {
+  return {static_cast<std::uint32_t>(recipe.train_rows), recipe.seed, RandomUse::kRowOrder,
+          static_cast<std::uint64_t>(epoch)};
+}
+
+// Rises linearly over the warm-up, then stays constant or falls along half a cosine towards 0 at the last epoch's end.
+template <class Real>
+MLPTRAIN_HD Real learning_rate_at(const Recipe& recipe, std::int64_t step) {
+  const auto peak = static_cast<Real>(recipe.learning_rate);
+  if (step < recipe.warmup_steps) return peak * static_cast<Real>(step + 1) / static_cast<Real>(recipe.warmup_steps);
+  if (recipe.schedule == Schedule::kConstant) return peak;
+  const Real done = static_cast<Real>(step - recipe.warmup_steps) /
+                    static_cast<Real>(recipe.epochs * recipe.steps_per_epoch - recipe.warmup_steps);
+#ifdef __CUDA_ARCH__
+  const Real cosine = cospif(done / 2);  // cosf would need a stack frame.
+#else
+  const Real cosine = std::cos(static_cast<Real>(M_PI) * done / 2);
+#endif
+  return peak * cosine * cosine;
+}
+
+// Accounts for a step whose batch had this summed squared error.
+MLPTRAIN_HD void count_step(Cursor& cursor, double squared_error) {
+  ++cursor.step;
+  ++cursor.batch;
+  cursor.squared_error += squared_error;
+  if (!std::isfinite(squared_error)) cursor.status = Status::kDiverged;
+}
+
+// True between an epoch's last count_step and its finish_epoch.
+MLPTRAIN_HD bool epoch_is_trained(const Recipe& recipe, const Cursor& cursor) {
+  return cursor.status == Status::kRunning && cursor.batch == recipe.steps_per_epoch;
+}
+
+// Closes the epoch, given the summed squared error of the validation rows, and decides whether the member goes on.
+MLPTRAIN_HD EpochRecord finish_epoch(const Recipe& recipe, Cursor& cursor, double val_squared_error, double seconds) {
+  const double outputs = recipe.outputs;
+  const bool validated = recipe.val_rows > 0;
+  const EpochRecord record = {cursor.squared_error / (outputs * recipe.epoch_rows),
+                              validated ? val_squared_error / (outputs * recipe.val_rows) : NAN, seconds};
+  if (validated && !std::isfinite(record.val_loss)) {
+    cursor.status = Status::kDiverged;
+    return record;
+  }
+  ++cursor.epoch;
+  cursor.batch = 0;
+  cursor.squared_error = 0;
+  if (validated && (cursor.best_epoch == 0 || record.val_loss < cursor.best_loss)) {
+    cursor.best_loss = record.val_loss;
+    cursor.best_epoch = cursor.epoch;
+  }
+  if (recipe.patience > 0 && cursor.epoch - cursor.best_epoch >= recipe.patience) {
+    cursor.status = Status::kStoppedEarly;
+  } else if (cursor.epoch >= recipe.epochs) {
+    cursor.status = Status::kFinished;
+  }
+  return record;
+}
+
+// Asked straight after finish_epoch: are the weights as they stand to be kept as the best?
+MLPTRAIN_HD bool keeps_weights(const Recipe& recipe, const Cursor& cursor) {
+  return recipe.patience > 0 && cursor.status != Status::kDiverged && cursor.best_epoch == cursor.epoch;
+}
+
+// A stored cursor, made ready for a recipe that may have more epochs than the one it was stored under.
+inline Cursor resumed(const Recipe& recipe, Cursor cursor) {
+  if (cursor.status == Status::kRunning || cursor.status == Status::kFinished) {
+    cursor.status = cursor.epoch < recipe.epochs ? Status::kRunning : Status::kFinished;
+  }
+  return cursor;
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,47 @@
+#include "core/shape.hpp"
+
+#include <cmath>
+
+#include "core/random.hpp"
+
+namespace mlptrain {
+
+std::vector<Layer> Shape::layers() const {
+  std::vector<Layer> result;
+  std::size_t offset = 0;
+  int from = inputs;
+  for (std::size_t i = 0; i <= hidden.size(); ++i) {
+    const int to = i < hidden.size() ? hidden[i] : outputs;
+    const std::size_t bias_offset = offset + static_cast<std::size_t>(to) * from;
+    result.push_back({from, to, offset, bias_offset});
+    offset = bias_offset + to;
+    from = to;
+  }
+  return result;
+}
+
+std::size_t Shape::parameter_count() const { return layers().back().bias_offset + outputs; }
+
+std::string Shape::describe() const {
+  std::string text = std::to_string(inputs);
+  for (const Layer& layer : layers()) text.append("-").append(std::to_string(layer.outputs));
+  return text;
+}
+
+std::vector<float> initial_weights(const Shape& shape, std::uint64_t seed) {
+  std::vector<float> weights(shape.parameter_count());
+  std::uint32_t layer_number = 0;
+  for (const Layer& layer : shape.layers()) {
+    const double bound = 1 / std::sqrt(static_cast<double>(layer.inputs));
+    const std::size_t count = layer.bias_offset + layer.outputs - layer.weight_offset;
+    RandomWords draws{};
+    for (std::uint32_t i = 0; i < count; ++i) {
+      if (i % 4 == 0) draws = random_words(seed, RandomUse::kInitialWeights, 0, layer_number, i / 4);
+      weights[layer.weight_offset + i] = static_cast<float>(bound * ((draws.word[i % 4] + 0.5) * 0x1p-31 - 1));
+    }
+    ++layer_number;
+  }
+  return weights;
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/dataset.hpp"
+#include "core/member.hpp"
+#include "core/shape.hpp"
+#include "engines/device.hpp"
+#include "engines/engine.hpp"
+
+namespace mlptrain {
+
+// The choices in the fused engine that only a timing on the card can settle. The benchmark varies them.
+struct FusedTuning {
+  int rows_per_block = 64;       // A multiple of 32; blocks take more when the card has too few of them.
+  bool narrow_partials = false;  // Partial gradients travel in 16 bits.
+  bool persistent = true;        // One cooperative launch for a chunk, or else a graph with two nodes a step.
+};
+
+struct EngineChoice {
+  EngineKind engine = EngineKind::kCpu;    // Never kAuto.
+  Precision precision = Precision::kFp32;  // Never kAuto.
+  std::string notice = {};                 // Why `auto` passed over the fused engine; otherwise empty.
+  FusedTuning tuning = {};
+};
+
+// Throws InputError, naming an engine that would do, where the one asked for cannot train this model.
+EngineChoice choose_engine(const ComputeOptions& options, const Device& device, const Shape& shape, const Dataset& data,
+                           bool standardized);
+
+// A dataset in the memory of the device that computes on it. It must outlive its engines. One thread at a time may use
+// it and them; that need not be the thread that made it.
+class ResidentData {
+ public:
+  virtual ~ResidentData() = default;
+
+  // Allocates all that training will need. Throws DeviceError or Error where GPU or host memory will not hold it.
+  virtual std::unique_ptr<Engine> make_engine(const EngineChoice& choice, const Shape& shape,
+                                              const std::vector<Member>& members) = 0;
+
+  // The network's outputs for these rows, [rows, outputs], in fp32 and without dropout.
+  virtual std::vector<float> predict(const Shape& shape, std::span<const float> weights,
+                                     std::span<const RowIndex> rows) = 0;
+};
+
+// On a GPU, uploads the data once. On the CPU, borrows it: `data` must outlive the result.
+std::unique_ptr<ResidentData> make_resident(const Device& device, const Dataset& data);
+
+}  // namespace mlptrain

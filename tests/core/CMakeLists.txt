@@ -1,0 +1,1 @@
+mlptrain_test(core SOURCES text_test.cpp LIBRARIES mlptrain_core)
