@@ -59,6 +59,14 @@ struct GpuSurvey {
 // Makes no context. Throws DeviceError where there is a driver that cannot be used.
 GpuSurvey survey_gpus();
 
+// A context takes about this much of a card's memory before anything is allocated.
+inline constexpr std::size_t kContextBytes = std::size_t{300} << 20;
+
+// The error for a card that lacks `needed_bytes`: what is needed and free, and which other card has room for that and
+// for the `held_bytes` that this process already has on it.
+[[noreturn]] void throw_gpu_full(const Gpu& gpu, std::string_view purpose, std::size_t needed_bytes,
+                                 std::size_t held_bytes);
+
 // "CUDA 13.0, machine code for sm_86 sm_90, PTX for compute_75 compute_80", or "CPU-only build".
 std::string describe_cuda_build();
 

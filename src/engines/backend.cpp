@@ -1,0 +1,83 @@
+#include "engines/backend.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engines/cpu/cpu_engine.hpp"
+#include "engines/gpu.hpp"
+#include "engines/reference/reference_engine.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+namespace {
+
+// fp16 ends at 65504. This leaves the activations and their gradients a factor of 64 to grow into.
+constexpr float kLargestMixedValue = 1024;
+
+class HostData final : public ResidentData {
+ public:
+  HostData(const Dataset& data, int threads) : data_(data), threads_(threads) {}
+
+  std::unique_ptr<Engine> make_engine(const EngineChoice& choice, const Shape& shape,
+                                      const std::vector<Member>& members) override {
+    return choice.engine == EngineKind::kReference ? make_reference_engine(data_, shape, members)
+                                                   : make_cpu_engine(data_, shape, members, threads_);
+  }
+
+  std::vector<float> predict(const Shape& shape, std::span<const float> weights,
+                             std::span<const RowIndex> rows) override {
+    return predict_on_cpu(data_, shape, weights, rows, threads_);
+  }
+
+ private:
+  const Dataset& data_;
+  int threads_;
+};
+
+std::string range_obstacle(const Dataset& data) {
+  const auto too_large = [](float value) { return std::abs(value) > kLargestMixedValue; };
+  if (std::ranges::none_of(data.x, too_large) && std::ranges::none_of(data.y, too_large)) return "";
+  return fmt::format("the data has scaled values beyond {}, too large for 16-bit arithmetic", kLargestMixedValue);
+}
+
+EngineChoice choose_gpu_engine(const ComputeOptions& options, const Gpu& gpu, const Shape& shape, const Dataset& data,
+                               bool standardized) {
+  if (options.precision == Precision::kTf32) {
+    if (gpu.architecture >= 80) return {EngineKind::kCublas, Precision::kTf32};
+    throw InputError(fmt::format("--precision tf32 needs sm_80 or later, and {} is sm_{}; use --precision fp32",
+                                 gpu.name, gpu.architecture));
+  }
+  if (options.engine == EngineKind::kCublas || options.precision == Precision::kFp32) {
+    return {EngineKind::kCublas, Precision::kFp32};
+  }
+  const bool insisted = options.engine == EngineKind::kFused || options.precision == Precision::kMixed;
+  std::string obstacle = fused_obstacle(gpu, shape);
+  if (obstacle.empty() && !standardized && !insisted) obstacle = "the data is not standardised";
+  if (obstacle.empty()) obstacle = range_obstacle(data);
+  if (obstacle.empty()) return {EngineKind::kFused, Precision::kMixed};
+  if (insisted) {
+    throw InputError(fmt::format(
+        "the fused engine (mixed precision) cannot train this: {}; --engine cublas --precision fp32 can", obstacle));
+  }
+  return {EngineKind::kCublas, Precision::kFp32, "using cublas rather than the faster fused engine: " + obstacle};
+}
+
+}  // namespace
+
+EngineChoice choose_engine(const ComputeOptions& options, const Device& device, const Shape& shape, const Dataset& data,
+                           bool standardized) {
+  if (device.gpu) return choose_gpu_engine(options, *device.gpu, shape, data, standardized);
+  if (options.engine == EngineKind::kReference || options.precision == Precision::kFp64) {
+    return {EngineKind::kReference, Precision::kFp64};
+  }
+  return {EngineKind::kCpu, Precision::kFp32};
+}
+
+std::unique_ptr<ResidentData> make_resident(const Device& device, const Dataset& data) {
+  if (device.gpu) return upload(*device.gpu, data);
+  return std::make_unique<HostData>(data, device.threads);
+}
+
+}  // namespace mlptrain

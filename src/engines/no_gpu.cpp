@@ -1,0 +1,21 @@
+#include "engines/gpu.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+namespace {
+
+constexpr const char* kReason = "this is a CPU-only build, made without the CUDA toolkit";
+
+}  // namespace
+
+GpuSurvey survey_gpus() { return {{}, kReason}; }
+
+std::string describe_cuda_build() { return "CPU-only build"; }
+
+std::string gpu_obstacle(const Gpu& /*gpu*/) { return kReason; }
+
+std::string fused_obstacle(const Gpu& /*gpu*/, const Shape& /*shape*/) { return kReason; }
+
+std::unique_ptr<ResidentData> upload(const Gpu& /*gpu*/, const Dataset& /*data*/) { throw DeviceError(kReason); }
+
+}  // namespace mlptrain
