@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "core/recipe.hpp"
+#include "report/png.hpp"
+
+namespace mlptrain {
+
+using HyperparameterList = std::vector<std::pair<std::string, std::variant<double, bool, std::string>>>;
+using MetricList = std::vector<std::pair<std::string, double>>;
+
+// A run's TensorBoard log. It only ever appends, so an epoch costs the same however many came before, and it never
+// waits for the disk to sync. A log is not worth a run: after a failed write the writer falls silent instead of
+// throwing, leaves the file at its last whole record, and says why in failure().
+class TensorBoardWriter {
+ public:
+  // Replaces any log that mlptrain wrote in `folder`. To resume, add the epochs of the history before the new ones.
+  explicit TensorBoardWriter(const std::filesystem::path& folder);
+  TensorBoardWriter(const TensorBoardWriter&) = delete;
+  TensorBoardWriter& operator=(const TensorBoardWriter&) = delete;
+  ~TensorBoardWriter();
+
+  // The epochs that follow those added so far, with losses in the units to show. A NaN val_loss is left out.
+  void add_epochs(std::span<const EpochRecord> epochs);
+
+  // These stand at the last epoch added.
+  void add_image(std::string_view tag, const Png& image);
+  void add_hyperparameters(const HyperparameterList& values, const MetricList& metrics);
+
+  [[nodiscard]] const std::string& failure() const { return failure_; }  // Empty while all is well.
+
+ private:
+  void queue_summary(double wall_time, std::string_view summary);
+  void queue_record(std::string_view event);
+  void flush();
+  void fail();
+
+  std::filesystem::path path_;
+  int file_ = -1;
+  std::int64_t file_bytes_ = 0, epoch_ = 0;
+  double last_wall_time_ = 0;
+  std::string queued_, event_, failure_;
+};
+
+}  // namespace mlptrain
