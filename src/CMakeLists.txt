@@ -1,2 +1,5 @@
 add_subdirectory(core)
 add_subdirectory(report)
+
+add_subdirectory(options)
+add_subdirectory(cli)

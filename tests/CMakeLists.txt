@@ -12,5 +12,6 @@ function(mlptrain_test name)
   gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
+add_subdirectory(cli)
 add_subdirectory(core)
 

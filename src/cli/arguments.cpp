@@ -1,0 +1,74 @@
+// The only file that includes CLI11, which is slow to compile.
+#include "cli/arguments.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+
+#include "mlptrain/error.hpp"
+#include "options/config.hpp"
+
+namespace mlptrain::cli {
+namespace {
+
+// CLI11 only collects the text of each use; the flag converts and checks it.
+CLI::Option* declare(CLI::App& parser, const Flag& flag) {
+  if (flag.kind == ValueKind::kSwitch) return parser.add_flag(flag.spelling());
+  CLI::Option* option = parser.add_option(flag.spelling())->type_name(flag.placeholder)->expected(1);
+  return flag.is_positional ? option : option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void assign_uses(Flag& flag, std::vector<std::string> uses) {
+  if (!flag.repeatable) uses.erase(uses.begin(), uses.end() - 1);
+  std::vector<std::string> items;
+  for (const std::string& use : uses) {
+    const std::vector<std::string> more = flag.comma_separated ? split_items(use) : std::vector{use};
+    items.insert(items.end(), more.begin(), more.end());
+  }
+  flag.assign(items);
+}
+
+[[noreturn]] void refuse(const Command& command, std::string_view problem) {
+  throw InputError(fmt::format("{}; see `mlptrain {} --help`", problem, command.name));
+}
+
+}  // namespace
+
+Request parse_arguments(Command& command, std::vector<std::string> arguments) {
+  Flags& flags = command.flags;
+
+  CLI::App parser;
+  parser.allow_extras();
+  const CLI::Option* version = parser.add_flag("--version");
+  const CLI::Option* config = parser.add_option("--config")->type_name("FILE")->expected(1);
+  std::vector<const CLI::Option*> options;
+  options.reserve(flags.size());
+  for (const Flag& flag : flags) options.push_back(declare(parser, flag));
+  std::ranges::reverse(arguments);  // As CLI11 takes them.
+  try {
+    parser.parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    return Request::kHelp;
+  } catch (const CLI::ParseError& error) {
+    refuse(command, error.what());
+  }
+  if (version->count() > 0) return Request::kVersion;
+  for (const std::string& extra : parser.remaining()) {
+    if (extra == "--") continue;
+    refuse(command, fmt::format("{} \"{}\"", extra.starts_with("--") ? "unknown flag" : "unexpected argument", extra));
+  }
+
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    if (options[i]->count() > 0) assign_uses(flags[i], options[i]->results());
+  }
+  if (config->count() > 0) read_config(config->results().front(), flags);
+  for (const Flag& flag : flags) {
+    if (flag.is_required && !flag.given) refuse(command, flag.spelling() + " is required");
+  }
+  return Request::kRun;
+}
+
+}  // namespace mlptrain::cli

@@ -1,0 +1,93 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <exception>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "cli/arguments.hpp"
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/help.hpp"
+#include "cli/signals.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain::cli {
+
+// commands.inc is made from the list in CMakeLists.txt.
+#define MLPTRAIN_COMMAND(name) Command name##_command();
+#include "commands.inc"
+#undef MLPTRAIN_COMMAND
+
+namespace {
+
+enum ExitCode { kDone = 0, kFailed = 1, kBadInput = 2, kDeviceTrouble = 3, kDiverged = 4 };
+
+std::vector<Command> all_commands() {
+  return {
+#define MLPTRAIN_COMMAND(name) name##_command(),
+#include "commands.inc"  // NOLINT(readability-duplicate-include)
+#undef MLPTRAIN_COMMAND
+  };
+}
+
+Command find_command(std::string_view name) {
+  for (Command& command : all_commands()) {
+    if (command.name == name) return std::move(command);
+  }
+  throw InputError(fmt::format("unknown command \"{}\"; see `mlptrain --help`", name));
+}
+
+void dispatch(std::vector<std::string> arguments) {
+  if (!arguments.empty() && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
+  if (arguments.empty()) throw InputError("nothing to do; try `mlptrain --data FILE.csv`, or see `mlptrain --help`");
+  const bool named = !arguments.front().starts_with('-');
+  const std::string name = named ? arguments.front() : "train";
+  if (named) arguments.erase(arguments.begin());
+
+  Command command = find_command(name);
+  switch (parse_arguments(command, std::move(arguments))) {
+    case Request::kHelp:
+      return print_result(named ? command_help(command) : program_help(all_commands(), command));
+    case Request::kVersion:
+      return print_result(version_text());
+    case Request::kRun:
+      command.run(command.flags);
+      return flush_output();
+  }
+}
+
+int fail(int exit_code, std::string_view message) {
+  print_notice(fmt::format("error: {}", message));
+  return exit_code;
+}
+
+int run_program(int argc, char** argv) {
+  try {
+    install_signal_handlers();
+    dispatch({argv + std::min(argc, 1), argv + argc});
+    return kDone;
+  } catch (const Interrupted& interruption) {
+    print_notice(interruption.what());
+    return interrupted_exit_code();
+  } catch (const InputError& error) {
+    return fail(kBadInput, error.what());
+  } catch (const DeviceError& error) {
+    return fail(kDeviceTrouble, error.what());
+  } catch (const DivergedError& error) {
+    return fail(kDiverged, error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(kFailed, "out of host memory (not GPU memory); use less data, a smaller model or a smaller --bs");
+  } catch (const std::exception& error) {
+    return fail(kFailed, error.what());
+  }
+}
+
+}  // namespace
+}  // namespace mlptrain::cli
+
+int main(int argc, char** argv) { return mlptrain::cli::run_program(argc, argv); }

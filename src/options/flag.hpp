@@ -1,0 +1,152 @@
+// A command's options as plain data. One list drives the command line, --help, --config, and what a run records.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace mlptrain {
+
+enum class ValueKind { kSwitch, kNumber, kText, kPath };
+
+// How one value is read from text and written back.
+template <class T>
+struct ValueType {
+  ValueKind kind;
+  std::function<T(const std::string&)> parse;  // Throws InputError: `expected ..., found "..."`.
+  std::function<std::string(const T&)> format;
+};
+
+struct Flag {
+  std::string name;         // Without the dashes.
+  std::string placeholder;  // Stands for the value in --help: "N", "FILE". A switch has none.
+  std::string help;
+  ValueKind kind = ValueKind::kText;
+  std::function<void(const std::vector<std::string>&)> set = {};  // One item, unless it is a list.
+  std::function<std::vector<std::string>()> get = {};             // No item where the option is unset.
+
+  bool list = false;
+  bool comma_separated = false;  // On the command line, a value holds several items; "\," is a plain comma.
+  bool repeatable = false;       // A second use adds to the list; otherwise the last use wins.
+  bool is_required = false;
+  bool is_positional = false;
+  bool recorded = true;  // In a run's config.toml, summary and command.
+  bool given = false;    // By the command line or a config file.
+  std::string group = "Options";
+  std::string default_text = {};  // For --help, in place of the value.
+
+  // Chained onto a new flag.
+  Flag required() &&;
+  Flag positional() &&;
+  Flag unrecorded() &&;
+  Flag last_use_wins() &&;
+  Flag unsplit() &&;
+  Flag default_is(std::string text) &&;
+
+  [[nodiscard]] std::string spelling() const;          // "--epochs", or a positional's placeholder.
+  void assign(const std::vector<std::string>& items);  // Sets it and marks it as given; errors name the flag.
+};
+
+// Flags refer to the variables that they set, which must outlive them.
+using Flags = std::vector<Flag>;
+
+// Appends `more` under a heading of --help.
+void add_flags(Flags& flags, const std::string& group, Flags more);
+
+// The flag must be there.
+const Flag& find_flag(const Flags& flags, std::string_view name);
+
+// Holds values that were set by code to the rules for typed ones. Throws InputError.
+void check_values(const Flags& flags);
+
+std::vector<std::string> split_items(std::string_view value);
+std::string join_items(std::span<const std::string> items);
+
+// ---- Types of value
+
+std::int64_t parse_whole_number(const std::string& text, std::int64_t min, std::int64_t max);
+
+template <class T>
+ValueType<T> whole_number(std::int64_t min, std::int64_t max = std::numeric_limits<std::int64_t>::max()) {
+  if (std::cmp_less(std::numeric_limits<T>::max(), max)) max = static_cast<std::int64_t>(std::numeric_limits<T>::max());
+  return {ValueKind::kNumber,
+          [=](const std::string& text) { return static_cast<T>(parse_whole_number(text, min, max)); },
+          [](const T& value) { return std::to_string(value); }};
+}
+
+ValueType<double> positive_number();
+ValueType<double> non_negative_number();
+ValueType<double> fraction();  // From 0, below 1.
+ValueType<std::string> text_value();
+ValueType<std::string> path_value();  // Recorded as an absolute path.
+
+std::size_t parse_choice(const std::string& text, const std::vector<std::string>& names);
+
+// `names` are in the order of the enumerators, from 0.
+template <class Enum>
+ValueType<Enum> one_of(const std::vector<std::string>& names) {
+  return {ValueKind::kText, [=](const std::string& text) { return static_cast<Enum>(parse_choice(text, names)); },
+          [=](const Enum& value) { return names.at(static_cast<std::size_t>(value)); }};
+}
+
+// For a variable in which `unset` stands for "not given", as the empty string does for text.
+template <class T>
+ValueType<T> or_unset(ValueType<T> type, T unset) {
+  type.format = [format = type.format, unset](const T& value) { return value == unset ? "" : format(value); };
+  return type;
+}
+
+// ---- Flags, by the variable that they set. Its value at this point is the default.
+
+Flag switch_flag(std::string name, std::string help, bool& target, bool value_when_given = true);
+
+template <class T>
+Flag flag(std::string name, std::string placeholder, std::string help, T& target, const ValueType<T>& type) {
+  return {std::move(name),
+          std::move(placeholder),
+          std::move(help),
+          type.kind,
+          [&target, parse = type.parse](const std::vector<std::string>& items) { target = parse(items.front()); },
+          [&target, format = type.format] {
+            const std::string text = format(target);
+            return std::vector<std::string>(text.empty() ? 0 : 1, text);
+          }};
+}
+
+template <class T>
+Flag flag(std::string name, std::string placeholder, std::string help, std::optional<T>& target,
+          const ValueType<T>& type) {
+  return {std::move(name),
+          std::move(placeholder),
+          std::move(help),
+          type.kind,
+          [&target, parse = type.parse](const std::vector<std::string>& items) { target = parse(items.front()); },
+          [&target, format = type.format] {
+            return target ? std::vector<std::string>{format(*target)} : std::vector<std::string>{};
+          }};
+}
+
+template <class T>
+Flag flag(std::string name, std::string placeholder, std::string help, std::vector<T>& target,
+          const ValueType<T>& type) {
+  Flag result = {std::move(name), std::move(placeholder), std::move(help), type.kind};
+  result.set = [&target, parse = type.parse](const std::vector<std::string>& items) {
+    target.clear();
+    for (const std::string& item : items) target.push_back(parse(item));
+  };
+  result.get = [&target, format = type.format] {
+    std::vector<std::string> items(target.size());
+    for (std::size_t i = 0; i < items.size(); ++i) items[i] = format(target[i]);
+    return items;
+  };
+  result.list = result.comma_separated = result.repeatable = true;
+  return result;
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,48 @@
+#include "options/shared_flags.hpp"
+
+namespace mlptrain {
+namespace {
+
+constexpr int kMaxThreads = 4096;
+
+template <class Enum>
+ValueType<Enum> named_value(Enum (*parse)(std::string_view)) {
+  return {ValueKind::kText, parse, [](const Enum& value) { return std::string(name_of(value)); }};
+}
+
+}  // namespace
+
+void add_read_flags(Flags& flags, ReadOptions& options) {
+  add_flags(
+      flags, "Reading the file",
+      {flag("delimiter", "CHAR", "What separates the cells: a character, tab or space", options.delimiter, text_value())
+           .default_is("found from the file"),
+       flag("decimal", "CHAR", "The decimal mark: . or ,", options.decimal, text_value())
+           .default_is("found from the file"),
+       flag("header-row", "LINE", "The line that names the columns, from 1; 0 if there is none", options.header_row,
+            whole_number<std::int64_t>(0))
+           .default_is("found from the file"),
+       flag("na", "A,B", "Further cell values that mean \"missing\"", options.na, text_value()),
+       flag("encoding", "NAME", "The file's encoding, as iconv names it", options.encoding, text_value()),
+       switch_flag("strict", "Refuse missing cells instead of filling them or dropping their rows", options.strict)});
+}
+
+void add_device_flags(Flags& flags, ComputeOptions& options) {
+  add_flags(flags, "Device",
+            {flag("device", "NAME", "auto, cpu, cuda or cuda:N; auto takes the GPU with most free memory",
+                  options.device, text_value()),
+             flag("threads", "N", "The most CPU threads to keep busy", options.threads,
+                  or_unset(whole_number<int>(1, kMaxThreads), 0))
+                 .default_is("OMP_NUM_THREADS, else the CPUs this process may use, one fewer when above two")});
+}
+
+void add_compute_flags(Flags& flags, ComputeOptions& options) {
+  add_device_flags(flags, options);
+  add_flags(flags, "Device",
+            {flag("engine", "NAME", "auto, fused, cublas, cpu or reference; auto is the fastest that fits",
+                  options.engine, named_value(parse_engine)),
+             flag("precision", "NAME", "auto, mixed, tf32 or fp32; auto is mixed on fused and fp32 elsewhere",
+                  options.precision, named_value(parse_precision))});
+}
+
+}  // namespace mlptrain

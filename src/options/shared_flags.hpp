@@ -1,0 +1,19 @@
+// The flags that several commands take.
+#pragma once
+
+#include "data/training_set.hpp"
+#include "engines/device.hpp"
+#include "options/flag.hpp"
+
+namespace mlptrain {
+
+// --delimiter, --decimal, --header-row, --na, --encoding and --strict.
+void add_read_flags(Flags& flags, ReadOptions& options);
+
+// --device and --threads, for a command that only predicts.
+void add_device_flags(Flags& flags, ComputeOptions& options);
+
+// Those, and --engine and --precision, for a command that trains.
+void add_compute_flags(Flags& flags, ComputeOptions& options);
+
+}  // namespace mlptrain
