@@ -1,4 +1,5 @@
 add_subdirectory(core)
+add_subdirectory(engines)
 add_subdirectory(report)
 
 add_subdirectory(options)

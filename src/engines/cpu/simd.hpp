@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engines/cpu/kernels.hpp"
+
+namespace mlptrain::cpu {
+
+// The SIMD levels that this processor can run, the fastest first.
+std::vector<const Kernels*> runnable_kernels();
+
+// While it lives, this thread takes subnormal numbers as zero. The moments of dead units decay into that range after
+// some thousand steps, where many processors are a hundred times slower.
+class FlushSubnormals {
+ public:
+  FlushSubnormals();
+  FlushSubnormals(const FlushSubnormals&) = delete;
+  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+  ~FlushSubnormals();
+
+ private:
+  std::uint64_t callers_mode_;
+};
+
+}  // namespace mlptrain::cpu

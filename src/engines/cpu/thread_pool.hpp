@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace mlptrain::cpu {
+
+// A fork-join pool that keeps its speed on a crowded machine. OpenMP ends each region with a barrier, which waits for
+// every thread, even one that is off its core and has done nothing. Here the caller works too, and waits only for tasks
+// that were actually taken. Waiting threads offer their core to others, and soon sleep.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads);  // Counting the caller. Throws Error where they cannot be started.
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool() { stop(); }
+
+  [[nodiscard]] int size() const { return static_cast<int>(helpers_.size()) + 1; }
+
+  // Calls task(index, thread) for each index below `count`, with thread below size(), and returns when all are done.
+  // Tasks are taken in order. They must not throw, or call run.
+  template <class Task>
+  void run(int count, const Task& task) {
+    run({count, &task,
+         [](const void* closure, int index, int thread) { (*static_cast<const Task*>(closure))(index, thread); }});
+  }
+
+ private:
+  struct Job {
+    int count;
+    const void* closure;
+    void (*call)(const void* closure, int index, int thread);
+  };
+
+  void run(const Job& job);
+  void take_tasks(int thread);
+  void serve(int thread);
+  void stop();
+  template <class Condition>
+  void wait(std::condition_variable& signal, const Condition& condition);
+  void wake(std::condition_variable& signal);
+
+  Job job_{};  // Read only by a thread that holds one of its tasks.
+  std::atomic<int> untaken_ = 0, unfinished_ = 0;
+  std::atomic<bool> stopping_ = false;
+  std::mutex mutex_;
+  std::condition_variable posted_, finished_;
+  std::vector<std::thread> helpers_;
+};
+
+}  // namespace mlptrain::cpu

@@ -1,0 +1,112 @@
+#include "engines/cpu/tile.hpp"
+
+#include <algorithm>
+
+namespace mlptrain::cpu {
+namespace {
+
+// An odd number of cache lines each, so that a column of a tile spreads over all sets of the cache.
+std::vector<std::ptrdiff_t> row_strides(const Layout& layout) {
+  std::vector<std::ptrdiff_t> strides = {(layout.layers.front().input_panels | 1) * kPanel};
+  for (const PackedLayer& layer : layout.layers) strides.push_back((layer.output_panels | 1) * kPanel);
+  return strides;
+}
+
+}  // namespace
+
+Tile::Tile(const Layout& layout, const Dataset& data) : layout_(layout), data_(data) {
+  for (const std::ptrdiff_t stride : row_strides(layout)) values_.push_back({AlignedFloats(kMaxRows * stride), stride});
+}
+
+std::size_t Tile::floats_needed(const Layout& layout) {
+  std::size_t count = 0;
+  for (const std::ptrdiff_t stride : row_strides(layout)) count += kMaxRows * stride;
+  return count;
+}
+
+void Tile::predict(const Weights& weights, std::span<const RowIndex> rows, float* outputs) {
+  gather(rows);
+  forward(weights, static_cast<int>(rows.size()), nullptr);
+  const int width = layout_.layers.back().plain.outputs;
+  for (std::size_t i = 0; i < rows.size(); ++i) std::copy_n(values_.back().row(i), width, outputs + i * width);
+}
+
+double Tile::score(const Weights& weights, std::span<const RowIndex> rows) {
+  gather(rows);
+  forward(weights, static_cast<int>(rows.size()), nullptr);
+  return subtract_targets(rows, 1);
+}
+
+double Tile::train(const Weights& weights, std::span<const RowIndex> rows, const BatchPlace& place, float* gradient,
+                   bool add) {
+  const auto count = static_cast<int>(rows.size());
+  gather(rows);
+  forward(weights, count, &place);
+  const double squared_error = subtract_targets(rows, static_cast<float>(2.0 / place.batch_rows / data_.outputs));
+  backward(weights, count, static_cast<float>(place.recipe.keep_scale), gradient, add);
+  return squared_error;
+}
+
+void Tile::gather(std::span<const RowIndex> rows) {
+  const std::size_t inputs = data_.inputs;
+  // Shuffled rows lie far apart. Asking for all of them first overlaps their cache misses.
+  for (const RowIndex row : rows) {
+    __builtin_prefetch(&data_.x[row * inputs]);
+    __builtin_prefetch(&data_.x[row * inputs + inputs / 2]);
+    __builtin_prefetch(&data_.x[row * inputs + inputs - 1]);
+    if (!data_.y.empty()) __builtin_prefetch(&data_.y[static_cast<std::size_t>(row) * data_.outputs]);
+  }
+  for (std::size_t i = 0; i < rows.size(); ++i) std::copy_n(&data_.x[rows[i] * inputs], inputs, values_.front().row(i));
+}
+
+void Tile::forward(const Weights& weights, int rows, const BatchPlace* dropout) {
+  const Kernels& kernels = layout_.kernels;
+  const int last = static_cast<int>(layout_.layers.size()) - 1;
+  const float scale = dropout != nullptr ? static_cast<float>(dropout->recipe.keep_scale) : 1;
+  for (int l = 0; l < last; ++l) {
+    const PackedLayer& layer = layout_.layers[l];
+    kernels.forward({rows, layer.plain.inputs, layer.output_panels, values_[l].by_rows(),
+                     layer.transposed_matrix(weights.transposed.data()), values_[l + 1].target(),
+                     &weights.packed[layer.bias_offset], scale});
+    if (dropout == nullptr || dropout->recipe.drop_threshold == 0) continue;
+    kernels.drop({values_[l + 1].target(), ceil_div(rows, kSlabRows), layer.output_panels, dropout->first / kSlabRows,
+                  l, dropout->recipe.seed, dropout->step, dropout->recipe.drop_threshold});
+  }
+  const PackedLayer& layer = layout_.layers[last];
+  kernels.dot({rows, layer.plain.outputs, layer.input_panels, values_[last].source(),
+               layer.matrix(weights.packed.data()), &weights.packed[layer.bias_offset], values_.back().row(0),
+               values_.back().stride});
+}
+
+// Turns the outputs into scale * (output - target), and returns the sum of the squared differences.
+double Tile::subtract_targets(std::span<const RowIndex> rows, float scale) {
+  const std::size_t outputs = data_.outputs;
+  double squared_error = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    float* values = values_.back().row(i);
+    for (std::size_t output = 0; output < outputs; ++output) {
+      const float error = values[output] - data_.y[rows[i] * outputs + output];
+      squared_error += error * error;  // Squared in fp32, so that a loss beyond that range counts as divergence.
+      values[output] = scale * error;
+    }
+  }
+  return squared_error;
+}
+
+void Tile::backward(const Weights& weights, int rows, float keep_scale, float* gradient, bool add) {
+  constexpr float kOne = 1;
+  const auto multiply = add ? layout_.kernels.accumulate : layout_.kernels.assign;
+  for (std::size_t l = layout_.layers.size(); l-- > 0;) {
+    const PackedLayer& layer = layout_.layers[l];
+    const Values& delta = values_[l + 1];
+    multiply({1, rows, layer.output_panels, {&kOne, 0, 0}, delta.source(), {gradient + layer.bias_offset, 0, kPanel}});
+    multiply({layer.plain.outputs, rows, layer.input_panels, delta.by_columns(), values_[l].source(),
+              layer.matrix(gradient)});
+    if (l == 0) return;
+    // An activation is above 0 just where ReLU and dropout both let it through, so no mask needs keeping.
+    layout_.kernels.backward({rows, layer.plain.outputs, layer.input_panels, delta.by_rows(),
+                              layer.matrix(weights.packed.data()), values_[l].target(), nullptr, keep_scale});
+  }
+}
+
+}  // namespace mlptrain::cpu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/dataset.hpp"
+#include "core/recipe.hpp"
+#include "engines/cpu/layout.hpp"
+
+namespace mlptrain::cpu {
+
+// Which part of which step a tile is; dropout is drawn from this.
+struct BatchPlace {
+  const Recipe& recipe;
+  std::int64_t step;
+  int first;  // The position in the batch of the tile's first row: a multiple of kSlabRows.
+  int batch_rows;
+};
+
+// One thread's workspace: a few rows, whose activations stay in its cache from the first layer to the last and back.
+class Tile {
+ public:
+  static constexpr int kMaxRows = 128;
+  static_assert(kMaxRows % kSlabRows == 0);
+
+  Tile(const Layout& layout, const Dataset& data);
+  static std::size_t floats_needed(const Layout& layout);
+
+  // Writes [rows, outputs].
+  void predict(const Weights& weights, std::span<const RowIndex> rows, float* outputs);
+
+  // The summed squared error, without dropout.
+  double score(const Weights& weights, std::span<const RowIndex> rows);
+
+  // The same with dropout. Stores these rows' share of the gradient of the batch's loss, or adds it to what is there.
+  double train(const Weights& weights, std::span<const RowIndex> rows, const BatchPlace& place, float* gradient,
+               bool add);
+
+ private:
+  void gather(std::span<const RowIndex> rows);
+  void forward(const Weights& weights, int rows, const BatchPlace* dropout);
+  double subtract_targets(std::span<const RowIndex> rows, float scale);
+  void backward(const Weights& weights, int rows, float keep_scale, float* gradient, bool add);
+
+  // [kMaxRows, width] at each boundary between layers: inputs, hidden activations, outputs. On the way back each is
+  // overwritten by the loss's gradient with respect to it, before the ReLU.
+  struct Values {
+    AlignedFloats data;
+    std::ptrdiff_t stride;
+
+    [[nodiscard]] Strided by_rows() const { return {data.data(), stride, 1}; }
+    [[nodiscard]] Strided by_columns() const { return {data.data(), 1, stride}; }
+    [[nodiscard]] Panels<const float> source() const { return {data.data(), stride, kPanel}; }
+    Panels<float> target() { return {data.data(), stride, kPanel}; }
+    float* row(std::size_t index) { return &data[index * stride]; }
+  };
+
+  const Layout& layout_;
+  const Dataset& data_;
+  std::vector<Values> values_;
+};
+
+}  // namespace mlptrain::cpu

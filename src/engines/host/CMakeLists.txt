@@ -1,0 +1,2 @@
+add_library(mlptrain_host STATIC host_engine.cpp limits.cpp)
+target_link_libraries(mlptrain_host PUBLIC mlptrain_core)

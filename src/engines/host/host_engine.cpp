@@ -1,0 +1,118 @@
+#include "engines/host/host_engine.hpp"
+
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+namespace mlptrain {
+namespace {
+
+double seconds_in(std::chrono::steady_clock::duration time) { return std::chrono::duration<double>(time).count(); }
+
+}  // namespace
+
+HostEngine::HostEngine(const std::vector<Member>& members, int outputs, std::size_t parameter_count)
+    : tallies_(members.size()), parameter_count_(parameter_count) {
+  for (const Member& member : members) trainees_.push_back({member, make_recipe(member, outputs)});
+  for (Trainee& each : trainees_) each.cursor = resumed(each.recipe, {});
+}
+
+void HostEngine::submit(int steps) {
+  if (steps < 1 || steps > kMaxChunkSteps) throw std::logic_error("a chunk has too few or too many steps");
+  if (queue_.size() == kMaxQueuedChunks) throw std::logic_error("too many chunks are queued");
+  queue_.push_back(steps);
+}
+
+ChunkReport HostEngine::collect() {
+  if (queue_.empty()) throw std::logic_error("no chunk is queued");
+  const Clock::time_point start = Clock::now();
+  if (!began_) began_ = start;
+
+  std::vector<std::size_t> running;
+  for (std::size_t member = 0; member < trainees_.size(); ++member) {
+    const Trainee& each = trainees_[member];
+    tallies_[member] = {};
+    if (each.cursor.status != Status::kRunning) continue;
+    tallies_[member].epochs.reserve(ceil_div(queue_.front(), each.recipe.steps_per_epoch));
+    running.push_back(member);
+  }
+  advance_all(running);
+  queue_.pop_front();
+
+  ChunkReport report;
+  report.seconds = seconds_in(Clock::now() - start);
+  double busy = 0;
+  double validating = 0;
+  for (std::size_t member = 0; member < trainees_.size(); ++member) {
+    busy += seconds_in(tallies_[member].busy);
+    validating += seconds_in(tallies_[member].validating);
+    report.members.push_back({trainees_[member].cursor, std::move(tallies_[member].epochs)});
+  }
+  // Members may have overlapped, so their times are shares of the chunk's and not parts of it.
+  if (busy > 0) report.validation_seconds = report.seconds * validating / busy;
+  return report;
+}
+
+void HostEngine::advance_all(std::span<std::size_t> running) {
+  for (const std::size_t member : running) advance(member, std::nullopt);
+}
+
+void HostEngine::advance(std::size_t member, Worker worker) {
+  const Recipe& recipe = trainees_[member].recipe;
+  Cursor& cursor = trainees_[member].cursor;
+  Tally& tally = tallies_[member];
+  const Clock::time_point start = Clock::now();
+  for (int step = 0; step < queue_.front() && cursor.status == Status::kRunning; ++step) {
+    count_step(cursor, train_step(member, worker));
+    if (!epoch_is_trained(recipe, cursor)) continue;
+
+    Clock::time_point now = Clock::now();
+    double val_squared_error = 0;
+    if (recipe.val_rows > 0) {
+      val_squared_error = validate(member, worker);
+      const Clock::time_point trained = std::exchange(now, Clock::now());
+      tally.validating += now - trained;
+    }
+    const EpochRecord record = finish_epoch(recipe, cursor, val_squared_error, seconds_in(now - *began_));
+    if (cursor.status != Status::kDiverged) tally.epochs.push_back(record);
+    if (keeps_weights(recipe, cursor)) keep_best_weights(member);
+  }
+  tally.busy = Clock::now() - start;
+}
+
+MemberState HostEngine::state(std::size_t member) {
+  require_empty_queue();
+  const Trainee& each = trainees_.at(member);
+  MemberState result = save(member);
+  result.cursor = each.cursor;
+  if (each.recipe.patience == 0 || each.cursor.best_epoch == 0) result.best_weights.clear();
+  return result;
+}
+
+void HostEngine::set_state(std::size_t member, const MemberState& state) {
+  require_empty_queue();
+  Trainee& each = trainees_.at(member);
+  const auto fits = [&](const std::vector<double>& values) { return values.size() == parameter_count_; };
+  if (!fits(state.weights) || !fits(state.first_moment) || !fits(state.second_moment) ||
+      !(state.best_weights.empty() || fits(state.best_weights))) {
+    throw std::logic_error("the state belongs to a network of another shape");
+  }
+  load(member, state);
+  each.cursor = resumed(each.recipe, state.cursor);
+}
+
+void HostEngine::require_empty_queue() const {
+  if (!queue_.empty()) throw std::logic_error("a member's state is out of reach while chunks are queued");
+}
+
+void find_batch_rows(const Member& member, const Recipe& recipe, const Cursor& cursor, int first,
+                     std::span<RowIndex> rows) {
+  std::iota(rows.begin(), rows.end(), batch_start(recipe, cursor) + first);
+  if (recipe.shuffle) {
+    const Permutation order = epoch_order(recipe, cursor.epoch);
+    for (RowIndex& row : rows) row = static_cast<RowIndex>(order(row));
+  }
+  for (RowIndex& row : rows) row = (*member.train_rows)[row];
+}
+
+}  // namespace mlptrain
