@@ -1,5 +1,6 @@
 add_subdirectory(core)
 add_subdirectory(engines)
+add_subdirectory(export)
 add_subdirectory(report)
 
 add_subdirectory(options)

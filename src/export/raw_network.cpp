@@ -1,0 +1,163 @@
+#include "export/raw_network.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "core/random.hpp"
+
+namespace mlptrain {
+namespace {
+
+// Exports are held to 1e-4 of a target's standard deviation. The probes are few, so they are held to half of that.
+constexpr double kTolerance = 5e-5;
+constexpr double kProbeBudget = 2e8;  // Multiplications.
+constexpr std::size_t kMostNamedColumns = 5;
+
+std::vector<Scaling> scalings_of(const std::vector<Column>& columns) {
+  std::vector<Scaling> scalings;
+  for (const Column& column : columns) scalings.insert(scalings.end(), column.scaling.begin(), column.scaling.end());
+  return scalings;
+}
+
+// The standard deviation, or a stand-in for it where the column was not standardised.
+double spread_of(const Column& column) {
+  const Scaling& scaling = column.scaling.front();
+  const bool standardized = scaling.offset != 0 || scaling.scale != 1;
+  return standardized || column.max == column.min ? scaling.scale : (column.max - column.min) / 4;
+}
+
+// The gap between neighbouring float32 values at the column's size, in standard deviations.
+double coarseness_of(const Column& column) {
+  using Float = std::numeric_limits<float>;
+  const double size = std::abs(column.scaling.front().offset) + spread_of(column);
+  if (size > Float::max() || 1 / spread_of(column) > Float::max()) return Float::max();
+  return size * Float::epsilon() / spread_of(column);
+}
+
+// Raw inputs like a training row's: a level of each category, and numbers within two deviations of their mean.
+std::vector<double> probe_row(const Schema& schema, std::uint32_t row) {
+  std::vector<double> inputs;
+  for (const Column& column : schema.features) {
+    const double draw = random_words(0, RandomUse::kSampling, row, 0, inputs.size()).word[0] * 0x1p-32;
+    if (column.kind == ColumnKind::kCategory) {
+      const auto chosen = static_cast<std::size_t>(draw * column.levels.size());
+      for (std::size_t level = 0; level < column.levels.size(); ++level) inputs.push_back(level == chosen ? 1 : 0);
+    } else {
+      const double value = column.scaling.front().offset + (4 * draw - 2) * spread_of(column);
+      inputs.push_back(std::max(column.min, std::min(value, column.max)));
+    }
+  }
+  return inputs;
+}
+
+// The largest difference between the export and `predict`, in deviations of the target; infinite on overflow.
+double worst_probe_error(const Model& model) {
+  const double row_cost = static_cast<double>(model.shape.parameter_count()) * model.members.size();
+  const auto count = static_cast<std::int64_t>(std::clamp(kProbeBudget / row_cost, 8.0, 512.0));
+  Dataset raw{count, model.shape.inputs, model.shape.outputs, {}, {}}, scaled = raw;
+  const std::vector<Scaling> scalings = scalings_of(model.schema.features);
+  for (std::int64_t row = 0; row < count; ++row) {
+    const std::vector<double> inputs = probe_row(model.schema, row);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      raw.x.push_back(static_cast<float>(inputs[i]));
+      scaled.x.push_back(static_cast<float>((inputs[i] - scalings[i].offset) / scalings[i].scale));
+    }
+  }
+  std::vector<RowIndex> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+
+  const std::vector<double> expected = predict(model, *make_resident(Device{}, scaled), rows);
+  std::vector<float> sums(expected.size());
+  for (std::size_t member = 0; member < model.members.size(); ++member) {
+    const std::vector<float> outputs =
+        make_resident(Device{}, raw)->predict(model.shape, fold_scaling(model, member), rows);
+    std::ranges::transform(sums, outputs, sums.begin(), std::plus());
+  }
+  double worst = 0;
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    const double error = std::abs(sums[i] / model.members.size() - expected[i]);
+    if (!std::isfinite(error)) return std::numeric_limits<double>::infinity();
+    worst = std::max(worst, error / spread_of(model.schema.targets[i % model.shape.outputs]));
+  }
+  return worst;
+}
+
+std::string coarsest_columns(const Schema& schema) {
+  std::vector<std::pair<double, const Column*>> ranked;
+  for (const auto* columns : {&schema.features, &schema.targets}) {
+    for (const Column& column : *columns) ranked.emplace_back(coarseness_of(column), &column);
+  }
+  std::ranges::stable_sort(ranked, std::greater(), &std::pair<double, const Column*>::first);
+  const std::size_t count =
+      std::ranges::count_if(ranked, [&](const auto& entry) { return entry.first >= ranked.front().first / 10; });
+  std::string names;
+  for (std::size_t i = 0; i < std::min(count, kMostNamedColumns); ++i) {
+    names += fmt::format("{}\"{}\"", i > 0 ? ", " : "", ranked[i].second->name);
+  }
+  if (count > kMostNamedColumns) names += fmt::format(" and {} more", count - kMostNamedColumns);
+  return (count == 1 ? "column " : "columns ") + names;
+}
+
+}  // namespace
+
+std::vector<float> fold_scaling(const Model& model, std::size_t member) {
+  std::vector<float> weights = model.members.at(member);
+  const std::vector<Layer> layers = model.shape.layers();
+
+  // w (x - offset) / scale + b  =  (w / scale) x + (b - (w / scale) offset)
+  const Layer& first = layers.front();
+  const std::vector<Scaling> inputs = scalings_of(model.schema.features);
+  for (int unit = 0; unit < first.outputs; ++unit) {
+    double bias = weights[first.bias_offset + unit];
+    for (int i = 0; i < first.inputs; ++i) {
+      float& weight = weights[first.weight_offset + static_cast<std::size_t>(unit) * first.inputs + i];
+      weight = static_cast<float>(weight / inputs[i].scale);
+      bias -= weight * inputs[i].offset;  // With the rounded weight, so that its rounding cancels at the mean.
+    }
+    weights[first.bias_offset + unit] = static_cast<float>(bias);
+  }
+
+  // (w h + b) scale + offset
+  const Layer& last = layers.back();
+  const std::vector<Scaling> targets = scalings_of(model.schema.targets);
+  for (int unit = 0; unit < last.outputs; ++unit) {
+    const auto row =
+        std::span(weights).subspan(last.weight_offset + static_cast<std::size_t>(unit) * last.inputs, last.inputs);
+    for (float& weight : row) weight = static_cast<float>(weight * targets[unit].scale);
+    float& bias = weights[last.bias_offset + unit];
+    bias = static_cast<float>(bias * targets[unit].scale + targets[unit].offset);
+  }
+  return weights;
+}
+
+std::string float32_warning(const Model& model) {
+  const double error = worst_probe_error(model);
+  if (error <= kTolerance) return {};
+  const std::string effect =
+      std::isfinite(error)
+          ? fmt::format("differ from `mlptrain predict` by up to about {:.2g} of the target's standard deviation",
+                        error)
+          : "overflow";
+  return fmt::format(
+      "float32 cannot resolve the raw values of {}, so an exported model's predictions {}; use `mlptrain predict`, or "
+      "shift and scale such columns towards 0 before training",
+      coarsest_columns(model.schema), effect);
+}
+
+std::vector<Tensor> tensors_of(const Shape& shape, std::span<const float> weights) {
+  std::vector<Tensor> tensors;
+  for (const Layer& layer : shape.layers()) {
+    const std::string name = fmt::format("fc{}", tensors.size() / 2 + 1);
+    tensors.push_back({name + ".weight",
+                       {layer.outputs, layer.inputs},
+                       weights.subspan(layer.weight_offset, layer.bias_offset - layer.weight_offset)});
+    tensors.push_back({name + ".bias", {layer.outputs}, weights.subspan(layer.bias_offset, layer.outputs)});
+  }
+  return tensors;
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/model.hpp"
+
+namespace mlptrain {
+
+// A member's weights with the model's scaling folded into the first and last layers, so that they map raw inputs to
+// raw targets.
+std::vector<float> fold_scaling(const Model& model, std::size_t member);
+
+// Tries the folded weights in float32 on made-up rows within the training range. Where they stray from `predict`,
+// returns a sentence that says how far and names the columns at fault; otherwise nothing.
+std::string float32_warning(const Model& model);
+
+// One tensor of a network, named and shaped as in PyTorch.
+struct Tensor {
+  std::string name;  // "fc1.weight"
+  std::vector<int> dimensions;
+  std::span<const float> values;
+
+  [[nodiscard]] std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+  }
+};
+
+// Weights, then bias, of each layer. They borrow from `weights`.
+std::vector<Tensor> tensors_of(const Shape& shape, std::span<const float> weights);
+
+}  // namespace mlptrain
