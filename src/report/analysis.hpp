@@ -1,0 +1,44 @@
+// The parts of a report that need the data. They are worked out once, at the end of a run, on a bounded sample.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/training_set.hpp"
+#include "model/model.hpp"
+#include "model/scores.hpp"
+
+namespace mlptrain {
+
+// Both are [rows, targets].
+struct Outcomes {
+  std::vector<double> actual, predicted;
+};
+
+struct Importance {
+  std::string feature;
+  double r2_drop;  // When the feature's values are shuffled among the rows; the mean over targets that vary.
+};
+
+struct Analysis {
+  std::string network;  // "30-128-128-1"
+  std::int64_t members = 1;
+
+  // "test"; or, where a run has no such rows, "validation" or "training", of which `sample` then holds some.
+  std::string scored_on = "test";
+  std::int64_t scored_rows = 0;
+  Outcomes sample;
+
+  Scores mean;                   // Of always predicting the training rows' mean.
+  std::optional<Scores> linear;  // Of least squares. None where the inputs are too many.
+  std::int64_t linear_fit_rows = 0;
+
+  std::vector<Importance> importance;  // Most important first. Empty where it cannot be had, or not cheaply.
+  std::int64_t importance_rows = 0;
+};
+
+Analysis analyse(const Model& model, const TrainingSet& set);
+
+}  // namespace mlptrain

@@ -1,0 +1,33 @@
+// What a finished run gets beside its model and its numbers.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/training_set.hpp"
+#include "model/model.hpp"
+#include "model/scores.hpp"
+#include "report/tensorboard.hpp"
+
+namespace mlptrain {
+
+struct Extras {
+  // Least squares on the training rows, scored on the test rows. None without test rows or with too many inputs.
+  std::optional<Scores> linear;
+  std::vector<std::string> warnings;  // Finished sentences. They hold users' text, unescaped.
+};
+
+// Writes the PyTorch file `pt_name` (not for an ensemble), analysis.json, scatter.png, loss.png and report.html, and
+// ends `log`, if there is one, with the scatter plot and the hyperparameters. `folder` must already hold summary.json,
+// metrics.csv and, where there are test rows, test_predictions.csv. Uses one CPU thread. An extra that fails becomes a
+// warning, and the others are still written.
+Extras write_extras(const std::filesystem::path& folder, const Model& model, const TrainingSet& set,
+                    const std::string& pt_name, TensorBoardWriter* log);
+
+// Draws scatter.png, loss.png and report.html again from the run folder alone, and returns the page's path. Throws
+// InputError where the folder holds no finished run.
+std::filesystem::path rebuild_run_report(const std::filesystem::path& folder);
+
+}  // namespace mlptrain

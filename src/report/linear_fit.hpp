@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "data/training_set.hpp"
+
+namespace mlptrain {
+
+// Fits least squares with an intercept on `fit_rows`, and returns its predictions for `rows`, [rows, targets], in the
+// targets' own units. Constant and collinear inputs do no harm.
+std::vector<double> linear_predictions(const TrainingSet& set, std::span<const RowIndex> fit_rows,
+                                       std::span<const RowIndex> rows);
+
+}  // namespace mlptrain

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "report/chart.hpp"
+#include "report/run_record.hpp"
+
+namespace mlptrain {
+
+inline constexpr std::size_t kMostPlottedTargets = 4;
+
+// Predicted against actual: a chart for each of the first targets, or none where the run has no outcomes.
+std::vector<Chart> scatter_charts(const RunRecord& run);
+
+// For the same targets, two each: residuals against predictions, and their histogram.
+std::vector<Chart> residual_charts(const RunRecord& run);
+
+Chart loss_chart(const RunRecord& run);
+
+}  // namespace mlptrain

@@ -1,0 +1,166 @@
+// The JSON files of a run folder: summary.json is read here, and analysis.json is written and read.
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cmath>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <system_error>
+
+#include "core/atomic_file.hpp"
+#include "mlptrain/error.hpp"
+#include "report/run_record.hpp"
+
+namespace mlptrain {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kAnalysisVersion = 1;
+
+// Calls `parse` on the file's content, and turns whatever is wrong with it into an InputError.
+template <class Parse>
+auto read_json(const std::filesystem::path& file, const Parse& parse) {
+  std::ifstream stream(file);
+  if (!stream)
+    throw InputError(fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
+  try {
+    return parse(Json::parse(stream));
+  } catch (const std::exception& error) {
+    throw InputError(fmt::format("cannot use {}: {}", file.string(), error.what()));
+  }
+}
+
+// JSON has no NaN or infinity: both are stored as null.
+double number_in(const Json& value) { return value.is_null() ? NAN : value.get<double>(); }
+
+std::vector<double> numbers_in(const Json& list) {
+  std::vector<double> numbers;
+  for (const Json& value : list) numbers.push_back(number_in(value));
+  return numbers;
+}
+
+Json to_json(const Score& score) {
+  return {{"mse", score.mse}, {"rmse", score.rmse}, {"mae", score.mae}, {"r2", score.r2}};
+}
+
+Json to_json(const Scores& scores) {
+  Json json = to_json(scores.overall);
+  for (const Score& target : scores.per_target) json["per_target"].push_back(to_json(target));
+  return json;
+}
+
+Score score_in(const Json& json) {
+  return {number_in(json.at("mse")), number_in(json.at("rmse")), number_in(json.at("mae")), number_in(json.at("r2"))};
+}
+
+Scores scores_in(const Json& json, std::size_t targets) {
+  Scores scores{score_in(json), {}};
+  for (const Json& target : json.at("per_target")) scores.per_target.push_back(score_in(target));
+  if (scores.per_target.size() != targets) throw Error("its scores do not match the run's targets");
+  return scores;
+}
+
+HyperparameterList options_in(const Json& json) {
+  HyperparameterList options;
+  for (const auto& [name, value] : json.items()) {
+    if (value.is_boolean()) {
+      options.emplace_back(name, value.get<bool>());
+    } else if (value.is_number()) {
+      options.emplace_back(name, value.get<double>());
+    } else if (!value.empty()) {
+      std::string text;
+      for (const Json& item : value) {  // A string is a list of one.
+        if (item.is_structured()) throw Error(fmt::format("option \"{}\" is not a value or a list", name));
+        text += "," + (item.is_string() ? item.get<std::string>() : item.dump());
+      }
+      options.emplace_back(name, text.substr(1));
+    }
+  }
+  return options;
+}
+
+RunSummary summary_in(const Json& json) {
+  RunSummary summary;
+  json.at("device").get_to(summary.device);
+  json.at("device_name").get_to(summary.device_name);
+  json.at("engine").get_to(summary.engine);
+  json.at("precision").get_to(summary.precision);
+  json.at("threads").get_to(summary.threads);
+  json.at("command").get_to(summary.command);
+  json.at("target").get_to(summary.targets);
+  json.at("features").get_to(summary.features);
+  json.at("epochs").get_to(summary.epochs);
+  json.at("steps").get_to(summary.steps);
+  const Json& rows = json.at("rows");
+  rows.at("train").get_to(summary.train_rows);
+  rows.at("val").get_to(summary.val_rows);
+  rows.at("test").get_to(summary.test_rows);
+  rows.at("dropped").get_to(summary.dropped_rows);
+  json.at("notes").at("facts").get_to(summary.notes.facts);
+  json.at("notes").at("warnings").get_to(summary.notes.warnings);
+  if (summary.targets.empty()) throw Error("it names no target");
+  if (!json.at("test").is_null()) summary.test = scores_in(json.at("test"), summary.targets.size());
+  for (const auto& [phase, seconds] : json.at("seconds").items())
+    summary.seconds.emplace_back(phase, number_in(seconds));
+  summary.options = options_in(json.at("options"));
+  return summary;
+}
+
+Analysis analysis_in(const Json& json, std::size_t targets) {
+  if (json.at("format_version").get<int>() > kAnalysisVersion) throw Error("a newer mlptrain wrote it");
+  Analysis analysis;
+  json.at("network").get_to(analysis.network);
+  json.at("members").get_to(analysis.members);
+  json.at("scored_on").get_to(analysis.scored_on);
+  json.at("scored_rows").get_to(analysis.scored_rows);
+  analysis.mean = scores_in(json.at("mean"), targets);
+  if (const Json& linear = json.at("linear"); !linear.is_null()) {
+    analysis.linear = scores_in(linear, targets);
+    linear.at("fit_rows").get_to(analysis.linear_fit_rows);
+  }
+  json.at("importance_rows").get_to(analysis.importance_rows);
+  for (const Json& entry : json.at("importance")) {
+    analysis.importance.push_back({entry.at("feature").get<std::string>(), number_in(entry.at("r2_drop"))});
+  }
+  if (json.contains("sample")) {
+    analysis.sample = {numbers_in(json.at("sample").at("actual")), numbers_in(json.at("sample").at("predicted"))};
+    const std::size_t values = analysis.sample.actual.size();
+    if (values != analysis.sample.predicted.size() || values % targets != 0) throw Error("its sample is ragged");
+  }
+  return analysis;
+}
+
+}  // namespace
+
+RunSummary read_summary(const std::filesystem::path& folder) { return read_json(folder / "summary.json", summary_in); }
+
+std::optional<Analysis> read_analysis(const std::filesystem::path& folder, std::size_t targets) {
+  if (!std::filesystem::is_regular_file(folder / kAnalysisFile)) return std::nullopt;
+  return read_json(folder / kAnalysisFile, [&](const Json& json) { return analysis_in(json, targets); });
+}
+
+void write_analysis(const std::filesystem::path& folder, const Analysis& analysis) {
+  Json json = {{"format_version", kAnalysisVersion},
+               {"network", analysis.network},
+               {"members", analysis.members},
+               {"scored_on", analysis.scored_on},
+               {"scored_rows", analysis.scored_rows},
+               {"mean", to_json(analysis.mean)},
+               {"linear", nullptr},
+               {"importance_rows", analysis.importance_rows},
+               {"importance", Json::array()}};
+  if (analysis.linear) {
+    json["linear"] = to_json(*analysis.linear);
+    json["linear"]["fit_rows"] = analysis.linear_fit_rows;
+  }
+  for (const Importance& entry : analysis.importance) {
+    json["importance"].push_back({{"feature", entry.feature}, {"r2_drop", entry.r2_drop}});
+  }
+  if (!analysis.sample.actual.empty()) {
+    json["sample"] = {{"actual", analysis.sample.actual}, {"predicted", analysis.sample.predicted}};
+  }
+  write_file(folder / kAnalysisFile, json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,189 @@
+#include "report/run_page.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "report/run_charts.hpp"
+
+namespace mlptrain {
+namespace {
+
+using Blocks = std::vector<Block>;
+
+constexpr std::size_t kMostTitleTargets = 3, kMostListedNames = 200, kMostRankedFeatures = 40;
+
+std::string join(const std::vector<std::string>& names, std::size_t most) {
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i) text += (i > 0 ? ", " : "") + names[i];
+  return names.size() > most ? fmt::format("{} and {} more", text, names.size() - most) : text;
+}
+
+std::string option_text(const HyperparameterList::value_type& option) {
+  if (const auto* flag = std::get_if<bool>(&option.second)) return *flag ? "on" : "off";
+  if (const auto* number = std::get_if<double>(&option.second)) return fmt::format("{}", *number);
+  return std::get<std::string>(option.second);
+}
+
+std::string subtitle_of(const RunRecord& run) {
+  const RunSummary& summary = run.summary;
+  std::string text = "A network";
+  if (run.analysis && run.analysis->members > 1) {
+    text = fmt::format("An ensemble of {} networks of shape {}", run.analysis->members, run.analysis->network);
+  } else if (run.analysis) {
+    text += " of shape " + run.analysis->network;
+  }
+  text += fmt::format(", trained for {} on {}", readable_count(summary.epochs, "epoch"),
+                      readable_count(summary.train_rows, "row"));
+  const auto data = std::ranges::find(summary.options, "data", &HyperparameterList::value_type::first);
+  if (data == summary.options.end()) return text + ".";
+  const std::string file = std::filesystem::path(option_text(*data)).filename();
+  return fmt::format("{} of {}.", text, file == "-" ? "standard input" : file);
+}
+
+// Like R², this weighs every target alike. The plain mean of the MSEs serves where R² is not defined.
+bool is_worse(const Scores& network, const Scores& baseline) {
+  const Score &ours = network.overall, &theirs = baseline.overall;
+  return std::isnan(ours.r2) ? ours.mse > theirs.mse : ours.r2 < theirs.r2;
+}
+
+void add_headline(Blocks& blocks, const RunRecord& run, const std::optional<Scores>& scores) {
+  if (scores) {
+    const std::string rows = ", " + run.scored_on() + " rows";
+    Tiles tiles{{{(scores->per_target.size() > 1 ? "Mean R²" : "R²") + rows, readable_r2(scores->overall.r2)},
+                 {"RMSE" + rows, readable_number(scores->overall.rmse)},
+                 {"MAE" + rows, readable_number(scores->overall.mae)}}};
+    const bool has_linear = run.analysis && run.analysis->linear;
+    if (has_linear) tiles.facts.push_back({"R² of a linear fit", readable_r2(run.analysis->linear->overall.r2)});
+    blocks.emplace_back(std::move(tiles));
+    if (has_linear && is_worse(*scores, *run.analysis->linear)) {
+      blocks.emplace_back(Warning{
+          "The network did worse than a linear fit. Train for more epochs, lower --dropout, or use the linear model."});
+    }
+  }
+  if (!run.summary.test) {
+    blocks.emplace_back(Warning{"This run kept no test rows, so nothing here says how well it predicts new data."});
+  }
+  for (const std::string& warning : run.summary.notes.warnings) blocks.emplace_back(Warning{warning});
+}
+
+void add_scores(Blocks& blocks, const RunRecord& run, const Scores& scores) {
+  const std::vector<std::string>& targets = run.summary.targets;
+  const std::optional<Analysis>& analysis = run.analysis;
+  Table table{{"Model", "R²", "RMSE", "MAE", "MSE"}};
+  const auto add_row = [&](std::size_t target, const char* model, const Scores& of, bool strong) {
+    const Score& score = of.per_target[target];
+    table.rows.push_back({{model, readable_r2(score.r2), readable_number(score.rmse), readable_number(score.mae),
+                           readable_number(score.mse)},
+                          strong});
+    if (targets.size() > 1)
+      table.rows.back().cells.insert(table.rows.back().cells.begin(), strong ? targets[target] : "");
+  };
+  for (std::size_t target = 0; target < targets.size(); ++target) {
+    add_row(target, "Network", scores, true);
+    if (analysis && analysis->linear) add_row(target, "Linear fit", *analysis->linear, false);
+    if (analysis) add_row(target, "The mean", analysis->mean, false);
+  }
+  if (targets.size() > 1) {
+    table.header.insert(table.header.begin(), "Target");
+    table.text_columns = 2;
+  }
+
+  const std::int64_t rows = analysis ? analysis->scored_rows : run.summary.test_rows;
+  std::string text =
+      fmt::format("Scored on {}, in the target's own units.", readable_count(rows, (run.scored_on() + " row").c_str()));
+  if (analysis && analysis->linear) {
+    text += fmt::format(
+        " The baselines are least squares on the same inputs, fitted to {}, and the mean of the training rows.",
+        readable_count(analysis->linear_fit_rows, "training row"));
+  } else if (analysis) {
+    text += " The baseline is the mean of the training rows; there are too many inputs for a quick linear fit.";
+  }
+  blocks.insert(blocks.end(), {Heading{"Scores"}, Paragraph{text}, std::move(table)});
+}
+
+void add_plots(Blocks& blocks, const RunRecord& run, Figures plots) {
+  blocks.emplace_back(Heading{"Predictions and loss"});
+  std::string text =
+      "Points on the dashed line are predicted exactly. Training loss is measured with dropout on, and so tends to lie "
+      "above the other scores.";
+  if (run.summary.targets.size() > kMostPlottedTargets)
+    text += fmt::format(" The first {} targets are plotted.", kMostPlottedTargets);
+  blocks.emplace_back(Paragraph{text});
+  blocks.emplace_back(std::move(plots));
+
+  Figures residuals;
+  for (const Chart& chart : residual_charts(run)) residuals.figures.push_back(make_figure(chart));
+  if (residuals.figures.empty()) return;
+  blocks.emplace_back(Heading{"Residuals"});
+  blocks.emplace_back(
+      Paragraph{"A shapeless band around zero is good; a curve or a slope is something that the network has not "
+                "learned. The histogram leaves out the farthest 0.2% on each side."});
+  blocks.emplace_back(std::move(residuals));
+}
+
+void add_importance(Blocks& blocks, const Analysis& analysis) {
+  blocks.emplace_back(Heading{"Feature importance"});
+  if (analysis.importance.empty()) {
+    blocks.emplace_back(Paragraph{
+        "Not measured: the target does not vary over these rows, or the model is too large to measure quickly."});
+    return;
+  }
+  std::string text = fmt::format(
+      "How far R² falls on {} when one feature's values are shuffled among them. This shows what the network leans on, "
+      "not what causes "
+      "the target: features that carry the same information can share the credit or hide each other.",
+      readable_count(analysis.importance_rows, (analysis.scored_on + " row").c_str()));
+  if (analysis.importance.size() > kMostRankedFeatures) {
+    text += fmt::format(" These are the top {} of {}; {} has them all.", kMostRankedFeatures,
+                        analysis.importance.size(), kAnalysisFile);
+  }
+  Table table{.header = {"Feature", "Fall in R²"}, .bars = true};
+  const double largest = analysis.importance.front().r2_drop;
+  for (const Importance& entry :
+       std::span(analysis.importance).first(std::min(analysis.importance.size(), kMostRankedFeatures))) {
+    table.rows.push_back(
+        {.cells = {entry.feature, readable_r2(entry.r2_drop)}, .bar = largest > 0 ? entry.r2_drop / largest : 0});
+  }
+  blocks.insert(blocks.end(), {Paragraph{text}, std::move(table)});
+}
+
+void add_data(Blocks& blocks, const RunSummary& summary) {
+  blocks.insert(blocks.end(), {Heading{"Data"}, FactList{{{"Training rows", readable_count(summary.train_rows)},
+                                                          {"Validation rows", readable_count(summary.val_rows)},
+                                                          {"Test rows", readable_count(summary.test_rows)},
+                                                          {"Dropped rows", readable_count(summary.dropped_rows)}}}});
+  if (!summary.notes.facts.empty()) blocks.emplace_back(BulletList{summary.notes.facts});
+  blocks.emplace_back(Paragraph{"Features, in the order of the inputs: " + join(summary.features, kMostListedNames)});
+}
+
+void add_run(Blocks& blocks, const RunSummary& summary) {
+  FactList device{{{"Device", summary.device_name.empty() ? summary.device : summary.device_name},
+                   {"Engine", fmt::format("{}, {} precision", summary.engine, summary.precision)},
+                   {"CPU threads", readable_count(summary.threads)},
+                   {"Steps", readable_count(summary.steps)}}};
+  for (const auto& [phase, seconds] : summary.seconds)
+    device.facts.push_back({"Time: " + phase, readable_seconds(seconds)});
+  FactList options;
+  for (const auto& option : summary.options) options.facts.push_back({"--" + option.first, option_text(option)});
+  blocks.insert(blocks.end(), {Heading{"Device and timings"}, std::move(device), Heading{"Repeat this run"},
+                               Command{summary.command}, std::move(options)});
+}
+
+}  // namespace
+
+Page run_page(const RunRecord& run, Figures plots) {
+  Page page{"Predicting " + join(run.summary.targets, kMostTitleTargets), subtitle_of(run)};
+  const std::optional<Scores> scores = run.scores();
+  add_headline(page.blocks, run, scores);
+  if (scores) add_scores(page.blocks, run, *scores);
+  add_plots(page.blocks, run, std::move(plots));
+  if (run.analysis) add_importance(page.blocks, *run.analysis);
+  add_data(page.blocks, run.summary);
+  add_run(page.blocks, run.summary);
+  return page;
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,55 @@
+// A finished run, as its folder tells it. Reports are made from this alone, the first time as well as later.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "data/training_set.hpp"
+#include "model/scores.hpp"
+#include "report/analysis.hpp"
+#include "report/chart.hpp"
+#include "report/tensorboard.hpp"
+
+namespace mlptrain {
+
+struct RunSummary {
+  std::string device, device_name, engine, precision, command;
+  std::vector<std::string> targets, features;
+  std::int64_t train_rows = 0, val_rows = 0, test_rows = 0, dropped_rows = 0;
+  std::int64_t threads = 0, epochs = 0, steps = 0;
+  std::optional<Scores> test;
+  std::vector<std::pair<std::string, double>> seconds;  // By phase.
+  HyperparameterList options;                           // A list's items are joined by commas.
+  DataNotes notes;
+};
+
+// x is the epoch.
+struct LossCurves {
+  std::vector<Point> train, val;
+};
+
+struct RunRecord {
+  RunSummary summary;
+  LossCurves losses;
+  std::optional<Analysis> analysis;
+  Outcomes outcomes;  // The test rows, or an even sample of very many; without any, the analysis's sample.
+
+  [[nodiscard]] std::string scored_on() const { return analysis ? analysis->scored_on : "test"; }
+  [[nodiscard]] std::optional<Scores> scores() const;  // The network's, on those rows.
+};
+
+// These throw InputError, naming the file.
+RunRecord read_run(const std::filesystem::path& folder);
+RunSummary read_summary(const std::filesystem::path& folder);
+LossCurves read_losses(const std::filesystem::path& folder);
+std::optional<Analysis> read_analysis(const std::filesystem::path& folder, std::size_t targets);  // None if absent.
+
+inline constexpr const char* kAnalysisFile = "analysis.json";
+
+void write_analysis(const std::filesystem::path& folder, const Analysis& analysis);
+
+}  // namespace mlptrain
