@@ -54,7 +54,7 @@ void add_node(pbf_writer& graph, std::string_view type, const std::vector<std::s
   }
 }
 
-void add_initializer(pbf_writer& graph, const std::string& prefix, const Tensor& tensor) {
+void add_initializer(pbf_writer& graph, const std::string& prefix, const NamedTensor& tensor) {
   pbf_writer fields(graph, kInitializer);
   for (const int size : tensor.dimensions) fields.add_int64(kDims, size);
   fields.add_int32(kDataType, kFloat);
@@ -76,8 +76,8 @@ void add_batch_of(pbf_writer& graph, GraphField field, const char* name, int col
 void add_member(pbf_writer& graph, const Model& model, std::size_t member, const std::string& output) {
   const std::string prefix = member == 0 ? "" : fmt::format("member{}.", member);
   const std::vector<float> weights = fold_scaling(model, member);
-  const std::vector<Tensor> tensors = tensors_of(model.shape, weights);
-  for (const Tensor& tensor : tensors) add_initializer(graph, prefix, tensor);
+  const std::vector<NamedTensor> tensors = tensors_of(model.shape, weights);
+  for (const NamedTensor& tensor : tensors) add_initializer(graph, prefix, tensor);
   const std::size_t layers = tensors.size() / 2;
   std::string value = "input";
   for (std::size_t layer = 1; layer <= layers; ++layer) {

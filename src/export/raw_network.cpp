@@ -148,8 +148,8 @@ std::string float32_warning(const Model& model) {
       coarsest_columns(model.schema), effect);
 }
 
-std::vector<Tensor> tensors_of(const Shape& shape, std::span<const float> weights) {
-  std::vector<Tensor> tensors;
+std::vector<NamedTensor> tensors_of(const Shape& shape, std::span<const float> weights) {
+  std::vector<NamedTensor> tensors;
   for (const Layer& layer : shape.layers()) {
     const std::string name = fmt::format("fc{}", tensors.size() / 2 + 1);
     tensors.push_back({name + ".weight",

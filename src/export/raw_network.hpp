@@ -18,7 +18,7 @@ std::vector<float> fold_scaling(const Model& model, std::size_t member);
 std::string float32_warning(const Model& model);
 
 // One tensor of a network, named and shaped as in PyTorch.
-struct Tensor {
+struct NamedTensor {
   std::string name;  // "fc1.weight"
   std::vector<int> dimensions;
   std::span<const float> values;
@@ -29,6 +29,6 @@ struct Tensor {
 };
 
 // Weights, then bias, of each layer. They borrow from `weights`.
-std::vector<Tensor> tensors_of(const Shape& shape, std::span<const float> weights);
+std::vector<NamedTensor> tensors_of(const Shape& shape, std::span<const float> weights);
 
 }  // namespace mlptrain

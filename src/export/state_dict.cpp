@@ -55,12 +55,12 @@ class Pickle {
 };
 
 // {name: _rebuild_tensor_v2(storage, offset, size, stride, requires_grad, backward_hooks)}
-std::string pickle_tensors(const std::vector<Tensor>& tensors) {
+std::string pickle_tensors(const std::vector<NamedTensor>& tensors) {
   using enum Pickle::Opcode;
   Pickle pickle;
   pickle.op(kEmptyDict).op(kMark);
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const Tensor& tensor = tensors[i];
+    const NamedTensor& tensor = tensors[i];
     pickle.text(tensor.name).global("torch._utils", "_rebuild_tensor_v2").op(kMark);
     pickle.op(kMark).text("storage").global("torch", "FloatStorage").text(std::to_string(i)).text("cpu");
     pickle.integer(tensor.values.size()).op(kTuple).op(kPersistentId);
@@ -133,7 +133,7 @@ class Archive {
 
 std::string encode_state_dict(const Model& model, const Metadata& metadata) {
   const std::vector<float> weights = fold_scaling(model, 0);
-  const std::vector<Tensor> tensors = tensors_of(model.shape, weights);
+  const std::vector<NamedTensor> tensors = tensors_of(model.shape, weights);
   Archive archive;
   archive.add("data.pkl", pickle_tensors(tensors));
   archive.add("byteorder", "little");

@@ -7,7 +7,7 @@
 #include "core/random.hpp"
 #include "report/linear_fit.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 // Work is bounded by counts of multiplications, not by the clock, so that a report repeats exactly.
@@ -115,8 +115,6 @@ void rank_features(const Model& model, const TrainingSet& set, const std::vector
 
 Analysis analyse(const Model& model, const TrainingSet& set) {
   Analysis analysis;
-  analysis.network = model.shape.describe();
-  analysis.members = std::ssize(model.members);
   std::vector<RowIndex> stand_ins;
   if (set.test->empty()) {
     analysis.scored_on = set.val->empty() ? "training" : "validation";
@@ -132,4 +130,4 @@ Analysis analyse(const Model& model, const TrainingSet& set) {
   return analysis;
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

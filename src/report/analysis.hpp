@@ -10,7 +10,7 @@
 #include "model/model.hpp"
 #include "model/scores.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 // Both are [rows, targets].
 struct Outcomes {
@@ -23,9 +23,6 @@ struct Importance {
 };
 
 struct Analysis {
-  std::string network;  // "30-128-128-1"
-  std::int64_t members = 1;
-
   // "test"; or, where a run has no such rows, "validation" or "training", of which `sample` then holds some.
   std::string scored_on = "test";
   std::int64_t scored_rows = 0;
@@ -41,4 +38,4 @@ struct Analysis {
 
 Analysis analyse(const Model& model, const TrainingSet& set);
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

@@ -13,7 +13,7 @@
 #include "mlptrain/error.hpp"
 #include "report/font.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 using Surface = std::unique_ptr<cairo_surface_t, decltype(&cairo_surface_destroy)>;
@@ -184,4 +184,4 @@ double Canvas::text_width(std::string_view text, double size) {
   return text_advance(cairo_.get(), prepare_text(cairo_.get(), text, size, TextStyle{}.max_width));
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

@@ -11,7 +11,7 @@
 #include "report/chart.hpp"
 #include "report/png.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 struct Color {
   double red, green, blue;
@@ -62,4 +62,4 @@ class Canvas {
   double zoom_;
 };
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

@@ -7,7 +7,7 @@
 #include "report/canvas.hpp"
 #include "report/scale.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 constexpr double kWidth = 520, kHeight = 390;
@@ -191,4 +191,4 @@ std::string render_svg(const Chart& chart) {
   return Canvas::to_svg(panel.width, panel.height, [&](Canvas& canvas) { draw_chart(canvas, chart, panel); });
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

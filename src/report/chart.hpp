@@ -7,7 +7,7 @@
 
 #include "report/png.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 struct Point {
   double x, y;
@@ -49,4 +49,4 @@ Png render_png(std::span<const Chart> charts, double zoom = 2);
 
 std::string render_svg(const Chart& chart);
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

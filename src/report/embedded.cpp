@@ -7,9 +7,9 @@
   extern "C" __attribute__((visibility("hidden"))) const char name##_begin[], name##_end[]; \
   std::string_view name() { return {name##_begin, name##_end}; }
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 MLPTRAIN_EMBED(embedded_font, MLPTRAIN_FONT_FILE)
 MLPTRAIN_EMBED(embedded_page_template, MLPTRAIN_PAGE_TEMPLATE)
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

@@ -3,9 +3,9 @@
 
 #include <string_view>
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 std::string_view embedded_font();
 std::string_view embedded_page_template();
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

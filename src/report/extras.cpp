@@ -12,10 +12,12 @@
 #include "report/page.hpp"
 #include "report/run_charts.hpp"
 #include "report/run_page.hpp"
-#include "report/run_record.hpp"
+#include "report/stored_run.hpp"
 
 namespace mlptrain {
 namespace {
+
+using namespace report;
 
 constexpr const char* kPageFile = "report.html";
 constexpr double kGridZoom = 1.25;  // A grid of charts is large enough without the usual zoom.
@@ -24,7 +26,7 @@ constexpr double kGridZoom = 1.25;  // A grid of charts is large enough without 
 using Attempt = std::function<void(const std::string& file, const std::function<void()>& step)>;
 
 // Returns the scatter plot, which is empty where there is none.
-Png write_report(const std::filesystem::path& folder, const RunRecord& run, const Attempt& attempt) {
+Png write_report(const std::filesystem::path& folder, const StoredRun& run, const Attempt& attempt) {
   Figures plots;
   Png scatter;
   attempt("scatter.png", [&] {
@@ -46,7 +48,7 @@ Png write_report(const std::filesystem::path& folder, const RunRecord& run, cons
   return scatter;
 }
 
-MetricList final_metrics(const RunRecord& run) {
+MetricList final_metrics(const StoredRun& run) {
   MetricList metrics;
   if (const std::optional<Scores>& test = run.summary.test) {
     metrics = {{"hparam/test_mse", test->overall.mse},
@@ -87,7 +89,7 @@ Extras write_extras(const std::filesystem::path& folder, const Model& model, con
     write_analysis(folder, analysis);
   });
   attempt(kPageFile, [&] {
-    const RunRecord run = read_run(folder);
+    const StoredRun run = read_run(folder);
     const Png scatter = write_report(folder, run, attempt);
     if (log == nullptr) return;
     if (!scatter.bytes.empty()) log->add_image("Scatter", scatter);

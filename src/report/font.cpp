@@ -10,7 +10,7 @@
 #include "mlptrain/error.hpp"
 #include "report/embedded.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 using Characters = std::vector<FcChar32>;
@@ -100,4 +100,4 @@ double text_advance(cairo_t* cairo, const std::string& prepared) {
   return extents.x_advance;
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

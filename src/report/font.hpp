@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 // Gives `cairo` a font that can draw `text`, and returns the text as one line that cairo will accept, shortened in the
 // middle to `max_width`. The font is the built-in one, or one of the system's for a script that this lacks.
@@ -13,4 +13,4 @@ std::string prepare_text(cairo_t* cairo, std::string_view text, double size, dou
 
 double text_advance(cairo_t* cairo, const std::string& prepared);
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

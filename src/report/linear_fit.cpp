@@ -6,7 +6,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 using Eigen::MatrixXd;
@@ -62,4 +62,4 @@ std::vector<double> linear_predictions(const TrainingSet& set, std::span<const R
   return predicted;
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

@@ -5,11 +5,11 @@
 
 #include "data/training_set.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 // Fits least squares with an intercept on `fit_rows`, and returns its predictions for `rows`, [rows, targets], in the
 // targets' own units. Constant and collinear inputs do no harm.
 std::vector<double> linear_predictions(const TrainingSet& set, std::span<const RowIndex> fit_rows,
                                        std::span<const RowIndex> rows);
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

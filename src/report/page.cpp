@@ -11,7 +11,7 @@
 #include "core/text.hpp"
 #include "report/embedded.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 using kainjow::mustache::data;
@@ -136,4 +136,4 @@ std::string readable_seconds(double seconds) {
   return seconds < 7200 ? fmt::format("{:.3g} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

@@ -8,7 +8,7 @@
 
 #include "report/chart.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 struct Heading {
   std::string text;
@@ -83,4 +83,4 @@ std::string readable_count(std::int64_t count);                    // "12,345"
 std::string readable_count(std::int64_t count, const char* noun);  // "1 row", "2 rows"
 std::string readable_seconds(double seconds);
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

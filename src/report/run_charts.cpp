@@ -7,15 +7,15 @@
 
 #include "report/page.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
-std::size_t plotted_targets(const RunRecord& run) {
+std::size_t plotted_targets(const StoredRun& run) {
   return run.outcomes.actual.empty() ? 0 : std::min(run.summary.targets.size(), kMostPlottedTargets);
 }
 
 // x is the actual value, and y the predicted one.
-std::vector<Point> outcomes_of(const RunRecord& run, std::size_t target) {
+std::vector<Point> outcomes_of(const StoredRun& run, std::size_t target) {
   std::vector<Point> points;
   for (std::size_t i = target; i < run.outcomes.actual.size(); i += run.summary.targets.size()) {
     points.push_back({run.outcomes.actual[i], run.outcomes.predicted[i]});
@@ -24,7 +24,7 @@ std::vector<Point> outcomes_of(const RunRecord& run, std::size_t target) {
 }
 
 // "2,000 test rows", "2,000 of 8,000 training rows"
-std::string rows_shown(const RunRecord& run) {
+std::string rows_shown(const StoredRun& run) {
   const RunSummary& summary = run.summary;
   const std::string kind = run.scored_on();
   const std::int64_t all = kind == "test"         ? summary.test_rows
@@ -60,7 +60,7 @@ Chart histogram(std::vector<double> residuals, const Axis& axis) {
 
 }  // namespace
 
-std::vector<Chart> scatter_charts(const RunRecord& run) {
+std::vector<Chart> scatter_charts(const StoredRun& run) {
   const std::optional<Scores> scores = run.scores();
   std::vector<Chart> charts;
   for (std::size_t target = 0; target < plotted_targets(run); ++target) {
@@ -77,7 +77,7 @@ std::vector<Chart> scatter_charts(const RunRecord& run) {
   return charts;
 }
 
-std::vector<Chart> residual_charts(const RunRecord& run) {
+std::vector<Chart> residual_charts(const StoredRun& run) {
   std::vector<Chart> charts;
   for (std::size_t target = 0; target < plotted_targets(run); ++target) {
     const std::string& name = run.summary.targets[target];
@@ -94,13 +94,16 @@ std::vector<Chart> residual_charts(const RunRecord& run) {
   return charts;
 }
 
-Chart loss_chart(const RunRecord& run) {
+Chart loss_chart(const StoredRun& run) {
   const std::vector<std::string>& targets = run.summary.targets;
   Chart chart{
       "Loss",
       "",
       {"Epoch", AxisKind::kWholeNumbers},
       {targets.size() == 1 ? "MSE of " + targets.front() : "Mean MSE over the targets", AxisKind::kLogarithmic}};
+  if (run.summary.best_epochs.size() == 1) {
+    chart.subtitle = "The model has the weights of epoch " + readable_count(run.summary.best_epochs.front());
+  }
   for (const auto& [name, points] :
        {std::pair("Training", &run.losses.train), std::pair("Validation", &run.losses.val)}) {
     if (points->empty()) continue;
@@ -110,4 +113,4 @@ Chart loss_chart(const RunRecord& run) {
   return chart;
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

@@ -4,18 +4,18 @@
 #include <vector>
 
 #include "report/chart.hpp"
-#include "report/run_record.hpp"
+#include "report/stored_run.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 inline constexpr std::size_t kMostPlottedTargets = 4;
 
 // Predicted against actual: a chart for each of the first targets, or none where the run has no outcomes.
-std::vector<Chart> scatter_charts(const RunRecord& run);
+std::vector<Chart> scatter_charts(const StoredRun& run);
 
 // For the same targets, two each: residuals against predictions, and their histogram.
-std::vector<Chart> residual_charts(const RunRecord& run);
+std::vector<Chart> residual_charts(const StoredRun& run);
 
-Chart loss_chart(const RunRecord& run);
+Chart loss_chart(const StoredRun& run);
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

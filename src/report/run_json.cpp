@@ -9,9 +9,9 @@
 
 #include "core/atomic_file.hpp"
 #include "mlptrain/error.hpp"
-#include "report/run_record.hpp"
+#include "report/stored_run.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -82,7 +82,6 @@ HyperparameterList options_in(const Json& json) {
 
 RunSummary summary_in(const Json& json) {
   RunSummary summary;
-  json.at("device").get_to(summary.device);
   json.at("device_name").get_to(summary.device_name);
   json.at("engine").get_to(summary.engine);
   json.at("precision").get_to(summary.precision);
@@ -90,6 +89,9 @@ RunSummary summary_in(const Json& json) {
   json.at("command").get_to(summary.command);
   json.at("target").get_to(summary.targets);
   json.at("features").get_to(summary.features);
+  json.at("network").get_to(summary.network);
+  json.at("members").get_to(summary.members);
+  json.at("best_epochs").get_to(summary.best_epochs);
   json.at("epochs").get_to(summary.epochs);
   json.at("steps").get_to(summary.steps);
   const Json& rows = json.at("rows");
@@ -110,8 +112,6 @@ RunSummary summary_in(const Json& json) {
 Analysis analysis_in(const Json& json, std::size_t targets) {
   if (json.at("format_version").get<int>() > kAnalysisVersion) throw Error("a newer mlptrain wrote it");
   Analysis analysis;
-  json.at("network").get_to(analysis.network);
-  json.at("members").get_to(analysis.members);
   json.at("scored_on").get_to(analysis.scored_on);
   json.at("scored_rows").get_to(analysis.scored_rows);
   analysis.mean = scores_in(json.at("mean"), targets);
@@ -142,8 +142,6 @@ std::optional<Analysis> read_analysis(const std::filesystem::path& folder, std::
 
 void write_analysis(const std::filesystem::path& folder, const Analysis& analysis) {
   Json json = {{"format_version", kAnalysisVersion},
-               {"network", analysis.network},
-               {"members", analysis.members},
                {"scored_on", analysis.scored_on},
                {"scored_rows", analysis.scored_rows},
                {"mean", to_json(analysis.mean)},
@@ -163,4 +161,4 @@ void write_analysis(const std::filesystem::path& folder, const Analysis& analysi
   write_file(folder / kAnalysisFile, json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

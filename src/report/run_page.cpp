@@ -8,7 +8,7 @@
 
 #include "report/run_charts.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 using Blocks = std::vector<Block>;
@@ -27,15 +27,9 @@ std::string option_text(const HyperparameterList::value_type& option) {
   return std::get<std::string>(option.second);
 }
 
-std::string subtitle_of(const RunRecord& run) {
-  const RunSummary& summary = run.summary;
-  std::string text = "A network";
-  if (run.analysis && run.analysis->members > 1) {
-    text = fmt::format("An ensemble of {} networks of shape {}", run.analysis->members, run.analysis->network);
-  } else if (run.analysis) {
-    text += " of shape " + run.analysis->network;
-  }
-  text += fmt::format(", trained for {} on {}", readable_count(summary.epochs, "epoch"),
+std::string subtitle_of(const RunSummary& summary) {
+  std::string text = summary.members > 1 ? fmt::format("An ensemble of {} networks", summary.members) : "A network";
+  text += fmt::format(" of shape {}, trained for {} on {}", summary.network, readable_count(summary.epochs, "epoch"),
                       readable_count(summary.train_rows, "row"));
   const auto data = std::ranges::find(summary.options, "data", &HyperparameterList::value_type::first);
   if (data == summary.options.end()) return text + ".";
@@ -49,7 +43,7 @@ bool is_worse(const Scores& network, const Scores& baseline) {
   return std::isnan(ours.r2) ? ours.mse > theirs.mse : ours.r2 < theirs.r2;
 }
 
-void add_headline(Blocks& blocks, const RunRecord& run, const std::optional<Scores>& scores) {
+void add_headline(Blocks& blocks, const StoredRun& run, const std::optional<Scores>& scores) {
   if (scores) {
     const std::string rows = ", " + run.scored_on() + " rows";
     Tiles tiles{{{(scores->per_target.size() > 1 ? "Mean R²" : "R²") + rows, readable_r2(scores->overall.r2)},
@@ -69,7 +63,7 @@ void add_headline(Blocks& blocks, const RunRecord& run, const std::optional<Scor
   for (const std::string& warning : run.summary.notes.warnings) blocks.emplace_back(Warning{warning});
 }
 
-void add_scores(Blocks& blocks, const RunRecord& run, const Scores& scores) {
+void add_scores(Blocks& blocks, const StoredRun& run, const Scores& scores) {
   const std::vector<std::string>& targets = run.summary.targets;
   const std::optional<Analysis>& analysis = run.analysis;
   Table table{{"Model", "R²", "RMSE", "MAE", "MSE"}};
@@ -104,7 +98,7 @@ void add_scores(Blocks& blocks, const RunRecord& run, const Scores& scores) {
   blocks.insert(blocks.end(), {Heading{"Scores"}, Paragraph{text}, std::move(table)});
 }
 
-void add_plots(Blocks& blocks, const RunRecord& run, Figures plots) {
+void add_plots(Blocks& blocks, const StoredRun& run, Figures plots) {
   blocks.emplace_back(Heading{"Predictions and loss"});
   std::string text =
       "Points on the dashed line are predicted exactly. Training loss is measured with dropout on, and so tends to lie "
@@ -160,22 +154,25 @@ void add_data(Blocks& blocks, const RunSummary& summary) {
 }
 
 void add_run(Blocks& blocks, const RunSummary& summary) {
-  FactList device{{{"Device", summary.device_name.empty() ? summary.device : summary.device_name},
+  FactList device{{{"Device", summary.device_name},
                    {"Engine", fmt::format("{}, {} precision", summary.engine, summary.precision)},
                    {"CPU threads", readable_count(summary.threads)},
                    {"Steps", readable_count(summary.steps)}}};
   for (const auto& [phase, seconds] : summary.seconds)
     device.facts.push_back({"Time: " + phase, readable_seconds(seconds)});
   FactList options;
-  for (const auto& option : summary.options) options.facts.push_back({"--" + option.first, option_text(option)});
+  for (const auto& option : summary.options) {
+    options.facts.push_back({"--" + option.first, option_text(option)});
+    std::ranges::replace(options.facts.back().name, '_', '-');
+  }
   blocks.insert(blocks.end(), {Heading{"Device and timings"}, std::move(device), Heading{"Repeat this run"},
                                Command{summary.command}, std::move(options)});
 }
 
 }  // namespace
 
-Page run_page(const RunRecord& run, Figures plots) {
-  Page page{"Predicting " + join(run.summary.targets, kMostTitleTargets), subtitle_of(run)};
+Page run_page(const StoredRun& run, Figures plots) {
+  Page page{"Predicting " + join(run.summary.targets, kMostTitleTargets), subtitle_of(run.summary)};
   const std::optional<Scores> scores = run.scores();
   add_headline(page.blocks, run, scores);
   if (scores) add_scores(page.blocks, run, *scores);
@@ -186,4 +183,4 @@ Page run_page(const RunRecord& run, Figures plots) {
   return page;
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 // Within these, ranges and margins neither overflow nor vanish.
@@ -97,4 +97,4 @@ std::vector<Tick> Scale::ticks() const {
   return even_ticks(low_, high_, kind_ == AxisKind::kWholeNumbers ? 1 : 0);
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

@@ -6,7 +6,7 @@
 
 #include "report/chart.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 // The range of the values that an axis must show.
 struct Extent {
@@ -35,4 +35,4 @@ class Scale {
   double low_, high_;  // Their logarithms, on a logarithmic axis.
 };
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

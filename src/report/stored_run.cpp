@@ -1,4 +1,4 @@
-#include "report/run_record.hpp"
+#include "report/stored_run.hpp"
 
 #include <fmt/core.h>
 
@@ -11,7 +11,7 @@
 
 #include "mlptrain/error.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 namespace {
 
 constexpr std::int64_t kMostOutcomes = 200'000;  // Rows times targets.
@@ -66,7 +66,7 @@ Outcomes read_test_predictions(const std::filesystem::path& folder, const RunSum
 
 }  // namespace
 
-std::optional<Scores> RunRecord::scores() const {
+std::optional<Scores> StoredRun::scores() const {
   if (summary.test || outcomes.actual.empty()) return summary.test;
   return score(outcomes.actual, outcomes.predicted, static_cast<int>(summary.targets.size()));
 }
@@ -82,8 +82,8 @@ LossCurves read_losses(const std::filesystem::path& folder) {
   return losses;
 }
 
-RunRecord read_run(const std::filesystem::path& folder) {
-  RunRecord run;
+StoredRun read_run(const std::filesystem::path& folder) {
+  StoredRun run;
   run.summary = read_summary(folder);
   run.losses = read_losses(folder);
   run.analysis = read_analysis(folder, run.summary.targets.size());
@@ -95,4 +95,4 @@ RunRecord read_run(const std::filesystem::path& folder) {
   return run;
 }
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report

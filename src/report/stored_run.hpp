@@ -14,13 +14,14 @@
 #include "report/chart.hpp"
 #include "report/tensorboard.hpp"
 
-namespace mlptrain {
+namespace mlptrain::report {
 
 struct RunSummary {
-  std::string device, device_name, engine, precision, command;
+  std::string device_name, engine, precision, network, command;
   std::vector<std::string> targets, features;
   std::int64_t train_rows = 0, val_rows = 0, test_rows = 0, dropped_rows = 0;
-  std::int64_t threads = 0, epochs = 0, steps = 0;
+  std::int64_t threads = 0, members = 0, epochs = 0, steps = 0;
+  std::vector<std::int64_t> best_epochs;  // Whose weights each member kept; empty where they kept their last.
   std::optional<Scores> test;
   std::vector<std::pair<std::string, double>> seconds;  // By phase.
   HyperparameterList options;                           // A list's items are joined by commas.
@@ -32,7 +33,7 @@ struct LossCurves {
   std::vector<Point> train, val;
 };
 
-struct RunRecord {
+struct StoredRun {
   RunSummary summary;
   LossCurves losses;
   std::optional<Analysis> analysis;
@@ -43,7 +44,7 @@ struct RunRecord {
 };
 
 // These throw InputError, naming the file.
-RunRecord read_run(const std::filesystem::path& folder);
+StoredRun read_run(const std::filesystem::path& folder);
 RunSummary read_summary(const std::filesystem::path& folder);
 LossCurves read_losses(const std::filesystem::path& folder);
 std::optional<Analysis> read_analysis(const std::filesystem::path& folder, std::size_t targets);  // None if absent.
@@ -52,4 +53,4 @@ inline constexpr const char* kAnalysisFile = "analysis.json";
 
 void write_analysis(const std::filesystem::path& folder, const Analysis& analysis);
 
-}  // namespace mlptrain
+}  // namespace mlptrain::report
