@@ -14,4 +14,6 @@ endfunction()
 
 add_subdirectory(cli)
 add_subdirectory(core)
+add_subdirectory(cpu)
+add_subdirectory(reference)
 

@@ -13,6 +13,19 @@ namespace {
 // About the time of one tile of the default model, which is how long a thread waits at the end of a job.
 constexpr std::chrono::microseconds kPollingTime{250};
 
+// A condition variable would not do: glibc's can make the one who signals wait for those whom it woke before.
+template <class Condition>
+void wait_until(const std::atomic<int>& counter, const Condition& holds) {
+  const auto deadline = std::chrono::steady_clock::now() + kPollingTime;
+  for (int value = counter; !holds(value); value = counter) {
+    if (std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::yield();
+    } else {
+      counter.wait(value);
+    }
+  }
+}
+
 }  // namespace
 
 ThreadPool::ThreadPool(int threads) {
@@ -32,9 +45,9 @@ void ThreadPool::run(const Job& job) {
   job_ = job;
   unfinished_ = job.count;
   untaken_ = job.count;
-  wake(posted_);
+  untaken_.notify_all();
   take_tasks(0);
-  wait(finished_, [this] { return unfinished_ == 0; });
+  wait_until(unfinished_, [](int tasks) { return tasks == 0; });
 }
 
 void ThreadPool::take_tasks(int thread) {
@@ -42,43 +55,22 @@ void ThreadPool::take_tasks(int thread) {
     // Should a whole job pass between the load and this exchange, the task taken is simply one of the next job.
     if (!untaken_.compare_exchange_weak(left, left - 1)) continue;
     job_.call(job_.closure, job_.count - left, thread);
-    if (--unfinished_ == 0 && thread != 0) wake(finished_);
+    if (--unfinished_ == 0 && thread != 0) unfinished_.notify_all();
     left = untaken_;
   }
 }
 
 void ThreadPool::serve(int thread) {
-  while (!stopping_) {
+  while (untaken_ >= 0) {
     take_tasks(thread);
-    wait(posted_, [this] { return untaken_ > 0 || stopping_; });
+    wait_until(untaken_, [](int tasks) { return tasks != 0; });
   }
 }
 
 void ThreadPool::stop() {
-  stopping_ = true;
-  wake(posted_);
+  untaken_ = -1;
+  untaken_.notify_all();
   for (std::thread& helper : helpers_) helper.join();
-}
-
-template <class Condition>
-void ThreadPool::wait(std::condition_variable& signal, const Condition& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kPollingTime;
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      std::unique_lock lock(mutex_);
-      signal.wait(lock, condition);
-      return;
-    }
-    std::this_thread::yield();
-  }
-}
-
-void ThreadPool::wake(std::condition_variable& signal) {
-  // Whoever found the condition false under the lock is asleep by the time that the lock is free again.
-  {
-    const std::scoped_lock lock(mutex_);
-  }
-  signal.notify_all();
 }
 
 }  // namespace mlptrain::cpu

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -39,15 +37,10 @@ class ThreadPool {
   void take_tasks(int thread);
   void serve(int thread);
   void stop();
-  template <class Condition>
-  void wait(std::condition_variable& signal, const Condition& condition);
-  void wake(std::condition_variable& signal);
 
-  Job job_{};  // Read only by a thread that holds one of its tasks.
-  std::atomic<int> untaken_ = 0, unfinished_ = 0;
-  std::atomic<bool> stopping_ = false;
-  std::mutex mutex_;
-  std::condition_variable posted_, finished_;
+  Job job_{};                     // Read only by a thread that holds one of its tasks.
+  std::atomic<int> untaken_ = 0;  // Below 0: the pool is stopping.
+  std::atomic<int> unfinished_ = 0;
   std::vector<std::thread> helpers_;
 };
 

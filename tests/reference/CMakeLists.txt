@@ -1,0 +1,1 @@
+mlptrain_test(reference SOURCES reference_test.cpp LIBRARIES mlptrain_reference)
