@@ -6,29 +6,37 @@
 
 namespace mlptrain {
 
+inline constexpr int kMaxLevels = 32;
+
 enum class ColumnKind { kNumber, kBoolean, kCategory };
 
 // The network sees (value - offset) / scale.
 struct Scaling {
   double offset = 0;
   double scale = 1;
+
+  bool operator==(const Scaling&) const = default;
 };
 
 struct Column {
   std::string name;
   ColumnKind kind = ColumnKind::kNumber;
   std::vector<std::string> levels;  // Of a category, which becomes one 0/1 input for each, in this order.
-  double fill = 0;                  // Stands in for a missing cell.
+  double fill = 0;                  // Stands in for a missing cell. Of a category, the index of a level.
   double min = 0, max = 0;          // Over the training rows.
   std::vector<Scaling> scaling;     // One for each input that the column becomes.
+
+  bool operator==(const Column&) const = default;
 };
 
 struct Schema {
   std::vector<Column> features;  // In the order of the network's inputs.
   std::vector<Column> targets;
+  std::vector<std::string> na = {};  // What --na marked as missing in training; it holds for new files too.
 
   [[nodiscard]] int inputs() const;
   [[nodiscard]] std::vector<std::string> input_names() const;  // "speed", "load=light", "load=heavy"
+  bool operator==(const Schema&) const = default;
 };
 
 }  // namespace mlptrain

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -17,5 +18,25 @@ struct Scores {
 
 // Both are [rows, targets], with at least one row.
 Scores score(std::span<const double> actual, std::span<const double> predicted, int targets);
+
+// The same for rows that arrive in batches. How they are batched does not change a bit of the result.
+class Scorer {
+ public:
+  explicit Scorer(int targets) : sums_(targets) {}
+
+  void add(std::span<const double> actual, std::span<const double> predicted);
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
+  [[nodiscard]] Scores scores() const;
+
+ private:
+  struct Sums {
+    double squared_error = 0, absolute_error = 0;
+    double origin = 0;  // The first actual value. The mean counts from it, so a large offset costs no digits.
+    double mean = 0, squared_deviation = 0;
+  };
+
+  std::vector<Sums> sums_;
+  std::int64_t rows_ = 0;
+};
 
 }  // namespace mlptrain

@@ -1,0 +1,210 @@
+// The model file: fp32 tensors under PyTorch's names, a JSON description and a checksum of both.
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "core/atomic_file.hpp"
+#include "model/json.hpp"
+#include "model/model.hpp"
+#include "model/safetensors.hpp"
+
+namespace mlptrain {
+namespace {
+
+constexpr const char* kDescriptionKey = "mlptrain";
+constexpr const char* kChecksumKey = "crc32";
+constexpr const char* kBadField = "its description lacks a field, or has one of the wrong type";
+constexpr std::array<std::string_view, 3> kKindNames = {"number", "boolean", "category"};
+
+Json columns_to_json(const std::vector<Column>& columns) {
+  Json list = Json::array();
+  for (const Column& column : columns) {
+    Json scaling = Json::array();
+    for (const Scaling& input : column.scaling) scaling.push_back({{"offset", input.offset}, {"scale", input.scale}});
+    list.push_back({{"name", column.name},
+                    {"kind", kKindNames.at(static_cast<std::size_t>(column.kind))},
+                    {"levels", column.levels},
+                    {"fill", column.fill},
+                    {"min", column.min},
+                    {"max", column.max},
+                    {"scaling", std::move(scaling)}});
+  }
+  return list;
+}
+
+Column column_from_json(const Json& json) {
+  Column column;
+  column.name = json.at("name").get<std::string>();
+  const auto* kind = std::ranges::find(kKindNames, json.at("kind").get<std::string>());
+  column.kind = static_cast<ColumnKind>(kind - kKindNames.begin());
+  column.levels = json.at("levels").get<std::vector<std::string>>();
+  column.fill = json.at("fill").get<double>();
+  column.min = json.at("min").get<double>();
+  column.max = json.at("max").get<double>();
+  for (const Json& input : json_list(json, "scaling")) {
+    column.scaling.push_back({input.at("offset").get<double>(), input.at("scale").get<double>()});
+  }
+  const std::size_t levels = column.levels.size();
+  const bool inputs_fit = column.kind == ColumnKind::kCategory
+                              ? levels <= kMaxLevels && column.scaling.size() == levels && column.fill >= 0 &&
+                                    column.fill < static_cast<double>(levels) && column.fill == std::floor(column.fill)
+                              : levels == 0 && column.scaling.size() == 1;
+  if (kind == kKindNames.end() || !inputs_fit || column.min > column.max ||
+      std::ranges::any_of(column.scaling, [](const Scaling& input) { return input.scale <= 0; })) {
+    throw InputError(fmt::format("the description of column \"{}\" is not valid", column.name));
+  }
+  return column;
+}
+
+Json json_of(const Schema& schema) {
+  return {
+      {"features", columns_to_json(schema.features)}, {"targets", columns_to_json(schema.targets)}, {"na", schema.na}};
+}
+
+Schema schema_of(const Json& json) {
+  Schema schema;
+  schema.na = json.value("na", schema.na);
+  for (const Json& column : json_list(json, "features")) schema.features.push_back(column_from_json(column));
+  for (const Json& column : json_list(json, "targets")) {
+    schema.targets.push_back(column_from_json(column));
+    if (schema.targets.back().kind == ColumnKind::kCategory) throw InputError("a target is described as text");
+  }
+  if (schema.features.empty() || schema.targets.empty()) throw InputError("it describes no features or no target");
+  return schema;
+}
+
+Shape shape_of(const Json& json) {
+  Shape shape;
+  shape.inputs = static_cast<int>(json_count(json.at("inputs"), 1, kMaxInputs, "the number of inputs"));
+  shape.outputs = static_cast<int>(json_count(json.at("outputs"), 1, kMaxOutputs, "the number of outputs"));
+  const Json::array_t& hidden = json_list(json, "hidden");
+  json_count(hidden.size(), 1, kMaxHiddenLayers, "the number of hidden layers");
+  for (const Json& width : hidden) {
+    shape.hidden.push_back(static_cast<int>(json_count(width, 1, kMaxHiddenWidth, "a layer's width")));
+  }
+  return shape;
+}
+
+// Calls visit(name, shape, offset among the member's weights, count) for each tensor, in the order of the weights.
+template <class Visit>
+void for_each_tensor(const Shape& shape, std::size_t member, const Visit& visit) {
+  const std::string prefix = member == 0 ? "" : fmt::format("member{}.", member);
+  int number = 0;
+  for (const Layer& layer : shape.layers()) {
+    const auto outputs = static_cast<std::uint64_t>(layer.outputs);
+    const auto inputs = static_cast<std::uint64_t>(layer.inputs);
+    const std::string name = fmt::format("{}fc{}", prefix, ++number);
+    visit(name + ".weight", TensorShape{outputs, inputs}, layer.weight_offset, outputs * inputs);
+    visit(name + ".bias", TensorShape{outputs}, layer.bias_offset, outputs);
+  }
+}
+
+std::string checksum(const std::string& description, const Model& model) {
+  uLong sum = crc32_z(0, reinterpret_cast<const Bytef*>(description.data()), description.size());
+  for (const std::vector<float>& weights : model.members) {
+    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(weights.data()), weights.size() * sizeof(float));
+  }
+  return fmt::format("{:08x}", sum);
+}
+
+struct Description {
+  std::uint64_t version = 0, members = 0;
+  Shape shape;
+  Schema schema;
+};
+
+// Of a newer format, only the version is read.
+Description read_description(const std::string& text, const SafetensorsFile& file) {
+  Description result;
+  try {
+    const Json json = parse_json(text);
+    result.version = json_count(json.at("format_version"), 1, UINT64_MAX, "the format version");
+    if (result.version > kModelFormatVersion) return result;
+    result.members = json_count(json.at("members"), 1, file.tensor_count(), "the number of members");
+    result.shape = shape_of(json.at("shape"));
+    result.schema = schema_of(json);
+  } catch (const InputError& error) {
+    file.damaged(error.what());
+  } catch (const Json::exception&) {
+    file.damaged(kBadField);
+  }
+  return result;
+}
+
+Model model_of(const SafetensorsFile& file, const std::string& file_name) {
+  const auto text = file.metadata().find(kDescriptionKey);
+  if (text == file.metadata().end()) {
+    throw InputError(fmt::format("{} is not an mlptrain model: it has no metadata key \"mlptrain\"", file_name));
+  }
+  Description description = read_description(text->second, file);
+  if (description.version > kModelFormatVersion) {
+    throw InputError(fmt::format("{} has format version {}, and this mlptrain reads up to {}; use a newer mlptrain",
+                                 file_name, description.version, kModelFormatVersion));
+  }
+  Model model = {std::move(description.shape), std::move(description.schema), {}};
+  if (model.schema.inputs() != model.shape.inputs || std::ssize(model.schema.targets) != model.shape.outputs ||
+      file.tensor_count() != 2 * model.shape.layers().size() * description.members) {
+    file.damaged("its shape does not fit its columns or its tensors");
+  }
+  for (std::size_t member = 0; member < description.members; ++member) {
+    std::vector<float>& weights = model.members.emplace_back();
+    for_each_tensor(model.shape, member, [&](const std::string& name, const TensorShape& shape, auto, auto) {
+      const std::vector<float> values = file.floats(name, shape);
+      if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+        file.damaged(fmt::format("tensor {} holds a value that is not finite", name));
+      }
+      weights.insert(weights.end(), values.begin(), values.end());
+    });
+  }
+  const auto stored = file.metadata().find(kChecksumKey);
+  if (stored != file.metadata().end() && stored->second != checksum(text->second, model)) {
+    file.damaged("its checksum does not match. If you changed it on purpose, remove its metadata key \"crc32\"");
+  }
+  return model;
+}
+
+}  // namespace
+
+std::string schema_to_json(const Schema& schema) { return dump_json(json_of(schema)); }
+
+Schema schema_from_json(std::string_view text) {
+  try {
+    return schema_of(parse_json(text));
+  } catch (const Json::exception&) {
+    throw InputError(kBadField);
+  }
+}
+
+std::string encode_model(const Model& model) {
+  Json json = json_of(model.schema);
+  json["format_version"] = kModelFormatVersion;
+  json["members"] = model.members.size();
+  json["shape"] = {{"inputs", model.shape.inputs}, {"hidden", model.shape.hidden}, {"outputs", model.shape.outputs}};
+  std::vector<TensorView> tensors;
+  for (std::size_t member = 0; member < model.members.size(); ++member) {
+    const std::span<const float> weights = model.members[member];
+    for_each_tensor(model.shape, member, [&](std::string name, TensorShape shape, auto offset, auto count) {
+      tensors.push_back({std::move(name), std::move(shape), weights.subspan(offset, count)});
+    });
+  }
+  const std::string description = dump_json(json);
+  return encode_safetensors(tensors, {{kDescriptionKey, description}, {kChecksumKey, checksum(description, model)}});
+}
+
+Model decode_model(std::string bytes, const std::string& file_name) {
+  return model_of(SafetensorsFile(std::move(bytes), file_name), file_name);
+}
+
+void save_model(const Model& model, const std::filesystem::path& file) { write_file(file, encode_model(model)); }
+
+Model load_model(const std::filesystem::path& path) {
+  std::error_code unreadable;  // Reading the file reports it.
+  const std::filesystem::path file = std::filesystem::is_directory(path, unreadable) ? path / kModelFileName : path;
+  return model_of(SafetensorsFile::read(file), file.string());
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,154 @@
+#include "model/safetensors.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <system_error>
+#include <utility>
+
+#include "model/json.hpp"
+
+namespace mlptrain {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "Values are copied as they lie in memory.");
+
+constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
+constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr const char* kMetadataKey = "__metadata__";
+
+std::string_view bytes_of(const TensorView& tensor) {
+  return std::visit(
+      [](auto values) { return std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes()); },
+      tensor.values);
+}
+
+// The header's length, or 0 where `start` does not open a safetensors file of this size.
+std::uint64_t header_length(std::string_view start, std::uint64_t file_bytes) {
+  if (start.size() <= kLengthBytes || start[kLengthBytes] != '{') return 0;
+  std::uint64_t length = 0;
+  std::memcpy(&length, start.data(), kLengthBytes);
+  return length <= kMaxHeaderBytes && length <= file_bytes - kLengthBytes ? length : 0;
+}
+
+}  // namespace
+
+std::string encode_safetensors(const std::vector<TensorView>& tensors, const TensorMetadata& metadata) {
+  Json header = {{kMetadataKey, metadata}};
+  std::size_t offset = 0;
+  for (const TensorView& tensor : tensors) {
+    const std::size_t end = offset + bytes_of(tensor).size();
+    const bool single = std::holds_alternative<std::span<const float>>(tensor.values);
+    header[tensor.name] = {{"dtype", single ? "F32" : "F64"}, {"shape", tensor.shape}, {"data_offsets", {offset, end}}};
+    offset = end;
+  }
+  std::string text = dump_json(header);
+  text.append(-text.size() % 8, ' ');  // Aligns the values.
+  const std::uint64_t length = text.size();
+  std::string bytes(reinterpret_cast<const char*>(&length), kLengthBytes);
+  bytes.reserve(kLengthBytes + length + offset);
+  bytes += text;
+  for (const TensorView& tensor : tensors) bytes += bytes_of(tensor);
+  return bytes;
+}
+
+SafetensorsFile SafetensorsFile::read(const std::filesystem::path& path) {
+  std::error_code failure;
+  const std::uint64_t size = std::filesystem::file_size(path, failure);
+  if (failure) throw InputError(fmt::format("cannot read {}: {}", path.string(), failure.message()));
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  const auto read_up_to = [&](std::uint64_t end) {
+    const std::size_t begin = bytes.size();
+    bytes.resize(end);
+    if (!file.read(bytes.data() + begin, static_cast<std::streamsize>(end - begin))) {
+      throw InputError(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
+    }
+  };
+  read_up_to(std::min<std::uint64_t>(size, kLengthBytes + 1));
+  if (header_length(bytes, size) > 0) read_up_to(size);  // A large file of another kind is refused unread.
+  return {std::move(bytes), path.string()};
+}
+
+SafetensorsFile::SafetensorsFile(std::string bytes, std::string file_name)
+    : bytes_(std::move(bytes)), file_name_(std::move(file_name)) {
+  if (header_length(bytes_, bytes_.size()) == 0) {
+    throw InputError(fmt::format("{} is not a safetensors file, or is cut short", file_name_));
+  }
+  try {
+    read_header();
+  } catch (const InputError& error) {
+    damaged(error.what());
+  } catch (const Json::exception&) {
+    damaged("its header lacks a field, or has one of the wrong type");
+  }
+}
+
+void SafetensorsFile::read_header() {
+  const std::size_t length = header_length(bytes_, bytes_.size());
+  const std::size_t start = kLengthBytes + length;
+  const Json header = parse_json(std::string_view(bytes_).substr(kLengthBytes, length));
+  std::vector<std::pair<std::size_t, std::size_t>> extents;
+  for (const auto& [name, field] : header.get_ref<const Json::object_t&>()) {
+    if (name == kMetadataKey) {
+      metadata_ = field.get<TensorMetadata>();
+      continue;
+    }
+    const auto type = field.at("dtype").get<std::string>();
+    if (type != "F32" && type != "F64") throw InputError(fmt::format("tensor {} is neither F32 nor F64", name));
+    const Json::array_t& offsets = json_list(field, "data_offsets");
+    if (offsets.size() != 2) throw InputError(fmt::format("tensor {} has no place in the file", name));
+    const std::uint64_t end = json_count(offsets[1], 0, UINT64_MAX, "an offset");
+    if (end > bytes_.size() - start) throw InputError(fmt::format("it is cut short before the end of {}", name));
+    const std::uint64_t begin = json_count(offsets[0], 0, end, "an offset");
+    Entry entry = {{}, type == "F32" ? sizeof(float) : sizeof(double), start + begin, start + end};
+    std::uint64_t needed = entry.value_bytes;
+    bool overflow = false;
+    for (const Json& extent : json_list(field, "shape")) {
+      entry.shape.push_back(json_count(extent, 0, UINT64_MAX, "a tensor's shape"));
+      overflow |= __builtin_mul_overflow(needed, entry.shape.back(), &needed);
+    }
+    if (overflow || needed != end - begin) throw InputError(fmt::format("the shape of {} does not fit its size", name));
+    extents.emplace_back(entry.begin, entry.end);
+    entries_.emplace(name, std::move(entry));
+  }
+  // Overlapping tensors would let a small file claim any amount of memory.
+  std::ranges::sort(extents);
+  std::size_t covered = start;
+  for (const auto& [begin, end] : extents) {
+    if (begin != covered) throw InputError("its tensors overlap or leave a gap");
+    covered = end;
+  }
+  if (covered != bytes_.size()) throw InputError("it has bytes after its last tensor");
+}
+
+template <class Value>
+std::vector<Value> SafetensorsFile::values(const std::string& name, const TensorShape& shape) const {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) damaged(fmt::format("it has no tensor {}", name));
+  const Entry& entry = found->second;
+  if (entry.value_bytes != sizeof(Value) || entry.shape != shape) {
+    damaged(fmt::format("tensor {} has the wrong type or shape", name));
+  }
+  std::vector<Value> result((entry.end - entry.begin) / sizeof(Value));
+  std::copy(bytes_.data() + entry.begin, bytes_.data() + entry.end, reinterpret_cast<char*>(result.data()));
+  return result;
+}
+
+std::vector<float> SafetensorsFile::floats(const std::string& name, const TensorShape& shape) const {
+  return values<float>(name, shape);
+}
+
+std::vector<double> SafetensorsFile::doubles(const std::string& name, const TensorShape& shape) const {
+  return values<double>(name, shape);
+}
+
+void SafetensorsFile::damaged(const std::string& cause) const {
+  throw InputError(fmt::format("{} is damaged: {}", file_name_, cause));
+}
+
+}  // namespace mlptrain

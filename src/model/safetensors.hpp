@@ -1,0 +1,59 @@
+// The safetensors format: a header length, a JSON header, then the raw values. Only F32 and F64 tensors are known.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace mlptrain {
+
+using TensorShape = std::vector<std::uint64_t>;
+using TensorMetadata = std::map<std::string, std::string>;
+
+struct TensorView {
+  std::string name;
+  TensorShape shape;
+  std::variant<std::span<const float>, std::span<const double>> values;
+};
+
+// The bytes of a file. The tensors lie in the order given.
+std::string encode_safetensors(const std::vector<TensorView>& tensors, const TensorMetadata& metadata);
+
+// Nothing is allocated from a field of the file before that field has been held against the file's size. Every
+// failure is an InputError that names the file.
+class SafetensorsFile {
+ public:
+  static SafetensorsFile read(const std::filesystem::path& path);
+  SafetensorsFile(std::string bytes, std::string file_name);
+
+  [[nodiscard]] const TensorMetadata& metadata() const { return metadata_; }
+  [[nodiscard]] std::size_t tensor_count() const { return entries_.size(); }
+  [[nodiscard]] bool contains(const std::string& name) const { return entries_.contains(name); }
+
+  // The tensor must be there, with this type and shape.
+  [[nodiscard]] std::vector<float> floats(const std::string& name, const TensorShape& shape) const;
+  [[nodiscard]] std::vector<double> doubles(const std::string& name, const TensorShape& shape) const;
+
+  [[noreturn]] void damaged(const std::string& cause) const;
+
+ private:
+  struct Entry {
+    TensorShape shape;
+    std::size_t value_bytes, begin, end;  // Within the file.
+  };
+
+  void read_header();
+  template <class Value>
+  std::vector<Value> values(const std::string& name, const TensorShape& shape) const;
+
+  std::string bytes_, file_name_;
+  TensorMetadata metadata_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace mlptrain
