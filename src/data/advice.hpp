@@ -1,0 +1,22 @@
+// Warnings about data that will train, but may not mean what its owner thinks.
+#pragma once
+
+#include <span>
+
+#include "core/dataset.hpp"
+#include "data/schema.hpp"
+#include "data/table.hpp"
+#include "data/training_set.hpp"
+
+namespace mlptrain {
+
+// In each, the table holds the schema's features and then its targets, and `rows` are those in use.
+
+// Codes such as -99999, columns that are mostly missing, a constant target, a feature that nearly equals a target.
+void warn_of_columns(const Table& table, const Schema& schema, std::span<const RowIndex> rows, DataNotes& notes);
+
+// Rows that resemble their neighbours, which a random split puts on both sides.
+void warn_of_time_order(const Table& table, const Schema& schema, std::span<const RowIndex> rows, bool has_timestamp,
+                        DataNotes& notes);
+
+}  // namespace mlptrain

@@ -1,0 +1,47 @@
+// What a single cell holds, whatever its column.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mlptrain {
+
+enum class CellKind {
+  kNumber,
+  kBoolean,
+  kMissing,     // Empty, NA, NaN, #N/A, an infinity, or named by --na.
+  kStatus,      // "Bad", "I/O Timeout", "-": missing among numbers, a level among text.
+  kTime,        // A date, a time of day, or both.
+  kQuantity,    // A number with something attached: "3.2 kWh", "$5", "<0.1".
+  kOtherMark,   // A number, but only with the decimal mark that its column does not use.
+  kEitherMark,  // "1,234", where nothing in the file says which mark is meant.
+  kText,
+};
+inline constexpr std::size_t kCellKinds = static_cast<std::size_t>(CellKind::kText) + 1;
+
+class CellClassifier {
+ public:
+  explicit CellClassifier(const std::vector<std::string>& na);
+
+  // A number with either decimal mark is a kNumber.
+  [[nodiscard]] CellKind classify(std::string_view text) const;
+
+  // Does --na name this value, however it is spelled?
+  [[nodiscard]] bool is_missing_code(double value) const {
+    for (const double code : na_numbers_) {
+      if (code == value) return true;
+    }
+    return false;
+  }
+
+ private:
+  std::vector<std::string> na_words_;  // Folded.
+  std::vector<double> na_numbers_;
+};
+
+// "rpm", "[kW]", "m/s": what stands in a row of units.
+bool looks_like_unit(std::string_view text);
+
+}  // namespace mlptrain

@@ -1,0 +1,59 @@
+#include "data/column_names.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "data/words.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+
+ColumnNames::ColumnNames(const std::vector<std::string>& header, std::string file, std::string layout)
+    : names_(header), file_(std::move(file)), layout_(std::move(layout)) {
+  std::map<std::string, int> uses, numbers;
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    std::ranges::replace_if(names_[i], [](char c) { return c == '\n' || c == '\0'; }, ' ');
+    if (names_[i].empty()) names_[i] = fmt::format("column{}", i + 1);
+    ++uses[names_[i]];
+  }
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    const std::string name = names_[i];
+    if (uses[name] > 1) {
+      while (uses.contains(names_[i])) names_[i] = fmt::format("{} ({})", name, ++numbers[name]);
+      by_folded_name_.emplace(fold(name), i);
+    }
+    by_folded_name_.emplace(fold(names_[i]), i);
+  }
+}
+
+std::vector<std::size_t> ColumnNames::find(const std::vector<std::string>& names, std::string_view wanted_by) const {
+  std::vector<std::size_t> columns;
+  std::vector<std::string> absent;
+  std::set<std::size_t> taken;
+  for (const std::string& name : names) {
+    const auto [begin, end] = by_folded_name_.equal_range(fold(name));
+    auto match = std::find_if(begin, end, [&](const auto& entry) { return names_[entry.second] == trim(name); });
+    if (match == end && std::distance(begin, end) > 1) {
+      throw InputError(fmt::format("{}: {}, which {}, could be column {} or {}", file_, quote(name), wanted_by,
+                                   quote(names_[begin->second]), quote(names_[std::next(begin)->second])));
+    }
+    if (match == end) match = begin;
+    if (match == end) {
+      absent.push_back(quote(name));
+    } else if (taken.insert(match->second).second) {
+      columns.push_back(match->second);
+    } else {
+      throw InputError(fmt::format("{}: column {} stands for two columns that {}", file_, quote(name), wanted_by));
+    }
+  }
+  if (absent.empty()) return columns;
+  std::vector<std::string> present;
+  for (const std::string& name : names_) present.push_back(quote(name));
+  throw InputError(fmt::format("{} has no column {}, which {}. Read as {}, it has {}", file_, listed(absent), wanted_by,
+                               layout_, listed(present)));
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mlptrain {
+
+// A file's columns, each under a name of its own: the third is "column3" if it has none, and two called "temp" are
+// "temp (1)" and "temp (2)".
+class ColumnNames {
+ public:
+  // `file` and `layout` are for messages.
+  ColumnNames(const std::vector<std::string>& header, std::string file, std::string layout);
+
+  [[nodiscard]] std::size_t size() const { return names_.size(); }
+  const std::string& operator[](std::size_t column) const { return names_[column]; }
+
+  // The column of each name: the one spelled just so, or else the only one that folds to the same. Throws InputError,
+  // naming every column that is absent; `wanted_by` ends the phrase "no column "x", which ...".
+  [[nodiscard]] std::vector<std::size_t> find(const std::vector<std::string>& names, std::string_view wanted_by) const;
+
+ private:
+  std::vector<std::string> names_;
+  std::multimap<std::string, std::size_t> by_folded_name_;
+  std::string file_, layout_;
+};
+
+}  // namespace mlptrain

@@ -1,0 +1,58 @@
+// Encoding: from a table's cells to the numbers that a network sees. Training and prediction share it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/dataset.hpp"
+#include "data/schema.hpp"
+#include "data/table.hpp"
+#include "data/training_set.hpp"
+
+namespace mlptrain {
+
+// The tables that it is given hold the schema's features, in order, and then perhaps its targets.
+class Encoder {
+ public:
+  // `schema` must outlive it.
+  Encoder(const Schema& schema, bool strict);
+
+  // Refuses cells that cannot be used, and returns the rows that lack no target.
+  std::vector<RowIndex> usable_rows(const Table& table);
+
+  // Appends the rows to `data`, and their targets as read to `actual`.
+  void encode(const Table& table, std::span<const RowIndex> rows, Dataset& data, std::vector<double>& actual);
+
+  [[nodiscard]] std::int64_t dropped_rows() const { return dropped_rows_; }
+  [[nodiscard]] std::uint64_t fingerprint() const;
+
+  // Says what was dropped and filled, and warns of what the training rows never showed.
+  void add_notes(DataNotes& notes) const;
+
+ private:
+  struct Tally {
+    std::int64_t missing = 0;
+    std::int64_t strange = 0;  // Unseen levels, or values far outside the training range.
+    std::string example;
+    std::uint64_t hash = 0;
+  };
+
+  struct Strip;
+
+  static void encode_numbers(const Strip& strip, Tally& tally);
+  static void encode_levels(const Strip& strip, Tally& tally);
+  [[nodiscard]] const Column& column(std::size_t index) const;
+
+  const Schema& schema_;
+  bool strict_;
+  std::vector<Tally> tallies_;
+  std::int64_t dropped_rows_ = 0;
+};
+
+// The rows in which no column from `first_target` on is missing.
+std::vector<RowIndex> rows_with_targets(const Table& table, std::size_t first_target);
+
+}  // namespace mlptrain

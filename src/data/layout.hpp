@@ -1,0 +1,46 @@
+// How a file is laid out, as worked out from its first lines.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/cell.hpp"
+#include "data/header.hpp"
+#include "data/line_reader.hpp"
+#include "data/record_reader.hpp"
+#include "data/training_set.hpp"
+
+namespace mlptrain {
+
+inline constexpr char kUnsettledMark = 0;
+
+struct Layout {
+  char delimiter = ',';
+  std::int64_t header_line = 0;     // 0: there is none.
+  std::int64_t first_line = 1;      // Of the data.
+  std::int64_t lines_above = 0;     // Titles and export details.
+  std::int64_t unit_rows = 0;       // Between the header and the data.
+  std::vector<StoredRecord> top;    // The records before the data, which recur where files were joined.
+  std::vector<std::string> names;   // As written; empty where a column has none.
+  std::vector<bool> holds_values;   // For each column.
+  std::vector<char> decimal_marks;  // For each column: '.', ',' or kUnsettledMark.
+  bool assume_point = true;         // In an unsettled column, 1.234 is a little over one.
+
+  std::size_t min_cells = 0, max_cells = 0;  // In a data row. Those beyond the names are empty.
+  bool last_cell_filled = false;             // In every row of the sample.
+  std::size_t last_cell_decimals = 0;        // Where every row of the sample has the same number.
+
+  [[nodiscard]] std::string describe() const;  // "semicolon-separated, decimal comma, header on line 3"
+};
+
+// `names` are those that the header is expected to hold. Throws InputError, naming the flag that would settle a doubt.
+Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClassifier& classifier,
+                   const std::vector<std::string>& names);
+
+// The digits after a cell's decimal mark, if it ends with them.
+std::size_t decimals_of(std::string_view cell);
+
+}  // namespace mlptrain

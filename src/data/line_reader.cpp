@@ -1,0 +1,174 @@
+#include "data/line_reader.hpp"
+
+#include <fmt/core.h>
+#include <iconv.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+namespace {
+
+constexpr std::size_t kBlockBytes = 64 << 10;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+// Rewrites CRLF and CR as LF, from `begin` on.
+void unify_line_ends(std::string& text, std::size_t begin, bool& after_return) {
+  if (begin == text.size()) return;
+  std::size_t from = begin + (after_return && text[begin] == '\n' ? 1 : 0);
+  std::size_t to = begin;
+  after_return = text.back() == '\r';
+  while (from < text.size()) {
+    const std::size_t end = std::min(text.find('\r', from), text.size());
+    if (to != from) std::char_traits<char>::move(&text[to], &text[from], end - from);
+    to += end - from;
+    if (end == text.size()) break;
+    from = end + (text[end + 1] == '\n' ? 2 : 1);
+    text[to++] = '\n';
+  }
+  text.resize(to);
+}
+
+}  // namespace
+
+// Inflates and decodes.
+class LineReader::Source {
+ public:
+  enum class Outcome { kMore, kEnd, kUndecodable };
+
+  Source(const std::string& path, const std::string& name, const std::string& encoding)
+      : name_(name), encoding_(encoding) {
+    iconv_t decoder = iconv_open("UTF-8", encoding.c_str());
+    if (reinterpret_cast<std::intptr_t>(decoder) != -1) decoder_.reset(decoder);
+    if (!decoder_ || encoding.empty()) {  // To iconv, no name means the locale's.
+      throw InputError(fmt::format("--encoding: \"{}\" is not known; `iconv -l` lists the names", encoding));
+    }
+    file_.reset(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"));
+    if (!file_) fail(std::generic_category().message(errno));
+    std::error_code unknown;
+    const std::uintmax_t size = std::filesystem::file_size(path, unknown);
+    if (path != "-" && !unknown) file_bytes_ = static_cast<double>(size);
+  }
+
+  Outcome append_to(std::string& text) {
+    const std::size_t kept = bytes_.size();  // The start of a character that the last block cut.
+    bytes_.resize(kept + kBlockBytes);
+    const int count = gzread(file_.get(), &bytes_[kept], kBlockBytes);
+    int status = Z_OK;
+    gzerror(file_.get(), &status);
+    if (status == Z_ERRNO) fail(std::generic_category().message(errno));
+    if (status != Z_OK) fail("its gzip data is damaged or cut short");
+    bytes_.resize(kept + count);
+    if (count == 0) return kept == 0 ? Outcome::kEnd : Outcome::kUndecodable;
+
+    char* in = bytes_.data();
+    std::size_t in_left = bytes_.size();
+    int error = E2BIG;
+    while (error == E2BIG) {
+      std::size_t out_left = in_left + 16;
+      text.resize(text.size() + out_left);
+      char* out = text.data() + text.size() - out_left;
+      error = iconv(decoder_.get(), &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1) ? errno : 0;
+      text.resize(text.size() - out_left);
+    }
+    bytes_.erase(0, bytes_.size() - in_left);
+    return error == EILSEQ ? Outcome::kUndecodable : Outcome::kMore;
+  }
+
+  [[nodiscard]] const std::string& encoding() const { return encoding_; }
+  [[nodiscard]] double progress() const {
+    return file_bytes_ > 0 ? static_cast<double>(gzoffset(file_.get())) / file_bytes_ : 0;
+  }
+
+ private:
+  [[noreturn]] void fail(std::string_view cause) const {
+    throw InputError(fmt::format("cannot read {}: {}", name_, cause));
+  }
+
+  std::string name_, encoding_, bytes_;
+  std::unique_ptr<void, int (*)(iconv_t)> decoder_ = {nullptr, iconv_close};
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_ = {nullptr, gzclose};
+  double file_bytes_ = 0;
+};
+
+LineReader::LineReader(const std::string& path, const std::string& encoding)
+    : name_(path == "-" ? "standard input" : path), source_(std::make_unique<Source>(path, name_, encoding)) {}
+
+LineReader::LineReader(LineReader&&) noexcept = default;
+LineReader::~LineReader() = default;
+
+bool LineReader::fill() {
+  if (!source_) return false;
+  text_.erase(0, position_);
+  position_ = 0;
+  const std::size_t begin = text_.size();
+  const Source::Outcome outcome = source_->append_to(text_);
+  unify_line_ends(text_, begin, after_return_);
+  if (outcome == Source::Outcome::kUndecodable) {
+    fail(lines_read_ + 1 + std::ranges::count(text_, '\n'),
+         fmt::format("this is not {} text. Name the file's encoding with --encoding (such as WINDOWS-1252 or UTF-16); "
+                     "save a workbook as CSV first",
+                     source_->encoding()));
+  }
+  return outcome == Source::Outcome::kMore;
+}
+
+// The length of the line that starts `from` bytes after position_, reading on until it is whole. Moves `from` past it.
+std::size_t LineReader::find_line_end(std::size_t& from, std::int64_t line) {
+  std::size_t length = 0;
+  while (true) {
+    const std::size_t end = text_.find('\n', position_ + from + length);
+    length = std::min(end, text_.size()) - position_ - from;
+    if (length > kMaxLineBytes) fail(line, "this line is longer than the limit of 16 MiB");
+    if (end != std::string::npos || !fill()) {
+      from += length + (end != std::string::npos ? 1 : 0);
+      return length;
+    }
+  }
+}
+
+bool LineReader::next(Line& line) {
+  std::size_t taken = 0;
+  const std::size_t length = find_line_end(taken, lines_read_ + 1);
+  if (taken == 0) return false;
+  line = {std::string_view(text_).substr(position_, length), ++lines_read_, taken > length};
+  if (line.text.starts_with(kByteOrderMark)) line.text.remove_prefix(kByteOrderMark.size());
+  position_ += taken;
+  return true;
+}
+
+void LineReader::skip_to(std::int64_t line) {
+  for (Line skipped; lines_read_ + 1 < line;) {
+    if (!next(skipped)) return;
+  }
+}
+
+LineReader LineReader::sample() {
+  constexpr int kLines = 1000;
+  constexpr int kLongLines = 50;  // These are enough once they fill kBytes.
+  constexpr std::size_t kBytes = 1 << 20;
+  std::size_t taken = 0;
+  for (int line = 1; line <= kLines && taken < (line <= kLongLines ? 2 * kMaxLineBytes : kBytes); ++line) {
+    const std::size_t before = taken;
+    if (find_line_end(taken, lines_read_ + line) == taken - before) break;  // No line end: the file is over.
+  }
+  LineReader result;
+  result.name_ = name_;
+  result.text_ = text_.substr(position_, taken);
+  result.lines_read_ = lines_read_;
+  return result;
+}
+
+double LineReader::progress() const { return source_ ? source_->progress() : 0; }
+
+void LineReader::fail(std::int64_t line, std::string_view message) const {
+  throw InputError(fmt::format("{}:{}: {}", name_, line, message));
+}
+
+}  // namespace mlptrain

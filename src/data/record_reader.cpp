@@ -1,0 +1,166 @@
+#include "data/record_reader.hpp"
+
+#include <csv.h>
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "data/words.hpp"
+
+namespace mlptrain {
+namespace {
+
+void split_at(std::string_view text, char delimiter, std::vector<std::string_view>& cells) {
+  while (cells.size() <= kMaxColumns) {
+    const std::size_t end = text.find(delimiter);
+    cells.push_back(trim(text.substr(0, end)));
+    if (end == std::string_view::npos) return;
+    text.remove_prefix(end + 1);
+  }
+}
+
+void split_at_spaces(std::string_view text, std::vector<std::string_view>& cells) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\t'; };
+  text = trim(text);
+  for (const char* begin = text.begin(); begin != text.end() && cells.size() <= kMaxColumns;) {
+    const char* end = std::find_if(begin, text.end(), is_space);
+    cells.emplace_back(begin, end);
+    begin = std::find_if_not(end, text.end(), is_space);
+  }
+}
+
+// A LabVIEW data row opens with its time or with a separator; only the row of names opens with X_Value.
+bool is_labview_setting(std::string_view line) {
+  return !line.empty() && (is_letter(line[0]) || line[0] == '*') && !line.starts_with("X_Value");
+}
+
+}  // namespace
+
+std::size_t Record::used() const {
+  std::size_t count = cells.size();
+  while (count > 0 && cells[count - 1].empty()) --count;
+  return count;
+}
+
+StoredRecord::StoredRecord(const Record& record) : Record(record) {
+  std::string text;
+  for (const std::string_view cell : cells) text += cell;
+  text_ = std::make_shared<const std::string>(std::move(text));
+  std::string_view rest = *text_;
+  for (std::string_view& cell : cells) {
+    cell = rest.substr(0, cell.size());
+    rest.remove_prefix(cell.size());
+  }
+}
+
+// libcsv, fed a line at a time. Lines without a quote do not need it.
+class RecordReader::QuoteParser {
+ public:
+  explicit QuoteParser(char delimiter) : spaces_(delimiter == kSpaces) {
+    csv_init(&parser_, CSV_EMPTY_IS_NULL);
+    csv_set_delim(&parser_, delimiter == kNoDelimiter ? 0xff : delimiter);  // 0xff is no part of UTF-8.
+    csv_set_blk_size(&parser_, 1 << 20);
+  }
+  QuoteParser(const QuoteParser&) = delete;
+  QuoteParser& operator=(const QuoteParser&) = delete;
+  ~QuoteParser() { csv_free(&parser_); }
+
+  void start() {
+    csv_fini(&parser_, nullptr, nullptr, nullptr);
+    text_.clear();
+    ends_.clear();
+    finished_ = false;
+  }
+
+  // True once the record is whole.
+  bool feed(std::string_view line) {
+    line_.assign(line).push_back('\n');
+    if (spaces_) std::ranges::replace(line_, '\t', ' ');
+    if (csv_parse(&parser_, line_.data(), line_.size(), on_cell, on_record, this) != line_.size()) {
+      throw std::bad_alloc();
+    }
+    return finished_;
+  }
+
+  void get_cells(std::vector<std::string_view>& cells) const {
+    std::size_t begin = 0;
+    for (const std::size_t end : ends_) {
+      cells.push_back(trim(std::string_view(text_).substr(begin, end - begin)));
+      begin = end;
+    }
+  }
+
+ private:
+  // `bytes` is null for an empty cell that is not quoted.
+  static void on_cell(void* bytes, std::size_t count, void* context) {
+    auto& self = *static_cast<QuoteParser*>(context);
+    if ((bytes == nullptr && self.spaces_) || self.ends_.size() > kMaxColumns) return;
+    if (bytes != nullptr) self.text_.append(static_cast<const char*>(bytes), count);
+    self.ends_.push_back(self.text_.size());
+  }
+  static void on_record(int /*terminator*/, void* context) { static_cast<QuoteParser*>(context)->finished_ = true; }
+
+  csv_parser parser_ = {};
+  std::string line_, text_;
+  std::vector<std::size_t> ends_;
+  bool spaces_, finished_ = false;
+};
+
+RecordReader::RecordReader(LineReader lines, char delimiter, std::int64_t first_line)
+    : lines_(std::move(lines)),
+      delimiter_(delimiter),
+      first_line_(first_line),
+      quotes_(std::make_unique<QuoteParser>(delimiter)) {}
+
+RecordReader::~RecordReader() = default;
+
+bool RecordReader::next_line(Line& line) {
+  while (lines_.next(line)) {
+    if (line.number == 1) labview_ = line.text.starts_with("LabVIEW Measurement");
+    if (line.text.starts_with("X_Value") && line.text.ends_with("Comment")) {
+      labview_ = true;
+      labview_columns_ = std::ranges::count(line.text, delimiter_);  // All but the comment.
+    }
+    if (line.number >= first_line_ && !(labview_ && is_labview_setting(line.text))) return true;
+  }
+  return false;
+}
+
+bool RecordReader::next(Record& record) {
+  Line line;
+  if (!next_line(line)) return false;
+  record.cells.clear();
+  record.line = record.last_line = line.number;
+  record.terminated = line.terminated;
+  record.open_quote = false;
+  if (!labview_ && line.text.find('"') != std::string_view::npos) {
+    split_quoted(line, record);
+  } else if (delimiter_ == kSpaces) {
+    split_at_spaces(line.text, record.cells);
+  } else {
+    split_at(line.text, delimiter_, record.cells);
+  }
+  if (labview_columns_ > 0 && record.cells.size() > labview_columns_) record.cells.resize(labview_columns_);
+  return true;
+}
+
+void RecordReader::split_quoted(Line line, Record& record) {
+  quotes_->start();
+  record.fewest_delimiters = SIZE_MAX;
+  for (std::size_t bytes = 0;;) {
+    const bool whole = quotes_->feed(line.text);
+    if (whole && bytes == 0) break;
+    const auto delimiters = static_cast<std::size_t>(std::ranges::count(line.text, delimiter_));
+    record.fewest_delimiters = std::min(record.fewest_delimiters, delimiters);
+    if (whole) break;
+    bytes += line.text.size() + 1;
+    record.open_quote = bytes > kMaxLineBytes || !lines_.next(line);
+    if (record.open_quote) return;
+    record.last_line = line.number;
+    record.terminated = line.terminated;
+  }
+  quotes_->get_cells(record.cells);
+}
+
+}  // namespace mlptrain

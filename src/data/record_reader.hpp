@@ -1,0 +1,64 @@
+// From lines to records: rows of cells, before anything is known of what they mean.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/line_reader.hpp"
+
+namespace mlptrain {
+
+inline constexpr std::size_t kMaxColumns = 65536;
+inline constexpr char kSpaces = ' ';        // As a delimiter: any run of spaces and tabs.
+inline constexpr char kNoDelimiter = '\n';  // Each line is one cell.
+
+struct Record {
+  std::vector<std::string_view> cells;  // Unquoted and trimmed. Cut off just after kMaxColumns.
+  std::int64_t line = 0, last_line = 0;
+  bool terminated = true;
+  bool open_quote = false;            // A quote is never closed, so the cells mean nothing.
+  std::size_t fewest_delimiters = 0;  // On any one line, where a quote spans several.
+
+  [[nodiscard]] std::size_t used() const;  // The cells up to the last that is not empty.
+  [[nodiscard]] bool blank() const { return !open_quote && used() == 0; }
+};
+
+// A record that outlives its reader's next call.
+class StoredRecord : public Record {
+ public:
+  explicit StoredRecord(const Record& record);
+
+ private:
+  std::shared_ptr<const std::string> text_;
+};
+
+class RecordReader {
+ public:
+  // Starts at `first_line`. The key-value blocks and the comment column of a LabVIEW file are left out.
+  RecordReader(LineReader lines, char delimiter, std::int64_t first_line);
+  ~RecordReader();
+
+  // The cells are valid until the next call.
+  bool next(Record& record);
+
+  [[nodiscard]] const LineReader& lines() const { return lines_; }
+
+ private:
+  class QuoteParser;
+
+  bool next_line(Line& line);
+  void split_quoted(Line line, Record& record);
+
+  LineReader lines_;
+  char delimiter_;
+  std::int64_t first_line_;
+  std::unique_ptr<QuoteParser> quotes_;
+  bool labview_ = false;
+  std::size_t labview_columns_ = 0;
+};
+
+}  // namespace mlptrain

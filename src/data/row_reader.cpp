@@ -1,0 +1,163 @@
+#include "data/row_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "data/number.hpp"
+#include "data/words.hpp"
+
+namespace mlptrain {
+namespace {
+
+constexpr std::size_t kMaxHeldRows = 32;
+constexpr std::string_view kTotalWords = "|total|totals|grand total|subtotal|sum|summe|gesamt|totaal|totale|somme|";
+constexpr std::string_view kStatisticWords =
+    "|average|avg|mean|median|min|minimum|max|maximum|count|std|stdev|std dev|stddev|mittelwert|";
+
+bool has_digit(std::string_view cell) { return std::ranges::any_of(cell, is_digit); }
+
+}  // namespace
+
+RowReader::RowReader(LineReader lines, const Layout& layout, const CellClassifier& classifier, bool strict)
+    : records_(std::move(lines), layout.delimiter, layout.first_line),
+      layout_(layout),
+      classifier_(classifier),
+      strict_(strict) {}
+
+// Where the last cell can be empty, one separator too many may have shifted the cells before it.
+bool RowReader::fits(const Record& record) const {
+  const std::size_t cells = record.cells.size();
+  return cells >= layout_.min_cells && (cells <= layout_.max_cells || layout_.last_cell_filled) &&
+         record.used() <= layout_.names.size();
+}
+
+bool RowReader::repeats_top(const Record& record) const {
+  constexpr std::size_t kNoCoincidence = 5;
+  for (const Record& top : layout_.top) {
+    if (top.cells.front() != record.cells.front() &&
+        !is_letter(record.cells.front().empty() ? ' ' : record.cells[0][0])) {
+      continue;
+    }
+    const std::size_t used = top.used();
+    const auto same = [](std::string_view a, std::string_view b) {
+      return a == b || (a.size() == b.size() && fold(a) == fold(b));
+    };
+    if (used != record.used() || !std::equal(top.cells.begin(), top.cells.begin() + static_cast<std::ptrdiff_t>(used),
+                                             record.cells.begin(), same)) {
+      continue;
+    }
+    // A short header of numbers can equal a data row.
+    if (used >= kNoCoincidence || !std::all_of(top.cells.begin(), top.cells.end(), [](std::string_view cell) {
+          return cell.empty() || mark_evidence(cell) != MarkEvidence::kNotNumber;
+        })) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// A writer that was stopped leaves no line end, and too few cells or too little of the last.
+bool RowReader::is_cut_short(const Record& record) const {
+  if (record.terminated || record.line != record.last_line) return false;
+  if (record.open_quote || record.cells.size() < layout_.min_cells) return true;
+  if (record.cells.size() != layout_.names.size() || !layout_.holds_values.back()) return false;
+  const std::string_view last = record.cells.back();
+  if (mark_evidence(last) != MarkEvidence::kNotNumber) return decimals_of(last) < layout_.last_cell_decimals;
+  return has_digit(last) && mark_evidence(std::string(last) + "0") != MarkEvidence::kNotNumber;
+}
+
+RowReader::Role RowReader::role_by_label(const Record& record) const {
+  const auto first = std::ranges::find_if(record.cells, [](std::string_view cell) { return !cell.empty(); });
+  const auto column = static_cast<std::size_t>(first - record.cells.begin());
+  if (!is_letter(first->front()) || first->size() > 16) return Role::kData;
+  std::string label = fold(*first);
+  if (label.ends_with(':')) label.pop_back();
+  const bool total = is_listed(kTotalWords, label);
+  const bool among_values = column < layout_.holds_values.size() && layout_.holds_values[column];
+  if (!total && !((among_values || !held_.empty()) && is_listed(kStatisticWords, label))) return Role::kData;
+  if (among_values) return Role::kTotals;
+  return total_is_level_ ? Role::kData : Role::kClosingTotals;
+}
+
+RowReader::Role RowReader::role_of(const Record& record) const {
+  if (record.open_quote) return is_cut_short(record) ? Role::kCutShort : Role::kRagged;
+  if (record.blank()) return Role::kBlank;
+  const bool whole = fits(record);
+  if (is_comment(record) && (!whole || layout_.holds_values.front() || record.cells[0].starts_with("# "))) {
+    return Role::kComment;
+  }
+  if (repeats_top(record)) return Role::kRepeat;
+  if (const Role role = role_by_label(record); role != Role::kData) return role;
+  const bool lone_text = record.used() == 1 && layout_.names.size() > 1 && (!whole || layout_.holds_values.front()) &&
+                         classifier_.classify(record.cells[0]) == CellKind::kText && record.terminated;
+  if (lone_text) return Role::kFooter;
+  if (is_cut_short(record)) return Role::kCutShort;
+  const bool swallowed_rows = record.last_line > record.line && record.fewest_delimiters + 1 >= layout_.min_cells &&
+                              layout_.min_cells > 2 && layout_.delimiter != kSpaces;
+  return whole && !swallowed_rows ? Role::kData : Role::kRagged;
+}
+
+void RowReader::refuse(const Record& record) const {
+  if (record.open_quote) lines().fail(record.line, "a quote opens on this line and is not closed within 16 MiB");
+  if (record.last_line > record.line) {
+    lines().fail(record.line, fmt::format("a quote opens on this line and takes in all up to line {}. Is it a stray?",
+                                          record.last_line));
+  }
+  const std::size_t expected = layout_.names.size();
+  const std::size_t found = record.cells.size();
+  const std::string where =
+      found < expected ? fmt::format("the row ends before column {} {}", found + 1, quote(layout_.names[found]))
+                       : fmt::format("column {} has no name", expected + 1);
+  lines().fail(record.line,
+               fmt::format("expected {}, found {}: {}. The file was read as {}; --delimiter and "
+                           "--header-row override that",
+                           counted(static_cast<std::int64_t>(expected), "column"), found, where, layout_.describe()));
+}
+
+const Record* RowReader::release_held() {
+  released_ = std::move(held_.front());
+  held_.pop_front();
+  releasing_ = !held_.empty();
+  if (!fits(*released_)) refuse(*released_);
+  return &*released_;
+}
+
+const Record* RowReader::next() {
+  if (releasing_) return release_held();
+  while (records_.next(record_)) {
+    const Role role = role_of(record_);
+    if (role == Role::kData && held_.empty()) return &record_;
+    if (role == Role::kRagged) refuse(record_);
+    if (role == Role::kCutShort) {
+      if (strict_) lines().fail(record_.line, "the last line is cut short, and --strict is given");
+      cut_short_line_ = record_.line;
+    } else if (role == Role::kData || role == Role::kClosingTotals || role == Role::kFooter) {
+      held_.emplace_back(record_);
+      if (role == Role::kData || held_.size() > kMaxHeldRows) {
+        total_is_level_ = true;
+        return release_held();
+      }
+    } else {
+      ++skipped_[role];
+    }
+  }
+  for (; !held_.empty(); held_.pop_front()) ++skipped_[held_.front().used() > 1 ? Role::kTotals : Role::kFooter];
+  return nullptr;
+}
+
+std::vector<std::string> RowReader::skipped() const {
+  static const std::map<Role, std::string_view> kNouns = {{Role::kBlank, "blank row"},
+                                                          {Role::kComment, "comment line"},
+                                                          {Role::kRepeat, "repeated header line"},
+                                                          {Role::kTotals, "totals row"},
+                                                          {Role::kFooter, "closing line"}};
+  std::vector<std::string> items;
+  if (layout_.lines_above > 0) items.push_back(counted(layout_.lines_above, "line") + " above the table");
+  if (layout_.unit_rows > 0) items.push_back(counted(layout_.unit_rows, "unit row") + " below the header");
+  for (const auto& [role, count] : skipped_) items.push_back(counted(count, kNouns.at(role)));
+  return items;
+}
+
+}  // namespace mlptrain

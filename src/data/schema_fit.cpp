@@ -1,0 +1,126 @@
+#include "data/schema_fit.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "core/shape.hpp"
+#include "data/column_type.hpp"
+#include "data/words.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+namespace {
+
+bool is_numeric(ColumnType type) { return type == ColumnType::kNumber || type == ColumnType::kBoolean; }
+
+[[noreturn]] void refuse_inputs(const Table& table, std::string_view count) {
+  throw InputError(fmt::format("{} gives {} inputs, and the limit is {}. Choose fewer with --features or --ignore",
+                               table.file, count, kMaxInputs));
+}
+
+struct Candidate {
+  std::optional<Column> column;  // None: it cannot be a feature.
+  std::string objection;         // Why it is left out unless it is asked for; empty if it is not.
+  bool is_position = false;      // A counter or a clock, which is still better than no feature at all.
+};
+
+Candidate assess(const Table& table, const TableColumn& source, std::span<const RowIndex> rows, bool standardize) {
+  const ColumnType type = type_of(source);
+  if (type == ColumnType::kFreeText && source.seen(CellKind::kText).count > 0) {
+    return {std::nullopt, fmt::format("free text, such as {}", quote(source.seen(CellKind::kText).text))};
+  }
+  if (!is_numeric(type) && type != ColumnType::kCategory) return {std::nullopt, std::string(name_of(type))};
+  Candidate candidate = {fit_column(source, type, rows, standardize), ""};
+  const auto position = type == ColumnType::kNumber ? position_kind(source) : std::nullopt;
+  if (is_numeric(type) && !position) require_numbers(table, source, type == ColumnType::kBoolean);
+  if (!candidate.column) {
+    candidate.objection = "empty in the training rows";
+  } else if (candidate.column->min == candidate.column->max) {
+    candidate.objection = "constant";
+  } else if (position) {
+    candidate.objection = *position;
+    candidate.is_position = true;
+  }
+  return candidate;
+}
+
+}  // namespace
+
+void require_numeric_targets(const Table& table, std::size_t targets) {
+  if (targets > kMaxOutputs)
+    throw InputError(fmt::format("{} targets are more than the limit of {}", targets, kMaxOutputs));
+  for (const TableColumn& target : std::span(table.columns).last(targets)) {
+    const ColumnType type = type_of(target);
+    if (is_numeric(type) || target.seen(CellKind::kNumber).count > 0) {
+      require_numbers(table, target, type == ColumnType::kBoolean);
+      continue;
+    }
+    std::vector<std::string> others;
+    for (const TableColumn& column : table.columns) {
+      if (is_numeric(type_of(column))) others.push_back(quote(column.name));
+    }
+    const Sighting& text = target.seen(CellKind::kText);
+    throw InputError(fmt::format("{}{}: the target, column {}, holds no numbers ({}). Choose one with --target{}",
+                                 table.file, text.count > 0 ? fmt::format(":{}", text.line) : "", quote(target.name),
+                                 text.count > 0 ? "found " + quote(text.text) : std::string(name_of(type)),
+                                 others.empty() ? "" : ": " + listed(others)));
+  }
+}
+
+void refuse_too_wide(const Table& table, std::size_t targets) {
+  constexpr std::ptrdiff_t kAllowance = 64;  // For counters and clocks, which vary but are left out.
+  const auto varies = [&](const TableColumn& column) {
+    for (std::size_t row = 1; row < column.cells.size(); ++row) {
+      if (std::abs(column.cells[row] - column.cells[0]) > 0) return true;
+    }
+    return false;
+  };
+  const auto count = std::ranges::count_if(std::span(table.columns).first(table.columns.size() - targets), varies);
+  if (count > kMaxInputs + kAllowance) refuse_inputs(table, fmt::format("about {}", count));
+}
+
+SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const FitOptions& options) {
+  const std::size_t first_target = table.columns.size() - options.targets;
+  std::vector<Candidate> candidates;
+  for (const TableColumn& source : std::span(table.columns).first(first_target)) {
+    candidates.push_back(assess(table, source, train_rows, options.standardize));
+  }
+  const bool only_positions = std::ranges::none_of(candidates, &std::string::empty, &Candidate::objection);
+
+  SchemaFit fit;
+  std::vector<TableColumn> kept;
+  for (std::size_t i = 0; i < first_target; ++i) {
+    auto& [column, objection, is_position] = candidates[i];
+    TableColumn& source = table.columns[i];
+    fit.has_timestamp |= objection == name_of(ColumnType::kTimestamp);
+    if (options.features_chosen && !column) {
+      throw InputError(
+          fmt::format("{}: column {} cannot be a feature ({}). Features are numbers, or text with up to {} "
+                      "levels that repeat",
+                      table.file, quote(source.name), objection, kMaxLevels));
+    }
+    if (objection.empty() || options.features_chosen || (is_position && only_positions)) {
+      fit.schema.features.push_back(std::move(*column));
+      kept.push_back(std::move(source));
+    } else {
+      fit.left_out.push_back(fmt::format("{} ({})", source.name, objection));
+    }
+  }
+  if (kept.empty()) {
+    throw InputError(fmt::format("{} has no column to use as a feature{}", table.file,
+                                 fit.left_out.empty() ? ", only the target" : ". Left out: " + listed(fit.left_out)));
+  }
+  if (fit.schema.inputs() > kMaxInputs) refuse_inputs(table, std::to_string(fit.schema.inputs()));
+  for (TableColumn& target : std::span(table.columns).subspan(first_target)) {
+    fit.schema.targets.push_back(fit_column(target, type_of(target), train_rows, options.standardize).value());
+    kept.push_back(std::move(target));
+  }
+  table.columns = std::move(kept);
+  return fit;
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,73 @@
+// A file's data rows, cell by cell, before any column has a type.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/cell.hpp"
+
+namespace mlptrain {
+
+// Every cell takes eight bytes: a finite number (a boolean is 0 or 1), or a NaN that carries the index of a word.
+inline constexpr std::uint64_t kWordTag = 0x7ff8'0000'0000'0000;
+inline double word_cell(std::size_t word) { return std::bit_cast<double>(kWordTag | word); }
+inline std::size_t word_of(double cell) { return std::bit_cast<std::uint64_t>(cell) & ~kWordTag; }
+
+// Grows in blocks, so that a long column is never copied and has next to no spare room.
+class Cells {
+ public:
+  void push_back(double cell) {
+    if (size_++ % kBlock == 0) blocks_.emplace_back().reserve(size_ > 1 ? kBlock : 0);
+    blocks_.back().push_back(cell);
+  }
+  void pop_back() {
+    blocks_.back().pop_back();
+    if (--size_ % kBlock == 0) blocks_.pop_back();
+  }
+  double operator[](std::size_t row) const { return blocks_[row / kBlock][row % kBlock]; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+ private:
+  static constexpr std::size_t kBlock = 4096;
+
+  std::vector<std::vector<double>> blocks_;
+  std::size_t size_ = 0;
+};
+
+struct Word {
+  std::string text;
+  CellKind kind = CellKind::kMissing;
+};
+
+// How many cells of one kind a column has, and the first of them.
+struct Sighting {
+  std::int64_t count = 0;
+  std::int64_t line = 0;
+  std::string text;
+};
+
+struct TableColumn {
+  std::string name;
+  bool named = true;  // Or else `name` is made up.
+  Cells cells;
+  std::vector<Word> words = {Word()};  // Word 0 stands for a missing cell, and for any word that was not kept.
+  bool words_lost = false;             // It has far too many to be a category.
+  std::array<Sighting, kCellKinds> sightings = {};  // Of numbers, only the count.
+
+  [[nodiscard]] const Sighting& seen(CellKind kind) const { return sightings[static_cast<std::size_t>(kind)]; }
+  Sighting& seen(CellKind kind) { return sightings[static_cast<std::size_t>(kind)]; }
+};
+
+struct Table {
+  std::string file;
+  std::int64_t first_row = 0;  // How many data rows came before these.
+  std::int64_t rows = 0;
+  std::vector<TableColumn> columns;
+};
+
+}  // namespace mlptrain

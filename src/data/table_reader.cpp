@@ -1,0 +1,175 @@
+#include "data/table_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "data/memory.hpp"
+#include "data/number.hpp"
+#include "data/words.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+namespace {
+
+constexpr std::size_t kMaxWords = 512;             // Room for many spellings of each level.
+constexpr std::int64_t kRowsBetweenChecks = 1024;  // Divides 2^31, the first count over the limit.
+
+char settle_mark(std::string_view text, bool assume_point) {
+  const MarkEvidence evidence = mark_evidence(text);
+  if (evidence == MarkEvidence::kPoint || (evidence == MarkEvidence::kEitherPoint && assume_point)) return '.';
+  return evidence == MarkEvidence::kComma ? ',' : kUnsettledMark;
+}
+
+bool has_mark(std::string_view text) {
+  return std::ranges::any_of(text, [](char c) { return c == '.' || c == ','; });
+}
+
+}  // namespace
+
+TableReader::TableReader(const std::string& path, const ReadOptions& options,
+                         const std::vector<std::string>& expected_names)
+    : TableReader(LineReader(path, options.encoding), options, expected_names) {}
+
+TableReader::TableReader(LineReader lines, const ReadOptions& options, const std::vector<std::string>& expected_names)
+    : classifier_(options.na),
+      layout_(find_layout(lines, options, classifier_, expected_names)),
+      names_(layout_.names, lines.name(), layout_.describe()),
+      rows_(std::move(lines), layout_, classifier_, options.strict),
+      row_(rows_.next()),
+      memory_bytes_(usable_memory_bytes()) {
+  table_.file = rows_.lines().name();
+}
+
+void TableReader::select(std::size_t column, bool known_category) {
+  selected_.push_back({column, layout_.decimal_marks[column], known_category});
+  start_column(selected_.back());
+}
+
+void TableReader::start_column(const Selected& selected) {
+  TableColumn& column = table_.columns.emplace_back();
+  column.name = names_[selected.index];
+  column.named = !layout_.names[selected.index].empty();
+}
+
+Table TableReader::take() {
+  Table table = std::exchange(table_, {table_.file, table_.first_row + table_.rows, 0, {}});
+  for (Selected& selected : selected_) {
+    selected.word_indices.clear();
+    start_column(selected);
+  }
+  return table;
+}
+
+void TableReader::read(std::int64_t rows) {
+  for (std::int64_t count = 0; count < rows && row_ != nullptr; ++count) {
+    for (std::size_t i = 0; i < selected_.size(); ++i) {
+      store(row_->cells[selected_[i].index], selected_[i], table_.columns[i]);
+    }
+    if (++table_.rows % kRowsBetweenChecks == 0) check_size();
+    row_ = rows_.next();
+    if (row_ == nullptr) drop_unlabelled_totals();
+  }
+}
+
+void TableReader::store(std::string_view text, Selected& selected, TableColumn& column) {
+  selected.sum += selected.last;
+  selected.peak = std::max(selected.peak, std::abs(selected.last));
+  std::optional<double> number;
+  if (selected.decimal_mark == kUnsettledMark && has_mark(text)) {
+    selected.decimal_mark = settle_mark(text, layout_.assume_point);
+    if (selected.decimal_mark != kUnsettledMark) number = parse_number(text, selected.decimal_mark);
+  } else {
+    number = parse_number(text, selected.decimal_mark == ',' ? ',' : '.');
+  }
+  if (number && std::isfinite(*number) && !classifier_.is_missing_code(*number)) {
+    column.cells.push_back(*number);
+    ++column.seen(CellKind::kNumber).count;
+    selected.last = *number;
+    selected.last_kind = CellKind::kNumber;
+    return;
+  }
+  if (number) column.cells.push_back(word_cell(0));
+  selected.last = 0;
+  selected.last_kind = number ? CellKind::kMissing : store_word(text, selected, column);
+  Sighting& sighting = column.seen(selected.last_kind);
+  if (sighting.count++ == 0) sighting = {1, row_->line, std::string(text)};
+}
+
+CellKind TableReader::store_word(std::string_view text, Selected& selected, TableColumn& column) {
+  std::size_t index = 0;
+  CellKind kind = CellKind::kMissing;
+  if (const auto known = selected.word_indices.find(text); known != selected.word_indices.end()) {
+    index = known->second;
+    kind = column.words[index].kind;
+  } else if (!text.empty()) {
+    kind = classifier_.classify(text);
+    if (kind == CellKind::kNumber) {
+      kind = selected.decimal_mark == kUnsettledMark ? CellKind::kEitherMark : CellKind::kOtherMark;
+    }
+    if (column.words.size() < kMaxWords || selected.keeps_all_words) {
+      index = column.words.size();
+      column.words.push_back({std::string(text), kind});
+      selected.word_indices.emplace(text, index);
+    } else {
+      column.words_lost = true;
+    }
+  }
+  column.cells.push_back(kind == CellKind::kBoolean ? static_cast<double>(fold(text) == "true") : word_cell(index));
+  return kind;
+}
+
+// The last row is totals if most of its numbers are their columns' sums, and larger than anything above them.
+void TableReader::drop_unlabelled_totals() {
+  constexpr std::int64_t kMinRows = 5;
+  int numbers = 0, sums = 0;
+  for (const Selected& column : selected_) {
+    if (column.last == 0) continue;
+    ++numbers;
+    const bool is_sum = std::abs(column.last - column.sum) <= 1e-4 * std::abs(column.sum);
+    sums += is_sum && std::abs(column.last) > column.peak ? 1 : 0;
+  }
+  const bool rest_is_empty = std::ranges::all_of(
+      selected_, [](const Selected& column) { return column.last != 0 || column.last_kind != CellKind::kNumber; });
+  const bool lone_sum = sums == 1 && numbers == 1 && selected_.size() > 1 && rest_is_empty;
+  if (table_.first_row + table_.rows < kMinRows || !(lone_sum || (sums >= 2 && 2 * sums >= numbers))) return;
+  --table_.rows;
+  for (std::size_t i = 0; i < selected_.size(); ++i) {
+    table_.columns[i].cells.pop_back();
+    --table_.columns[i].seen(selected_[i].last_kind).count;
+  }
+  rows_.count_totals_row();
+}
+
+// A table that starts at the file's first row and has outgrown any batch is being read whole, so the file's size tells
+// early how large it will get.
+void TableReader::check_size() const {
+  constexpr double kBytesPerCell = sizeof(double) + sizeof(float);  // As read, and encoded.
+  constexpr double kBytesPerRow = 32;
+  constexpr double kBytesToJudgeBy = 128 << 20;
+  if (table_.rows > std::numeric_limits<RowIndex>::max()) {
+    throw InputError(fmt::format("{} has more than the limit of 2,147,483,647 rows", table_.file));
+  }
+  const double bytes =
+      static_cast<double>(table_.rows) * (kBytesPerCell * static_cast<double>(selected_.size()) + kBytesPerRow);
+  const double progress = table_.first_row == 0 && bytes > kBytesToJudgeBy ? rows_.lines().progress() : 0;
+  const double expected = progress > 0 ? bytes / progress : bytes;
+  if (bytes > memory_bytes_ || expected > 1.25 * memory_bytes_) refuse_size(table_.file, expected, memory_bytes_);
+}
+
+void TableReader::add_notes(DataNotes& notes) const {
+  notes.facts.push_back(fmt::format("Read {} from {} ({}).", counted(table_.first_row + table_.rows, "row"),
+                                    table_.file, layout_.describe()));
+  if (const auto skipped = rows_.skipped(); !skipped.empty()) {
+    notes.facts.push_back(fmt::format("Skipped {}.", listed(skipped)));
+  }
+  if (const auto line = rows_.cut_short_line()) {
+    notes.warnings.push_back(fmt::format("{}:{}: the last line is cut short, and was skipped.", table_.file, *line));
+  }
+}
+
+}  // namespace mlptrain
