@@ -1,0 +1,6 @@
+add_executable(step_timer step_timer.cpp)
+target_link_libraries(step_timer PRIVATE mlptrain_engines)
+if(MLPTRAIN_HAS_CUDA)
+  target_compile_definitions(step_timer PRIVATE MLPTRAIN_BENCH_CUDA)
+  target_link_libraries(step_timer PRIVATE CUDA::cudart)
+endif()

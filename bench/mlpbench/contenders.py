@@ -1,0 +1,81 @@
+"""Who takes part."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+PRECISIONS = ("fp32", "tf32", "bf16")
+
+
+@dataclass(frozen=True)
+class Contender:
+    family: str  # mlptrain, PyTorch, JAX, cuDNN or floor.
+    variant: str
+    kind: str  # step_timer and cudnn_step are programs; the rest run in a worker.
+    options: dict[str, Any] = field(default_factory=dict)
+    threads: int | None = None  # None on a GPU.
+
+
+def cpu_engine(threads: int, **options: object) -> Contender:
+    return Contender("mlptrain", "cpu", "step_timer", {"engine": "cpu", "threads": threads, **options}, threads)
+
+
+def cpu_resident(threads: int) -> Contender:
+    return Contender("PyTorch", "resident, rand_like dropout", "resident", {}, threads)
+
+
+def cpu_field(threads: int) -> list[Contender]:
+    return [
+        cpu_engine(threads),
+        Contender("floor", "sgemm", "sgemm", {}, threads),
+        cpu_resident(threads),
+        Contender("PyTorch", "torch.compile", "resident", {"compiler": "default"}, threads),
+        Contender("PyTorch", "plain loop", "plain", {}, threads),
+        Contender("JAX", "lax.scan", "jax", {}, threads),
+    ]
+
+
+def gpu_engine(engine: str, precision: str = "auto", **options: object) -> Contender:
+    variant = engine if precision == "auto" else f"{engine} {precision}"
+    return Contender("mlptrain", variant, "step_timer", {"engine": engine, "precision": precision, **options})
+
+
+def cublas_engines() -> list[Contender]:
+    return [gpu_engine("cublas", "fp32"), gpu_engine("cublas", "tf32")]
+
+
+def gpu_graph(precision: str, compiler: str = "") -> Contender:
+    method = {"": "", "default": ", torch.compile", "max-autotune-no-cudagraphs": ", max-autotune"}[compiler]
+    options = {"precision": precision, "graph": True, "compiler": compiler}
+    return Contender("PyTorch", f"CUDA graph{method}, {precision}", "resident", options)
+
+
+def gpu_graphs(compilers: tuple[str, ...]) -> list[Contender]:
+    return [gpu_graph(precision, compiler) for compiler in compilers for precision in reversed(PRECISIONS)]
+
+
+def gpu_field(quick: bool) -> list[Contender]:
+    """Those that take longest to set up come last."""
+    return [
+        gpu_engine("fused"),
+        *cublas_engines(),
+        Contender("cuDNN", "with cuBLAS", "cudnn_step"),
+        Contender("PyTorch", "plain loop", "plain"),
+        Contender("PyTorch", "resident", "resident"),
+        *gpu_graphs(("",)),
+        Contender("JAX", "lax.scan", "jax"),
+        *gpu_graphs(("default",) if quick else ("default", "max-autotune-no-cudagraphs")),
+    ]
+
+
+def fused_tunings() -> list[Contender]:
+    return [
+        Contender(
+            "mlptrain",
+            f"{rows} rows a block, {16 if narrow else 32}-bit partials, {'persistent' if persistent else 'graph'}",
+            "step_timer",
+            {"engine": "fused", "rows-per-block": rows, "narrow-partials": narrow, "persistent": persistent},
+        )
+        for persistent, rows, narrow in itertools.product((1, 0), (32, 64, 96, 128), (0, 1))
+        if persistent or rows == 64
+    ]

@@ -1,0 +1,172 @@
+"""The parts of the benchmark. Each yields named results, which are stored as they come."""
+
+import contextlib
+import json
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from . import contenders, data, processes
+from .contenders import Contender
+from .processes import BENCH, CPUS, Child, Failure
+from .session import Session, request_for
+from .workload import INPUTS, Workload
+
+Results = Iterator[tuple[str, dict[str, Any]]]
+THREAD_COUNTS = sorted({1, min(2, len(CPUS))})
+
+
+def step(session: Session) -> Results:
+    """every engine and rival on the default model, with the floors"""
+    if not session.on_gpu:
+        # Neighbours in the order are the pairs whose ratios matter most.
+        fields = zip(*map(contenders.cpu_field, THREAD_COUNTS), strict=True)
+        yield (
+            "default",
+            session.race(Workload(), [each for group in fields for each in group], 1 if session.quick else 3),
+        )
+        return
+    try:
+        yield "floors", processes.run_for_json([session.program("gpu_floors")], session.deadline())
+    except Failure as failure:
+        yield "floors", {"error": str(failure)}
+    yield "default", session.race(Workload(), contenders.gpu_field(session.quick))
+
+
+def tuning(session: Session) -> Results:
+    """the fused engine's parameters (GPU)"""
+    if session.on_gpu:
+        yield "default", session.race(Workload(), contenders.fused_tunings())
+
+
+def _short_field(session: Session) -> list[Contender]:
+    if not session.on_gpu:
+        return [*map(contenders.cpu_engine, THREAD_COUNTS), contenders.cpu_resident(1)]
+    graphs = contenders.gpu_graphs(("",) if session.quick else ("", "default"))
+    return [contenders.gpu_engine("auto"), *contenders.cublas_engines(), *graphs]
+
+
+def batch(session: Session) -> Results:
+    """batches of 64 to 65,536 rows"""
+    for size in (64, 256, 1024, 16384, 65536):
+        yield f"{size:,}", session.race(Workload(batch=size, rows=max(40960, 10 * size)), _short_field(session))
+
+
+def width(session: Session) -> Results:
+    """layers of 32 to 1,024 units"""
+    for units in (1024, 256, 64, 32):
+        yield f"{units:,}", session.race(Workload(width=units), _short_field(session))
+
+
+def rows(session: Session) -> Results:
+    """10 thousand to 10 million rows, at batch 5,000"""
+    for count in (10**4, 10**5, 10**6, 10**7):
+        yield f"{count:,}", session.race(Workload(batch=5000, rows=count), _short_field(session))
+
+
+def members(session: Session) -> Results:
+    """many models at once"""
+    count = 128 if session.on_gpu else 4
+    field = _short_field(session)
+    if session.on_gpu:
+        compiled = [contenders.gpu_graph("bf16", "default")] if session.quick else []
+        field = [each for each in field if each.options.get("engine") != "cublas"] + compiled
+    for workload in (Workload(members=count), Workload(batch=256, rows=40960, members=count)):
+        yield f"{count} at batch {workload.batch:,}", session.race(workload, field)
+
+
+def validation(session: Session) -> Results:
+    """what a validation row costs beside a training row"""
+    options: dict[str, Any] = {"val-rows": 4000}
+    if session.on_gpu:
+        field = [contenders.gpu_engine(engine, "auto", **options) for engine in ("fused", "cublas")]
+    else:
+        field = [contenders.cpu_engine(1, **options)]
+    yield "default", session.race(Workload(), field)
+
+
+def _train(session: Session, csv: Path, epochs: int, *flags: object, out: str = "run") -> list[object]:
+    program = session.program("mlptrain")
+    return [program, "--data", csv, "--epochs", epochs, "--out", session.scratch / out, "--force", "--json", *flags]
+
+
+def command(session: Session) -> Results:
+    """the whole command, beside a PyTorch script that only reads the file and trains"""
+    csv = data.csv_file(session.scratch, 1)  # 40,000 rows are left after the test rows.
+    epochs = 10_000 if session.on_gpu else 50
+    threads = None if session.on_gpu else THREAD_COUNTS[-1]
+
+    def train(count: int) -> processes.Finished:
+        return processes.run(_train(session, csv, count, "--device", session.device), session.deadline(), threads)
+
+    runs = [train(epochs) for _ in range(3)]
+    phases = json.loads(runs[-1].output)["seconds"]
+    yield "mlptrain", {"epochs": epochs, "threads": threads, "seconds": [run.seconds for run in runs], "phases": phases}
+
+    if session.on_gpu:
+        # Starting and ending cost the same in a longer run, so the difference is the cost of training.
+        longer = train(5 * epochs)
+        cpu_seconds = longer.cpu_seconds - statistics.median(run.cpu_seconds for run in runs)
+        yield "host", {"cpu_share": cpu_seconds / (json.loads(longer.output)["seconds"]["train"] - phases["train"])}
+
+    rival = contenders.gpu_graph("bf16") if threads is None else contenders.cpu_resident(threads)
+    job = replace(session.job(Workload()), data=str(csv), steps=epochs * Workload().epoch_steps, samples=0)
+    with processes.start_worker(threads, session.on_gpu) as worker:
+        worker.ask(request_for(rival, job), session.deadline())
+        seconds = worker.finish(session.deadline()).seconds
+    yield f"PyTorch, {rival.variant}", {"epochs": epochs, "threads": threads, "seconds": [seconds]}
+
+
+def loading(session: Session) -> Results:
+    """a CSV file of a million rows on one thread, and --help"""
+    helps = [processes.run([session.program("mlptrain"), "--help"], session.deadline()) for _ in range(21)]
+    yield "help", {"seconds": [run.seconds for run in helps]}
+    blocks = 10**6 // data.BLOCK_ROWS
+    csv = data.csv_file(session.scratch, blocks)
+    train = _train(session, csv, 1, "--device", "cpu", "--threads", 1, "--hidden", 16)
+    runs = [processes.run(train, session.deadline()) for _ in range(3)]
+    yield (
+        "csv",
+        {
+            "file_bytes": csv.stat().st_size,
+            "matrix_bytes": 4 * 10**6 * (INPUTS + 1),
+            "seconds": [json.loads(run.output)["seconds"]["load"] for run in runs],
+            "peak_bytes": max(run.peak_bytes for run in runs),
+        },
+    )
+
+
+def crowding(session: Session) -> Results:
+    """two runs that each want both of two cores (CPU)"""
+    if session.on_gpu or len(CPUS) < 2:
+        return
+    csv = data.csv_file(session.scratch, 1)
+
+    def slowest(count: int, size: int) -> float:
+        flags = ("--device", "cpu", "--threads", 2, "--bs", size)
+        with contextlib.ExitStack() as stack:
+            commands = [_train(session, csv, 20, *flags, out=f"run{i}") for i in range(count)]
+            children = [stack.enter_context(Child(each, cpus=2)) for each in commands]
+            return max(json.loads(child.finish(session.deadline()).output)["seconds"]["train"] for child in children)
+
+    for size in (4000, 256):
+        alone, together = zip(*((slowest(1, size), slowest(2, size)) for _ in range(3)), strict=True)
+        yield f"{size:,}", {"alone_seconds": alone, "together_seconds": together}
+
+
+def counts(session: Session) -> Results:
+    """what ptxas and the simulator count in the kernels (in the build folder of a CUDA build)"""
+    if (BENCH / "counts.py").exists() and (session.programs / "kernels").is_dir():
+        simulator = ["--gpusim", session.gpusim] if session.gpusim else []
+        script = [sys.executable, BENCH / "counts.py", "--build", session.programs, *simulator]
+        yield "kernels", processes.run_for_json(script, session.deadline())
+
+
+# In the order of their worth, for a run that is short of time.
+ALL: dict[str, Callable[[Session], Results]] = {
+    part.__name__: part
+    for part in (step, tuning, command, members, validation, width, batch, loading, rows, crowding, counts)
+}
