@@ -6,4 +6,5 @@ add_subdirectory(model)
 add_subdirectory(report)
 
 add_subdirectory(options)
+add_subdirectory(train)
 add_subdirectory(cli)

@@ -16,4 +16,5 @@ add_subdirectory(cli)
 add_subdirectory(core)
 add_subdirectory(cpu)
 add_subdirectory(reference)
+add_subdirectory(train)
 

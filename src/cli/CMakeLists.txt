@@ -4,14 +4,12 @@ add_custom_target(mlptrain_version BYPRODUCTS version.cpp VERBATIM COMMENT "Chec
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
           -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/version.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/version.cmake)
 
-add_executable(mlptrain_cli arguments.cpp console.cpp help.cpp main.cpp signals.cpp
+add_executable(mlptrain_cli arguments.cpp console.cpp help.cpp main.cpp run_console.cpp signals.cpp
                             ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
 add_dependencies(mlptrain_cli mlptrain_version)
 set_target_properties(mlptrain_cli PROPERTIES OUTPUT_NAME mlptrain RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0) # CLI11 compiles in half the time.
 target_include_directories(mlptrain_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_options(mlptrain_cli PRIVATE -ffunction-sections)
-target_link_options(mlptrain_cli PRIVATE LINKER:--gc-sections)
 target_link_libraries(mlptrain_cli PRIVATE mlptrain_options CLI11::CLI11)
 
 # mlptrain_command(NAME library...): adds NAME_command.cpp. --help lists the commands in this order.
@@ -22,6 +20,8 @@ macro(mlptrain_command name)
 endmacro()
 
 # Training
+mlptrain_command(train mlptrain_train)
+mlptrain_command(resume mlptrain_train)
 
 # Finding the best model
 

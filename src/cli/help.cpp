@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "engines/device.hpp"
+
 namespace mlptrain::cli {
 
 extern const char* const kVersion;  // Written at build time by version.cmake.
@@ -87,6 +89,6 @@ std::string program_help(const std::vector<Command>& commands, const Command& us
          "128+signal when interrupted.\n";
 }
 
-std::string version_text() { return fmt::format("mlptrain {}\n", kVersion); }
+std::string version_text() { return fmt::format("mlptrain {}\n{}\n", kVersion, describe_cuda_build()); }
 
 }  // namespace mlptrain::cli

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import random
+import struct
 import subprocess
 from pathlib import Path
 
@@ -13,6 +14,18 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("MLPTRAIN", ROOT / "build" / "mlptrain")).resolve()
 FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def shim(**settings):
+    """An `env` that preloads shim.cpp: shim(FAIL=3) sets SHIM_FAIL."""
+    library = PROGRAM.parent / "libmlptrain_test_shim.so"
+    assert library.exists(), f"build {library} first"
+    variables = {f"SHIM_{name}": value for name, value in settings.items()}
+    return {"LD_PRELOAD": library, "ASAN_OPTIONS": "verify_asan_link_order=0", **variables}
+
+
+def safetensors_header(content):
+    return json.loads(content[8 : 8 + struct.unpack_from("<Q", content)[0]])
 
 
 class Program:
@@ -69,6 +82,18 @@ class Run:
     @property
     def model(self):
         return (self.path / "model.safetensors").read_bytes()
+
+    @property
+    def files(self):
+        return {file.name: file.read_bytes() for file in self.path.iterdir()}
+
+    def weights(self, member=0):
+        """The bytes of each of one member's tensors."""
+        content = self.model
+        values = content[8 + struct.unpack_from("<Q", content)[0] :]
+        prefix = f"member{member}." if member else ""
+        tensors = safetensors_header(content).items()
+        return [values[slice(*tensor["data_offsets"])] for name, tensor in tensors if name.startswith(prefix + "fc")]
 
 
 def write_csv(path, header, rows):

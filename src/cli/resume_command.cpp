@@ -1,0 +1,79 @@
+#include <unistd.h>
+
+#include "cli/command.hpp"
+#include "cli/run_console.hpp"
+#include "mlptrain/error.hpp"
+#include "options/shared_flags.hpp"
+#include "train/run.hpp"
+
+namespace mlptrain::cli {
+namespace {
+
+struct ResumeArguments {
+  std::string folder;
+  TrainOptions changes;  // Only the fields whose flags are given count.
+  ConsoleOptions console;
+};
+
+Flags make_flags(ResumeArguments& arguments) {
+  TrainOptions& changes = arguments.changes;
+  Flags flags;
+  add_flags(flags, "The run",
+            {flag("epochs", "N", "The new total of epochs", changes.settings.epochs,
+                  whole_number<std::int64_t>(1, kMaxEpochs)),
+             flag("data", "FILE", "Where the same data is now; - is standard input", changes.data.path, path_value()),
+             flag("test-data", "FILE", "Where the same test data is now", changes.data.test_path, path_value()),
+             checkpoint_flag(changes.checkpoint_seconds)});
+  add_compute_flags(flags, changes.compute);
+  for (Flag& each : flags) each.default_text = "as before";
+  add_flags(flags, "The run", {flag("run", "RUN", "The run's folder", arguments.folder, path_value()).positional()});
+  add_console_flags(flags, arguments.console);
+  return flags;
+}
+
+// An engine or a precision that the run once asked for gives way to what is asked for now.
+void drop_overruled(ComputeOptions& options, const Flags& flags) {
+  const bool on_cpu = options.engine == EngineKind::kCpu || options.engine == EngineKind::kReference ||
+                      options.precision == Precision::kFp64;
+  const bool on_gpu = options.engine == EngineKind::kFused || options.engine == EngineKind::kCublas ||
+                      options.precision == Precision::kMixed || options.precision == Precision::kTf32;
+  const Flag& device = find_flag(flags, "device");
+  const std::string wanted = device.get().front();
+  const bool moves = device.given && (wanted == "cpu" ? on_gpu : on_cpu && wanted != "auto");
+  if (moves || find_flag(flags, "engine").given || find_flag(flags, "precision").given) {
+    options.engine = EngineKind::kAuto;
+    options.precision = Precision::kAuto;
+  }
+}
+
+void amend(TrainOptions& options, const Flags& flags) {
+  if (find_flag(flags, "test-data").given && options.data.test_path.empty()) {
+    throw InputError("--test-data: the run began without a test file; `mlptrain eval` scores its model on one");
+  }
+  drop_overruled(options.compute, flags);
+  for (Flag& stored : train_flags(options)) {
+    for (const Flag& change : flags) {
+      if (change.given && change.name == stored.name) stored.assign(change.get());
+    }
+  }
+  if ((options.data.path == "-" || options.data.test_path == "-") && isatty(STDIN_FILENO) == 1) {
+    throw InputError("the run read its data from standard input: pipe the same data in, or name a file with --data");
+  }
+}
+
+void resume(const ResumeArguments& arguments, const Flags& flags) {
+  RunConsole console(arguments.console);
+  console.conclude(resume_run(arguments.folder, [&](TrainOptions& options) { amend(options, flags); }, console));
+}
+
+}  // namespace
+
+Command resume_command() {
+  return make_command<ResumeArguments>({"resume",
+                                        "Go on with an interrupted run, or extend a finished one",
+                                        {"mlptrain resume runs/motor", "mlptrain resume runs/motor --epochs 20000",
+                                         "mlptrain resume runs/motor --device cpu --data /mnt/logs/motor.csv"}},
+                                       make_flags, resume);
+}
+
+}  // namespace mlptrain::cli

@@ -1,0 +1,147 @@
+#include "train/run_folder.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+#include <fstream>
+#include <iterator>
+
+#include "core/atomic_file.hpp"
+#include "core/text.hpp"
+#include "mlptrain/error.hpp"
+#include "options/config.hpp"
+#include "train/checkpoint.hpp"
+#include "train/summary.hpp"
+
+namespace mlptrain {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Run folders are recognised by this line, so it must never change.
+constexpr std::string_view kConfigHeading = "# The settings of an mlptrain run.";
+
+// The summary goes first, since it is what says that a run is finished.
+constexpr std::array kResultFiles = {kSummaryFile,    kModelFile,    kMetricsFile, kPredictionsFile,
+                                     "analysis.json", "scatter.png", "loss.png",   "report.html"};
+
+// Calls append_row(line, index) for each row; the file is never whole in memory.
+template <class AppendRow>
+void write_table(const fs::path& path, const std::string& header, std::size_t rows, const AppendRow& append_row) {
+  AtomicFile file(path);
+  file.write(header + '\n');
+  fmt::memory_buffer line;
+  for (std::size_t i = 0; i < rows; ++i) {
+    line.clear();
+    append_row(fmt::appender(line), i);
+    line.push_back('\n');
+    file.write({line.data(), line.size()});
+  }
+  file.commit();
+}
+
+void write_predictions(const fs::path& folder, const TrainingSet& set, const std::vector<double>& predicted) {
+  const std::size_t targets = set.schema.targets.size();
+  std::string header = "row";
+  for (const Column& target : set.schema.targets) {
+    const std::string suffix = targets > 1 ? "_" + target.name : "";
+    header += fmt::format(",{},{}", csv_cell("actual" + suffix), csv_cell("predicted" + suffix));
+  }
+  write_table(folder / kPredictionsFile, header, set.test->size(), [&](fmt::appender line, std::size_t i) {
+    const std::size_t row = (*set.test)[i];
+    fmt::format_to(line, "{}", set.source_rows[row]);
+    for (std::size_t target = 0; target < targets; ++target) {
+      fmt::format_to(line, ",{},{}", set.actual[row * targets + target], predicted[i * targets + target]);
+    }
+  });
+}
+
+}  // namespace
+
+std::string pt_file_name(const Hyperparameters& settings) { return run_name(settings) + ".pt"; }
+
+bool is_run_folder(const fs::path& folder) {
+  std::string start(kConfigHeading.size(), '\0');
+  return std::ifstream(folder / kConfigFile).read(start.data(), std::ssize(start)) && start == kConfigHeading;
+}
+
+bool is_vacant(const FolderClaim& folder) {
+  const std::size_t files = folder.contents().size();
+  return files == 0 || (files == 1 && is_run_folder(folder.path()));
+}
+
+FolderClaim claim_new_folder(const std::string& out, bool force, const std::string& name) {
+  if (!out.empty()) {
+    FolderClaim folder(out);
+    if (force || is_vacant(folder)) return folder;
+    if (!is_run_folder(out)) {
+      throw InputError(fmt::format("{} is not empty; choose another --out, or add --force to write into it", out));
+    }
+    throw InputError(fmt::format(
+        "{} is not empty: it holds a run. Choose another --out, add --force to replace the run, or go on with "
+        "`mlptrain resume {}`",
+        out, shell_quoted(out)));
+  }
+  for (int number = 1;; ++number) {
+    const fs::path path = fs::path("runs") / (number == 1 ? name : fmt::format("{}-{}", name, number));
+    // An earlier run need not be ours to lock, or writable.
+    std::error_code absent;
+    if (fs::exists(fs::symlink_status(path, absent))) continue;
+    std::optional<FolderClaim> folder = FolderClaim::attempt(path);
+    if (folder && folder->contents().empty()) return std::move(*folder);
+  }
+}
+
+void protect_inputs(const fs::path& folder, const DataOptions& data) {
+  for (const std::string& input : {data.path, data.test_path}) {
+    for (const char* name : kResultFiles) {
+      std::error_code absent;
+      if (!fs::equivalent(input, folder / name, absent)) continue;
+      throw InputError(fmt::format("the run would write its {} over {}; choose another --out", name, input));
+    }
+  }
+}
+
+void remove_results(const fs::path& folder) {
+  remove_checkpoints(folder);
+  if (!is_run_folder(folder)) return;
+  for (const char* name : kResultFiles) fs::remove(folder / name);
+  try {
+    fs::remove(folder / pt_file_name(read_run_config(folder).settings));
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): unreadable settings do not say which .pt is the run's.
+  }
+}
+
+void write_config(const fs::path& folder, TrainOptions options) {
+  write_file(folder / kConfigFile, fmt::format("{}\n# `mlptrain --config {}` repeats it.\n{}", kConfigHeading,
+                                               kConfigFile, config_text(train_flags(options))));
+}
+
+TrainOptions read_run_config(const fs::path& folder) {
+  TrainOptions options;
+  Flags flags = train_flags(options);
+  read_config(folder / kConfigFile, flags);
+  apply_dependent_defaults(options, flags);
+  return options;
+}
+
+void write_metrics(const fs::path& folder, std::span<const EpochRecord> history) {
+  write_table(folder / kMetricsFile, "epoch,train_loss,val_loss,seconds", history.size(),
+              [&](fmt::appender line, std::size_t i) {
+                fmt::format_to(line, "{},{},", i + 1, history[i].train_loss);
+                if (!std::isnan(history[i].val_loss)) fmt::format_to(line, "{}", history[i].val_loss);
+                fmt::format_to(line, ",{}", history[i].seconds);
+              });
+}
+
+std::string write_results(const fs::path& folder, const RunFacts& run) {
+  save_model(run.outcome.model, folder / kModelFile);
+  write_metrics(folder, run.outcome.history);
+  if (run.outcome.test) write_predictions(folder, run.set, run.outcome.test->predicted);
+  std::string summary = summary_text(folder, run);
+  write_file(folder / kSummaryFile, summary);
+  return summary;
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,59 @@
+// The files of a run folder, apart from the checkpoints and the report's.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "engines/backend.hpp"
+#include "train/folder_claim.hpp"
+#include "train/options.hpp"
+#include "train/outcome.hpp"
+#include "train/timings.hpp"
+
+namespace mlptrain {
+
+inline constexpr const char* kConfigFile = "config.toml";
+inline constexpr const char* kInitialModelFile = "initial_model.safetensors";  // A copy of --init, for resume.
+inline constexpr const char* kModelFile = "model.safetensors";
+inline constexpr const char* kSummaryFile = "summary.json";
+inline constexpr const char* kMetricsFile = "metrics.csv";
+inline constexpr const char* kPredictionsFile = "test_predictions.csv";
+
+std::string pt_file_name(const Hyperparameters& settings);
+
+// Whether it has a config.toml that write_config wrote.
+bool is_run_folder(const std::filesystem::path& folder);
+
+// Whether a new run would destroy nothing: it is empty, or holds only the settings of a run that never began.
+bool is_vacant(const FolderClaim& folder);
+
+// Claims `out`, which must be vacant unless `force` is set; or, if `out` is empty, the first vacant one of
+// runs/NAME, runs/NAME-2, ... Throws InputError.
+FolderClaim claim_new_folder(const std::string& out, bool force, const std::string& name);
+
+// Throws InputError where a run in `folder` would write over one of the files that it reads.
+void protect_inputs(const std::filesystem::path& folder, const DataOptions& data);
+
+// Removes what an earlier run wrote, and nothing else. Its config.toml, copy of --init and TensorBoard log stay.
+void remove_results(const std::filesystem::path& folder);
+
+void write_config(const std::filesystem::path& folder, TrainOptions options);
+TrainOptions read_run_config(const std::filesystem::path& folder);  // Throws InputError.
+
+void write_metrics(const std::filesystem::path& folder, std::span<const EpochRecord> history);
+
+// A finished run.
+struct RunFacts {
+  const TrainOptions& options;
+  const TrainingSet& set;
+  const Device& device;
+  const EngineChoice& choice;
+  const Outcome& outcome;
+  Timings seconds;
+};
+
+// Writes the model, metrics.csv, test_predictions.csv and, last, summary.json, whose text it returns.
+std::string write_results(const std::filesystem::path& folder, const RunFacts& run);
+
+}  // namespace mlptrain

@@ -1,0 +1,52 @@
+// The part of a run that starting and resuming share: one process's work in a folder that it has claimed.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "report/tensorboard.hpp"
+#include "train/checkpoint.hpp"
+#include "train/run.hpp"
+#include "train/stopwatch.hpp"
+
+namespace mlptrain {
+
+class Session {
+ public:
+  // Reads the data and allocates everything, but writes nothing. `clock` has run since before `device` was chosen.
+  Session(std::filesystem::path folder, TrainOptions options, const std::optional<Model>& initial, Device device,
+          Stopwatch clock);
+
+  // Throws InputError where the data or the settings are not those of the checkpoint.
+  void restore(Checkpoint checkpoint);
+
+  void announce(RunObserver& observer) const;
+  [[nodiscard]] const EngineChoice& choice() const { return choice_; }
+
+  RunResult run(RunObserver& observer);
+
+ private:
+  void train_until_checkpoint(RunObserver& observer, TensorBoardWriter& log);
+  void save();
+  FinishedRun finish(RunObserver& observer, TensorBoardWriter& log);
+  [[nodiscard]] Timings timings() const;
+
+  std::filesystem::path folder_;
+  TrainOptions options_;
+  Device device_;
+  Stopwatch clock_;
+  Timings seconds_;  // Without this process's training and total, which are still being counted.
+  TrainingSet set_;
+  EngineChoice choice_;
+  std::unique_ptr<ResidentData> data_;
+  std::optional<Trainer> trainer_;
+  std::vector<EpochRecord> history_;
+  bool restored_ = false;
+};
+
+// The settings that decide the way of training, by the names of their flags.
+std::map<std::string, std::string> fixed_settings(TrainOptions options);
+
+}  // namespace mlptrain

@@ -1,0 +1,107 @@
+#include "train/trainer.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "mlptrain/error.hpp"
+#include "train/stopwatch.hpp"
+
+namespace mlptrain {
+namespace {
+
+// Short enough for Ctrl-C, the progress line and a display's watchdog; long enough to hide a launch.
+constexpr double kChunkSeconds = 0.05;
+
+// Steps differ in cost (a short last batch, a validation), so one cheap chunk is only trusted this far.
+constexpr double kMaxChunkGrowth = 4;
+
+bool lies_on(const Recipe& recipe, const SavedMember& saved) {
+  const Cursor& cursor = saved.state.cursor;
+  return cursor.epoch == std::ssize(saved.history) && cursor.batch >= 0 && cursor.batch < recipe.steps_per_epoch &&
+         cursor.step == cursor.epoch * recipe.steps_per_epoch + cursor.batch &&
+         cursor.step <= recipe.epochs * recipe.steps_per_epoch;
+}
+
+}  // namespace
+
+Trainer::Trainer(std::unique_ptr<Engine> engine, Shape shape, const std::vector<Member>& members)
+    : engine_(std::move(engine)),
+      shape_(std::move(shape)),
+      earlier_seconds_(members.size()),
+      chunk_steps_(engine_->min_chunk_steps()) {
+  for (const Member& member : members) tracks_.push_back({member, make_recipe(member, shape_.outputs), {}, {}});
+}
+
+Trainer::Trainer(ResidentData& data, const EngineChoice& choice, const Shape& shape, const std::vector<Member>& members)
+    : Trainer(data.make_engine(choice, shape, members), shape, members) {}
+
+void Trainer::run(const std::function<Next()>& after_chunk) {
+  Stopwatch clock;
+  std::vector<int> queued;  // The steps of each chunk, oldest first.
+  bool pausing = false;
+  while (true) {
+    // With a second chunk waiting, the device never idles while the host looks at the first.
+    while (!pausing && std::ssize(queued) < kMaxQueuedChunks) {
+      const std::int64_t left = steps_left() - std::accumulate(queued.begin(), queued.end(), 0);
+      if (left <= 0) break;
+      queued.push_back(static_cast<int>(std::min<std::int64_t>(left, chunk_steps_)));
+      engine_->submit(queued.back());
+    }
+    if (queued.empty()) break;
+    const ChunkReport report = engine_->collect();
+    record(report);
+    pace(queued.front(), report.seconds);
+    queued.erase(queued.begin());
+    seconds_ += clock.lap();
+    if (after_chunk && after_chunk() == Next::kPause) pausing = true;
+  }
+  seconds_ += clock.lap();
+}
+
+bool Trainer::done() const { return std::ranges::none_of(tracks_, &Track::running); }
+
+std::int64_t Trainer::steps_left() const {
+  std::int64_t most = 0;
+  for (const Track& track : tracks_) {
+    if (track.running()) most = std::max(most, track.total_steps() - track.cursor.step);
+  }
+  return most;
+}
+
+void Trainer::record(const ChunkReport& report) {
+  for (std::size_t i = 0; i < tracks_.size(); ++i) {
+    tracks_[i].cursor = report.members[i].cursor;
+    for (EpochRecord epoch : report.members[i].epochs) {
+      epoch.seconds += earlier_seconds_[i];
+      tracks_[i].history.push_back(epoch);
+    }
+  }
+  validation_seconds_ += report.validation_seconds;
+}
+
+void Trainer::pace(int steps, double seconds) {
+  const double growth = seconds * kMaxChunkGrowth > kChunkSeconds ? kChunkSeconds / seconds : kMaxChunkGrowth;
+  chunk_steps_ = std::min(std::max(static_cast<int>(steps * growth), engine_->min_chunk_steps()), kMaxChunkSteps);
+}
+
+SavedMember Trainer::save(std::size_t member) { return {engine_->state(member), tracks_.at(member).history}; }
+
+std::vector<float> Trainer::weights(std::size_t member) { return final_weights(engine_->state(member)); }
+
+void Trainer::start_from(std::size_t member, std::span<const float> weights) {
+  restore(member, {fresh_state(weights), {}});
+}
+
+void Trainer::restore(std::size_t member, SavedMember saved) {
+  Track& track = tracks_.at(member);
+  if (saved.state.weights.size() != shape_.parameter_count() || !lies_on(track.recipe, saved)) {
+    throw InputError("the saved state does not fit these settings and rows");
+  }
+  track.cursor = saved.state.cursor = resumed(track.recipe, saved.state.cursor);
+  engine_->set_state(member, saved.state);
+  track.history = std::move(saved.history);
+  earlier_seconds_[member] = track.history.empty() ? 0 : track.history.back().seconds;
+}
+
+}  // namespace mlptrain

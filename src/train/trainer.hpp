@@ -1,0 +1,77 @@
+// The one epoch loop.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/member.hpp"
+#include "core/shape.hpp"
+#include "engines/backend.hpp"
+#include "engines/engine.hpp"
+
+namespace mlptrain {
+
+// A member, and how far it has come.
+struct Track {
+  Member member;
+  Recipe recipe;
+  Cursor cursor;
+  std::vector<EpochRecord> history;  // Every finished epoch, in the units of the Dataset.
+
+  [[nodiscard]] bool running() const { return cursor.status == Status::kRunning; }
+  [[nodiscard]] std::int64_t total_steps() const { return recipe.epochs * recipe.steps_per_epoch; }
+};
+
+// All that is needed to go on with a member, on any engine.
+struct SavedMember {
+  MemberState state;
+  std::vector<EpochRecord> history;
+};
+
+enum class Next { kGoOn, kPause };
+
+// Trains members of one shape side by side. The host's work for an epoch is to append one record.
+class Trainer {
+ public:
+  // `engine` was made for this shape and these members.
+  Trainer(std::unique_ptr<Engine> engine, Shape shape, const std::vector<Member>& members);
+  Trainer(ResidentData& data, const EngineChoice& choice, const Shape& shape, const std::vector<Member>& members);
+
+  // Trains until no member is running or `after_chunk` asks for a pause; it is called about every 50 ms, and also for
+  // the chunk that was already queued when it asked. Call run again to go on. After an exception, only tracks() holds.
+  void run(const std::function<Next()>& after_chunk = {});
+
+  [[nodiscard]] bool done() const;
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] std::span<const Track> tracks() const { return tracks_; }
+
+  // Spent in run so far, by this object. The first includes the second.
+  [[nodiscard]] double seconds() const { return seconds_; }
+  [[nodiscard]] double validation_seconds() const { return validation_seconds_; }
+
+  // None of these may be called from `after_chunk`.
+  SavedMember save(std::size_t member);
+  std::vector<float> weights(std::size_t member);  // The best where it kept any, else the last.
+  void start_from(std::size_t member, std::span<const float> weights);
+  // Throws InputError where the saved position does not lie on this member's way. The times of later epochs follow on
+  // from those in the history.
+  void restore(std::size_t member, SavedMember saved);
+
+ private:
+  [[nodiscard]] std::int64_t steps_left() const;
+  void record(const ChunkReport& report);
+  void pace(int steps, double seconds);
+
+  std::unique_ptr<Engine> engine_;
+  Shape shape_;
+  std::vector<Track> tracks_;
+  std::vector<double> earlier_seconds_;  // For each member.
+  int chunk_steps_;
+  double seconds_ = 0, validation_seconds_ = 0;
+};
+
+}  // namespace mlptrain

@@ -1,0 +1,113 @@
+"""Flags, --help, --version and --config."""
+
+import os
+import re
+import shlex
+
+import pytest
+from conftest import ROOT, SAMPLE_HEADER, Run, sample_rows, write_csv
+
+
+def test_help_lists_commands_defaults_and_examples(mlptrain):
+    text = mlptrain("--help").stdout
+    assert re.search(r"^  resume +Go on", text, re.MULTILINE)
+    assert re.search(r"--epochs N +Passes over the training rows \[default: 10000\]", text)
+    assert "mlptrain --data amps.csv --epochs 10000 --bs 4000" in text
+    assert mlptrain("help", "resume").stdout == mlptrain("resume", "-h").stdout
+
+
+def test_the_manual_names_every_flag_of_train_and_resume(mlptrain):
+    manual = (ROOT / "docs" / "command-line.md").read_text()
+    flags = set(re.findall(r"--[a-z-]+", mlptrain("train", "--help").stdout + mlptrain("resume", "--help").stdout))
+    assert {flag for flag in flags if not re.search(f"`{flag}[` ]", manual)} == set()
+
+
+def test_version_names_the_commit_and_the_cuda_build(mlptrain):
+    assert re.match(r"mlptrain \d+\.\d+\.\d+ \(commit \S+\)\n(CUDA \d|CPU-only build)", mlptrain("--version").stdout)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--epochs 0",
+        "--epochs 1.5",
+        "--epochs 99999999999999999999",
+        "--bs -1",
+        "--lr 0",
+        "--lr nan",
+        "--lr 0,01",
+        "--dropout 1",
+        "--hidden 16,,16",
+        "--hidden 4097",
+        "--hidden " + ",".join(["4"] * 17),
+        "--seed -1",
+        "--test-fraction 1",
+        "--split middle",
+        "--schedule linear",
+        "--ensemble 0",
+        "--threads 0",
+        "--device gpu",
+        "--engine fast",
+        "--precision tf32 --device cpu",
+        "--patience 3 --val-fraction 0",
+        "--out ''",
+        "--epocs 3",
+        "--epochs",
+    ],
+)
+def test_a_bad_flag_is_named_and_leaves_nothing(mlptrain, tmp_path, flags):
+    process = mlptrain("--data", "unread.csv", *shlex.split(flags), code=2)
+    assert process.stderr.count(flags.split()[0]) == 1 and process.stderr.count("\n") == 1
+    assert process.stdout == "" and os.listdir(tmp_path) == []
+
+
+def test_a_missing_or_unknown_command_is_explained(mlptrain):
+    assert "--help" in mlptrain(code=2).stderr
+    assert "--data is required" in mlptrain("--epochs", 3, code=2).stderr
+    assert "RUN is required" in mlptrain("resume", code=2).stderr
+    assert 'unknown command "\\x1b[31m"' in mlptrain("\x1b[31m", code=2).stderr
+
+
+def test_flags_override_a_config_file(mlptrain, data, tmp_path):
+    (tmp_path / "job.toml").write_text(
+        'data = "data.csv"\nepochs = 1_000\nhidden = [\n  8,\n  4,\n]\nlr = 1e-2\nno_shuffle = true\n'
+        'drop-last = true\nout = "a#b"\n'
+    )
+    mlptrain("--config", "job.toml", "--epochs", 2, "--drop-last=false")
+    options = Run(tmp_path / "a#b").summary["options"]
+    wanted = {"epochs": 2, "hidden": [8, 4], "lr": 0.01, "no_shuffle": True, "drop_last": False, "data": str(data)}
+    assert {name: options[name] for name in wanted} == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\nepocs = 3", 'job.toml:2: unknown setting "epocs"'),
+        ("[train]\nepochs = 3", "no [heading]"),
+        ("epochs = 0", "job.toml:1: --epochs: expected a whole number"),
+        ("epochs = [1, 2]", "expected one value"),
+        ("hidden = []", "--hidden"),
+        ("epochs = ", "job.toml:1: not valid TOML"),
+        (None, "cannot read job.toml"),
+    ],
+)
+def test_a_bad_config_file_is_explained(mlptrain, data, tmp_path, text, message):
+    if text is not None:
+        (tmp_path / "job.toml").write_text(text)
+    assert message in mlptrain("--data", data, "--config", "job.toml", code=2).stderr
+
+
+def test_the_saved_config_and_the_command_each_repeat_the_run(mlptrain, train, tmp_path):
+    name = 'I, "rms" \\ it\'s $µ'
+    awkward = write_csv(tmp_path / "my data.csv", [*SAMPLE_HEADER[:3], name], sample_rows())
+    flags = ("--target", name.replace(",", "\\,"), "--seed", 3, "--split-seed", 0, "--schedule", "cosine")
+    first = train("--data", awkward.name, *flags, "--warmup", 0, "--patience", 9, "--drop-last", "--na", "-9,x")
+    assert first.summary["target"] == [name]
+
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    mlptrain("--config", first.path / "config.toml", "--out", "a", cwd=elsewhere)
+    mlptrain(*shlex.split(first.summary["command"])[1:], "--out", "b", cwd=elsewhere)
+    for again in Run(elsewhere / "a"), Run(elsewhere / "b"):
+        assert again.model == first.model
+        assert again.summary["options"] == first.summary["options"]
