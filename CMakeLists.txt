@@ -10,6 +10,9 @@ include(cmake/compiler.cmake)
 include(cmake/cuda.cmake)
 
 add_subdirectory(src)
+if(MLPTRAIN_HAS_CUDA)
+  add_subdirectory(kernels)
+endif()
 
 if(MLPTRAIN_BENCH)
   add_subdirectory(bench)

@@ -1,3 +1,12 @@
+# The GPU code. The tests' host harness compiles the same lists, with or without a toolkit.
+set(MLPTRAIN_KERNEL_SOURCES fused/fused.cu common/begin_chunk.cu common/dense.cu layers/backward.cu layers/forward.cu
+                            layers/update.cu)
+list(TRANSFORM MLPTRAIN_KERNEL_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/kernels/)
+set(MLPTRAIN_GPU_SOURCES
+    cuda/blas.cpp cuda/error.cpp cuda/owners.cpp cuda/survey.cpp engines/cublas/cublas_engine.cpp
+    engines/cublas/network.cpp engines/fused/fused_engine.cpp engines/gpu/gpu_data.cpp engines/gpu/gpu_engine.cpp)
+list(TRANSFORM MLPTRAIN_GPU_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/src/)
+
 # Sets MLPTRAIN_HAS_CUDA, and enables the language when there is a toolkit.
 set(MLPTRAIN_HAS_CUDA OFF)
 if(MLPTRAIN_CUDA)
@@ -23,3 +32,26 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   endif()
 endif()
 enable_language(CUDA)
+
+# What the program may say of its own build, and which cards it can serve.
+set(numbers "")
+set(forms "")
+foreach(entry IN LISTS CMAKE_CUDA_ARCHITECTURES)
+  if(NOT entry MATCHES "^([0-9]+)(-real|-virtual)?$")
+    message(FATAL_ERROR "CMAKE_CUDA_ARCHITECTURES: give numbers such as 86 or 86-real, not \"${entry}\"")
+  endif()
+  list(APPEND numbers ${CMAKE_MATCH_1})
+  if(NOT CMAKE_MATCH_2 STREQUAL "-virtual")
+    list(APPEND forms sm_${CMAKE_MATCH_1})
+  endif()
+  if(NOT CMAKE_MATCH_2 STREQUAL "-real")
+    list(APPEND forms compute_${CMAKE_MATCH_1})
+  endif()
+endforeach()
+list(SORT numbers COMPARE NATURAL)
+list(GET numbers 0 oldest)
+list(GET numbers -1 newest)
+list(SORT forms COMPARE NATURAL)
+list(JOIN forms " " forms)
+set(MLPTRAIN_GPU_DEFINITIONS MLPTRAIN_OLDEST_ARCHITECTURE=${oldest} MLPTRAIN_NEWEST_ARCHITECTURE=${newest}
+                             MLPTRAIN_ARCHITECTURES="${forms}")

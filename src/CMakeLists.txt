@@ -3,6 +3,7 @@ add_subdirectory(engines)
 add_subdirectory(export)
 add_subdirectory(data)
 add_subdirectory(model)
+add_subdirectory(verify)
 add_subdirectory(report)
 
 add_subdirectory(options)

@@ -17,4 +17,6 @@ add_subdirectory(core)
 add_subdirectory(cpu)
 add_subdirectory(reference)
 add_subdirectory(train)
+add_subdirectory(engines)
+add_subdirectory(harness)
 

@@ -67,7 +67,7 @@ inline constexpr std::size_t kContextBytes = std::size_t{300} << 20;
 [[noreturn]] void throw_gpu_full(const Gpu& gpu, std::string_view purpose, std::size_t needed_bytes,
                                  std::size_t held_bytes);
 
-// "CUDA 13.0, machine code for sm_86 sm_90, PTX for compute_75 compute_80", or "CPU-only build".
+// "CUDA 13.0, compute_75 compute_80 sm_86 sm_90", or "CPU-only build".
 std::string describe_cuda_build();
 
 }  // namespace mlptrain

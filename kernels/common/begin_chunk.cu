@@ -1,0 +1,27 @@
+#include "common/views.hpp"
+#include "cuda/launch.hpp"
+#include "ptx.cuh"
+
+namespace mlptrain {
+namespace {
+
+constexpr int kThreads = 128;
+
+// A thread a member.
+__global__ void begin_chunk_kernel(MemberTable members, int steps) {
+  const int member = blockIdx.x * kThreads + threadIdx.x;
+  if (member >= members.count) return;
+  Tally& tally = members.tallies[member];
+  tally.stop_step = tally.cursor.step + steps;
+  tally.recorded = 0;
+  tally.validation_ns = 0;
+  if (tally.origin_ns == 0) tally.origin_ns = ptx::nanoseconds();
+}
+
+}  // namespace
+
+void launch_begin_chunk(const MemberTable& members, int steps, cudaStream_t stream) {
+  launch(begin_chunk_kernel, {dim3(ceil_div(members.count, kThreads)), kThreads, stream}, members, steps);
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,93 @@
+// Summing partial gradients in a fixed order and applying Adam, for both GPU engines.
+#pragma once
+
+#include "common/math.cuh"
+#include "common/views.hpp"
+#include "core/adam.hpp"
+
+namespace mlptrain {
+
+// `count` gradients of the same quads, `stride` quads apart. Quad is float4, or uint2 for four bf16 values.
+template <class Quad>
+struct Partials {
+  const Quad* first;
+  std::size_t stride;
+  int count;
+};
+
+__device__ __forceinline__ float4 widen(const float4& quad) { return quad; }
+__device__ __forceinline__ float4 widen(const uint2& quad) {
+  return {__uint_as_float(quad.x << 16), __uint_as_float(quad.x & 0xffff0000U), __uint_as_float(quad.y << 16),
+          __uint_as_float(quad.y & 0xffff0000U)};
+}
+
+// Partials `from`, from + step, ... of one quad. The time goes in waiting for L2, so all loads of a batch are issued
+// before the first is used.
+template <class Quad>
+__device__ __forceinline__ float4 sum_partials(const Partials<Quad>& partials, std::size_t quad, int from, int step) {
+  constexpr int kBatch = 16;
+  if (partials.count == 1) return from == 0 ? widen(partials.first[quad]) : float4{};
+  float4 sum{};
+  for (; from < partials.count; from += kBatch * step) {
+    Quad terms[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      const int partial = from + i * step;
+      terms[i] = partial < partials.count ? partials.first[partial * partials.stride + quad] : Quad{};
+    }
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) add_to(sum, widen(terms[i]));
+  }
+  return sum;
+}
+
+struct Update {
+  Parameters parameters;  // Quad 0 of these is quad 0 of the partials.
+  AdamStep adam;
+  float gradient_scale;  // 2 / (rows x outputs). Applied after the sum, it spares fp16 the smallest numbers.
+};
+
+// Updates quads [first, min(first + lanes, end)), calling updated(quad, weights) in the thread that did each.
+// Mapping:  the block's Threads form groups of `lanes` (a power of two); each group sums a share of the partials, and
+//           the first group finishes. Every thread must call.
+// Barrier:  with several groups, one, after which `scratch` [Threads] holds all their sums. The caller needs another
+//           before it calls again.
+template <int Threads, class Quad, class Updated>
+__device__ __forceinline__ void update_quads(const Update& update, const Partials<Quad>& partials, std::size_t first,
+                                             std::size_t end, int lanes, float4* scratch, Updated updated) {
+  const int groups = Threads / lanes;
+  const int group = threadIdx.x / lanes;
+  const std::size_t quad = first + (threadIdx.x & (lanes - 1));
+  const bool finishes = quad < end && group == 0;
+
+  float4 w{};
+  float4 m{};
+  float4 v{};
+  if (finishes) {
+    w = quads(update.parameters.weights)[quad];
+    m = quads(update.parameters.first_moment)[quad];
+    v = quads(update.parameters.second_moment)[quad];
+  }
+  float4 sum = quad < end ? sum_partials(partials, quad, group, groups) : float4{};
+  if (groups > 1) {
+    scratch[threadIdx.x] = sum;
+    __syncthreads();
+  }
+  if (!finishes) return;
+  for (int other = 1; other < groups; ++other) add_to(sum, scratch[other * lanes + threadIdx.x]);
+
+  adam_update(update.adam, sum.x * update.gradient_scale, w.x, m.x, v.x);
+  adam_update(update.adam, sum.y * update.gradient_scale, w.y, m.y, v.y);
+  adam_update(update.adam, sum.z * update.gradient_scale, w.z, m.z, v.z);
+  adam_update(update.adam, sum.w * update.gradient_scale, w.w, m.w, v.w);
+  quads(update.parameters.weights)[quad] = w;
+  quads(update.parameters.first_moment)[quad] = m;
+  quads(update.parameters.second_moment)[quad] = v;
+  updated(quad, w);
+}
+
+__device__ __forceinline__ float gradient_scale(const Recipe& recipe, const Cursor& cursor) {
+  return 2 / (static_cast<float>(batch_size(recipe, cursor)) * static_cast<float>(recipe.outputs));
+}
+
+}  // namespace mlptrain

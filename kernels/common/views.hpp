@@ -1,0 +1,62 @@
+// What kernels are handed: plain views of device memory, which never own it.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/dataset.hpp"
+#include "core/recipe.hpp"
+
+namespace mlptrain {
+
+// One record a row: its inputs, its targets, then zeros up to a multiple of 16 bytes. At 30 inputs and one target a
+// shuffled row thus costs a single cache line.
+struct DataView {
+  const float* records;
+  int stride, inputs, outputs;
+};
+
+struct MemberPlan {
+  Recipe recipe;
+  const RowIndex* train_rows;
+  const RowIndex* val_rows;
+};
+
+// A member's cursor, and its account of the chunk under way.
+struct Tally {
+  Cursor cursor;
+  std::int64_t stop_step = 0;  // The chunk ends before this step.
+  std::int32_t recorded = 0;   // Epochs finished in the chunk.
+  std::uint64_t origin_ns = 0, validation_start_ns = 0, validation_ns = 0;
+};
+
+// One member's parameters and what goes with each, in the engine's own order of `slots` floats: a multiple of 4, with
+// padding that stays zero because its gradient is.
+struct Parameters {
+  float* weights;
+  float* first_moment;
+  float* second_moment;
+  float* best_weights;  // Only where some member has patience.
+};
+
+struct MemberTable {
+  int count;
+  std::size_t slots;
+  const MemberPlan* plans;
+  Tally* tallies;
+  EpochRecord* records;   // [epoch of the chunk, member]
+  Parameters parameters;  // Each [member, slot].
+
+  [[nodiscard]] MLPTRAIN_HD Parameters parameters_of(int member) const {
+    const std::size_t offset = member * slots;
+    return {parameters.weights + offset, parameters.first_moment + offset, parameters.second_moment + offset,
+            parameters.best_weights == nullptr ? nullptr : parameters.best_weights + offset};
+  }
+};
+
+// Opens a chunk of `steps` in every member's tally.
+void launch_begin_chunk(const MemberTable& members, int steps, cudaStream_t stream);
+
+}  // namespace mlptrain

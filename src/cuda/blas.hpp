@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+#include <memory>
+
+struct cublasContext;
+
+namespace mlptrain {
+
+// Row-major matrix products through cuBLAS. The library is loaded when the first of these is made: linking it would
+// cost every command a tenth of a second.
+class Blas {
+ public:
+  static constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;  // What NVIDIA advises for Hopper.
+
+  // `workspace` is device memory of kWorkspaceBytes; with it, cuBLAS allocates nothing inside a graph.
+  Blas(cudaStream_t stream, void* workspace, bool tf32);
+
+  // out[rows, units] = in[rows, width] weights[units, width]^T
+  void forward(const float* in, const float* weights, float* out, int rows, int width, int units) const;
+
+  // out[rows, width] = dz[rows, units] weights[units, width]
+  void backward(const float* dz, const float* weights, float* out, int rows, int width, int units) const;
+
+  // out[s][units, width] = dz[rows, units]^T in[rows, width] over share s of the rows; `shares` divides them.
+  void weight_gradient(const float* dz, const float* in, float* out, int rows, int width, int units, int shares) const;
+
+ private:
+  struct Close {
+    void operator()(cublasContext* handle) const;
+  };
+  std::unique_ptr<cublasContext, Close> handle_;
+};
+
+}  // namespace mlptrain

@@ -1,0 +1,91 @@
+#include "engines/cublas/cublas_engine.hpp"
+
+#include <algorithm>
+
+#include "engines/cublas/network.hpp"
+#include "engines/gpu/gpu_engine.hpp"
+
+namespace mlptrain {
+namespace {
+
+constexpr int kRunSteps = 8;  // Launching a graph costs the host the same however many steps it holds.
+
+// Members take turns. The host replays each one's steps from three graphs, and so follows its place in the epoch; a
+// member that stops on the card ignores what was queued beyond that.
+class CublasEngine final : public GpuEngine {
+ public:
+  CublasEngine(const GpuData& data, const Shape& shape, const std::vector<Member>& members, Precision precision)
+      : GpuEngine(data, shape, members), network_(shape, plans(), memory_), replays_(members.size()) {
+    start(memory_, network_.slots());
+    network_.connect(data.view(), table(), stream(), precision == Precision::kTf32);
+    for (int member = 0; member < table().count; ++member) record_graphs(member);
+  }
+
+  ~CublasEngine() override { drain(); }
+
+ private:
+  struct Replay {
+    Graph step;       // One full batch that is not the epoch's last.
+    Graph run;        // kRunSteps of those.
+    Graph last_step;  // The epoch's last batch, which may be short, and its validation.
+    std::int64_t next_step = 0;
+  };
+
+  void record_graphs(int member) {
+    const MemberPlan& plan = plans()[member];
+    const Recipe& recipe = plan.recipe;
+    const auto full_steps = [&](int count) {
+      if (count >= recipe.steps_per_epoch) return Graph();
+      return capture(stream(), [&] {
+        for (int i = 0; i < count; ++i) network_.enqueue_step(member, plan, recipe.batch_rows);
+      });
+    };
+    Replay& replay = replays_[member];
+    replay.step = full_steps(1);
+    replay.run = full_steps(kRunSteps);
+    replay.last_step = capture(stream(), [&] {
+      network_.enqueue_step(member, plan, batch_size(recipe, {.batch = recipe.steps_per_epoch - 1}));
+      if (recipe.val_rows > 0) network_.enqueue_validation(member, plan);
+    });
+  }
+
+  void enqueue(int steps) override {
+    for (int member = 0; member < table().count; ++member) {
+      const Recipe& recipe = plans()[member].recipe;
+      Replay& replay = replays_[member];
+      const std::int64_t end = replay.next_step + steps;
+      while (is_running(member) && replay.next_step < end &&
+             replay.next_step / recipe.steps_per_epoch < recipe.epochs) {
+        const std::int64_t before_last = recipe.steps_per_epoch - 1 - replay.next_step % recipe.steps_per_epoch;
+        const bool run = std::min(before_last, end - replay.next_step) >= kRunSteps;
+        const Graph& graph = run ? replay.run : before_last > 0 ? replay.step : replay.last_step;
+        check_cuda(cudaGraphLaunch(graph.get(), stream()), "training");
+        replay.next_step += run ? kRunSteps : 1;
+      }
+    }
+  }
+
+  [[nodiscard]] std::size_t weight_slot(int layer, int unit, int input) const override {
+    return network_.weight_slot(layer, unit, input);
+  }
+  [[nodiscard]] std::size_t bias_slot(int layer, int unit) const override { return network_.bias_slot(layer, unit); }
+
+  void state_was_set(int member, const Cursor& cursor) override {
+    replays_[member].next_step = cursor.epoch * plans()[member].recipe.steps_per_epoch + cursor.batch;
+  }
+
+  [[nodiscard]] bool members_overlap() const override { return false; }
+
+  MemoryPlan memory_;
+  CublasNetwork network_;
+  std::vector<Replay> replays_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_cublas_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members,
+                                           Precision precision) {
+  return std::make_unique<CublasEngine>(data, shape, members, precision);
+}
+
+}  // namespace mlptrain

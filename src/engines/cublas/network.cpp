@@ -1,0 +1,136 @@
+#include "engines/cublas/network.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace mlptrain {
+namespace {
+
+constexpr int kMostShares = 32;
+
+// A weight gradient is a small matrix summed over many rows, which would keep only a few multiprocessors busy. So the
+// rows are cut into equal shares, each with its own product, and the update adds those up. A power of two.
+int shares_of(int rows) { return static_cast<int>(std::bit_floor<unsigned>(std::clamp(rows / 64, 1, kMostShares))); }
+
+// Large layers fill the card anyway, and take fewer shares.
+int shares_of(int rows, int weights) {
+  constexpr int kPartialFloats = 1 << 21;
+  return std::min(shares_of(rows), static_cast<int>(std::bit_floor<unsigned>(std::max(1, kPartialFloats / weights))));
+}
+
+}  // namespace
+
+CublasNetwork::CublasNetwork(const Shape& shape, const std::vector<MemberPlan>& plans, MemoryPlan& memory)
+    : layers_(shape.hidden.size() + 1) {
+  constexpr int kValidationFloats = 1 << 21;  // Small batches need not make validation slow.
+  const int widest = round_up(std::ranges::max(shape.hidden), 4);
+  int batch_rows = 0;
+  for (const MemberPlan& plan : plans) {
+    batch_rows = std::max(batch_rows, round_up(plan.recipe.batch_rows, kMostShares));
+    const int val_rows = std::min(plan.recipe.val_rows, kValidationFloats / std::max(widest, shape.inputs));
+    scratch_rows_ = std::max({scratch_rows_, batch_rows, val_rows});
+  }
+  const std::size_t column_partials = layers::column_partials(batch_rows);
+
+  std::size_t depth = 0;
+  for (const Layer& given : shape.layers()) {
+    PaddedLayer& layer = layers_[depth++];
+    const bool hidden = depth < layers_.size();
+    layer.width = round_up(given.inputs, 4);
+    layer.units = hidden ? round_up(given.outputs, 4) : given.outputs;
+    const int weights = layer.units * layer.width;
+    layer.weight_slot = static_cast<int>(slots_);
+    layer.bias_slot = layer.weight_slot + weights;
+    slots_ += weights + round_up(layer.units, 4);
+    memory.add(layer.in, static_cast<std::size_t>(scratch_rows_) * layer.width);
+    memory.add(layer.weight_partials, (hidden ? shares_of(batch_rows, weights) : column_partials) * weights);
+    memory.add(layer.bias_partials, column_partials * round_up(layer.units, 4));
+  }
+  for (auto& buffer : dz_) memory.add(buffer, static_cast<std::size_t>(batch_rows) * widest);
+  memory.add(errors_, static_cast<std::size_t>(scratch_rows_) * shape.outputs);
+  memory.add(squared_errors_, layers::error_partials(scratch_rows_));
+  memory.add(ticket_, 1);
+  memory.add(workspace_, Blas::kWorkspaceBytes);
+  memory.reserve(std::size_t{64} << 20);  // For cuBLAS's handle and code, and the graphs.
+}
+
+void CublasNetwork::connect(const DataView& data, const MemberTable& members, cudaStream_t stream, bool tf32) {
+  data_ = data;
+  members_ = members;
+  stream_ = stream;
+  blas_.emplace(stream, workspace_.get(), tf32);
+}
+
+std::size_t CublasNetwork::weight_slot(int layer, int unit, int input) const {
+  return layers_[layer].weight_slot + unit * layers_[layer].width + input;
+}
+
+std::size_t CublasNetwork::bias_slot(int layer, int unit) const { return layers_[layer].bias_slot + unit; }
+
+layers::Books CublasNetwork::books(int member, int rows) const {
+  return {members_, member, ticket_.get(), squared_errors_.get(), layers::error_partials(rows)};
+}
+
+layers::OutputLayer CublasNetwork::enqueue_forward(const layers::Batch& batch, const float* weights) const {
+  layers::launch_gather(data_, batch, layers_[0].in.get(), layers_[0].width, errors_.get(), ticket_.get(), stream_);
+  for (int i = 0; i + 1 < std::ssize(layers_); ++i) {
+    const PaddedLayer& layer = layers_[i];
+    float* out = layers_[i + 1].in.get();
+    blas_->forward(layer.in.get(), weights + layer.weight_slot, out, batch.padded_rows, layer.width, layer.units);
+    layers::launch_activate(batch, i, out, weights + layer.bias_slot, layer.units, stream_);
+  }
+  const PaddedLayer& last = layers_.back();
+  const layers::OutputLayer output = {
+      last.in.get(), weights + last.weight_slot, weights + last.bias_slot, errors_.get(), last.width, last.units};
+  layers::launch_errors(batch, output, squared_errors_.get(), stream_);
+  return output;
+}
+
+void CublasNetwork::enqueue_step(int member, const MemberPlan& plan, int rows) const {
+  const int padded_rows = round_up(rows, shares_of(rows));
+  const layers::Batch batch = {plan, members_.tallies + member, true, 0, rows, padded_rows};
+  const float* weights = members_.parameters_of(member).weights;
+  const layers::OutputLayer output = enqueue_forward(batch, weights);
+
+  layers::Tensors tensors{};
+  const int column_partials = layers::column_partials(padded_rows);
+  const auto add_tensors = [&](const PaddedLayer& layer, int weight_partials) {
+    tensors.list[tensors.count++] = {layer.weight_partials.get(), weight_partials, layer.weight_slot,
+                                     layer.units * layer.width};
+    tensors.list[tensors.count++] = {layer.bias_partials.get(), column_partials, layer.bias_slot,
+                                     round_up(layer.units, 4)};
+  };
+  const auto gradient_of = [&](int i) {
+    return layers::HiddenGradient{dz_.at(i % 2).get(), layers_[i].bias_partials.get()};
+  };
+
+  const int top = static_cast<int>(layers_.size()) - 2;
+  layers::launch_output_backward(batch, output, layers_.back().weight_partials.get(),
+                                 layers_.back().bias_partials.get(), gradient_of(top), stream_);
+  add_tensors(layers_.back(), column_partials);
+  for (int i = top; i >= 0; --i) {
+    const PaddedLayer& layer = layers_[i];
+    const int shares = shares_of(rows, layer.units * layer.width);
+    blas_->weight_gradient(gradient_of(i).dz, layer.in.get(), layer.weight_partials.get(), padded_rows, layer.width,
+                           layer.units, shares);
+    add_tensors(layer, shares);
+    if (i == 0) break;
+    blas_->backward(gradient_of(i).dz, weights + layer.weight_slot, gradient_of(i - 1).dz, padded_rows, layer.width,
+                    layer.units);
+    layers::launch_deactivate(batch, layer.in.get(), layer.width, gradient_of(i - 1), stream_);
+  }
+  layers::launch_update(tensors, books(member, padded_rows), stream_);
+}
+
+void CublasNetwork::enqueue_validation(int member, const MemberPlan& plan) const {
+  const int val_rows = plan.recipe.val_rows;
+  for (int first = 0; first < val_rows;) {
+    const int rows = std::min(scratch_rows_, val_rows - first);
+    enqueue_forward({plan, members_.tallies + member, false, first, rows, rows},
+                    members_.parameters_of(member).weights);
+    first += rows;
+  }
+  layers::launch_close_epoch(books(member, std::min(scratch_rows_, val_rows)), plan.recipe.patience > 0, stream_);
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,104 @@
+#include "engines/gpu/gpu_data.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "common/dense.hpp"
+#include "engines/cublas/cublas_engine.hpp"
+#include "engines/fused/fused_engine.hpp"
+#include "engines/gpu.hpp"
+
+namespace mlptrain {
+namespace {
+
+// Uploads and predictions go in pieces of this many floats, so that neither needs memory in proportion to the data.
+constexpr std::size_t kPieceFloats = std::size_t{1} << 21;
+
+}  // namespace
+
+GpuData::GpuData(Gpu gpu, const Dataset& data) : gpu_(std::move(gpu)) {
+  use_gpu(gpu_);
+  check_cuda(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "starting");  // By default a wait spins a core.
+  stream_ = make_stream();
+
+  const int outputs = data.y.empty() ? 0 : data.outputs;
+  const int stride = round_up(data.inputs + outputs, 4);
+  MemoryPlan plan;
+  plan.add(records_, static_cast<std::size_t>(data.rows) * stride);
+  held_bytes_ += plan.allocate(gpu_, "the data", held_bytes_, stream());
+  view_ = {records_.get(), stride, data.inputs, outputs};
+  copy_records(data);
+}
+
+void GpuData::copy_records(const Dataset& data) {
+  const std::size_t rows = data.rows;
+  const std::size_t piece_rows = std::min(rows, kPieceFloats / view_.stride);
+  std::vector<float> piece(piece_rows * view_.stride);
+  for (std::size_t first = 0; first < rows; first += piece_rows) {
+    const std::size_t count = std::min(piece_rows, rows - first);
+    for (std::size_t i = 0; i < count; ++i) {
+      float* targets = std::copy_n(data.x.data() + (first + i) * view_.inputs, view_.inputs, &piece[i * view_.stride]);
+      std::copy_n(data.y.data() + (first + i) * view_.outputs, view_.outputs, targets);
+    }
+    to_device(records_.get() + first * view_.stride, std::span(piece).first(count * view_.stride), stream());
+  }
+}
+
+void GpuData::allocate(const MemoryPlan& plan, std::string_view purpose) const {
+  plan.allocate(gpu_, purpose, held_bytes_, stream());
+}
+
+std::unique_ptr<Engine> GpuData::make_engine(const EngineChoice& choice, const Shape& shape,
+                                             const std::vector<Member>& members) {
+  use_gpu(gpu_);
+  if (choice.engine == EngineKind::kFused) return make_fused_engine(*this, shape, members, choice.tuning);
+  return make_cublas_engine(*this, shape, members, choice.precision);
+}
+
+std::vector<float> GpuData::predict(const Shape& shape, std::span<const float> weights,
+                                    std::span<const RowIndex> rows) {
+  use_gpu(gpu_);
+  const std::size_t widest = std::max(std::ranges::max(shape.hidden), shape.outputs);
+  const std::size_t piece_rows = std::min(rows.size(), kPieceFloats / widest);
+  DeviceBuffer<float> parameters;
+  DeviceBuffer<RowIndex> row_list;
+  std::array<DeviceBuffer<float>, 2> activations;
+  MemoryPlan plan;
+  plan.add(parameters, weights.size());
+  plan.add(row_list, piece_rows);
+  for (auto& buffer : activations) plan.add(buffer, piece_rows * widest);
+  allocate(plan, "prediction");
+  to_device(parameters.get(), weights, stream());
+
+  std::vector<float> result(rows.size() * shape.outputs);
+  for (std::size_t first = 0; first < rows.size(); first += piece_rows) {
+    const int count = static_cast<int>(std::min(piece_rows, rows.size() - first));
+    to_device(row_list.get(), rows.subspan(first, count), stream());
+    const float* in = view_.records;
+    std::size_t depth = 0;
+    for (const Layer& layer : shape.layers()) {
+      float* out = activations.at(depth % 2).get();
+      launch_dense({.in = in,
+                    .in_stride = depth == 0 ? view_.stride : layer.inputs,
+                    .in_rows = depth == 0 ? row_list.get() : nullptr,
+                    .weights = parameters.get() + layer.weight_offset,
+                    .bias = parameters.get() + layer.bias_offset,
+                    .out = out,
+                    .rows = count,
+                    .inputs = layer.inputs,
+                    .outputs = layer.outputs,
+                    .relu = depth < shape.hidden.size()},
+                   stream());
+      in = out;
+      ++depth;
+    }
+    to_host(std::span(result).subspan(first * shape.outputs, count * shape.outputs), in, stream());
+  }
+  return result;
+}
+
+std::unique_ptr<ResidentData> upload(const Gpu& gpu, const Dataset& data) {
+  return std::make_unique<GpuData>(gpu, data);
+}
+
+}  // namespace mlptrain

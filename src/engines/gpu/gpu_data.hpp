@@ -1,0 +1,35 @@
+#pragma once
+
+#include "common/views.hpp"
+#include "cuda/owners.hpp"
+#include "engines/backend.hpp"
+
+namespace mlptrain {
+
+// The dataset on a card, and the stream that all work on it goes through.
+class GpuData final : public ResidentData {
+ public:
+  GpuData(Gpu gpu, const Dataset& data);
+
+  std::unique_ptr<Engine> make_engine(const EngineChoice& choice, const Shape& shape,
+                                      const std::vector<Member>& members) override;
+  std::vector<float> predict(const Shape& shape, std::span<const float> weights,
+                             std::span<const RowIndex> rows) override;
+
+  [[nodiscard]] const Gpu& gpu() const { return gpu_; }
+  [[nodiscard]] const DataView& view() const { return view_; }
+  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
+
+  void allocate(const MemoryPlan& plan, std::string_view purpose) const;
+
+ private:
+  void copy_records(const Dataset& data);
+
+  Gpu gpu_;
+  Stream stream_;
+  DeviceBuffer<float> records_;
+  DataView view_{};
+  std::size_t held_bytes_ = kContextBytes;
+};
+
+}  // namespace mlptrain

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "engines/gpu/gpu_data.hpp"
+
+namespace mlptrain {
+
+// What the GPU engines share: the members' state on the card, and the queue of chunks. An engine adds its order of
+// parameters and the work of a chunk. Between chunks only tallies and epoch records cross the bus.
+class GpuEngine : public Engine {
+ public:
+  void submit(int steps) final;
+  ChunkReport collect() final;
+  MemberState state(std::size_t member) final;
+  void set_state(std::size_t member, const MemberState& state) final;
+
+ protected:
+  GpuEngine(const GpuData& data, Shape shape, const std::vector<Member>& members);
+
+  // The constructor of an engine calls this once, with its own buffers in `plan`; it adds the shared ones, allocates
+  // all, and gives every member its initial state.
+  void start(MemoryPlan& plan, std::size_t slots);
+
+  // Queued work may still use an engine's buffers and graphs, so its destructor calls this.
+  void drain() const noexcept;
+
+  [[nodiscard]] virtual std::size_t weight_slot(int layer, int unit, int input) const = 0;
+  [[nodiscard]] virtual std::size_t bias_slot(int layer, int unit) const = 0;
+  virtual void state_was_set(int member, const Cursor& cursor) = 0;
+  virtual void enqueue(int steps) = 0;
+  [[nodiscard]] virtual bool members_overlap() const = 0;  // Whether they train at the same time, or in turn.
+
+  [[nodiscard]] const GpuData& data() const { return data_; }
+  [[nodiscard]] cudaStream_t stream() const { return data_.stream(); }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] const std::vector<MemberPlan>& plans() const { return plans_; }
+  [[nodiscard]] const MemberTable& table() const { return table_; }
+
+  // As last heard; the card may be ahead.
+  [[nodiscard]] bool is_running(int member) const { return cursors_[member].status == Status::kRunning; }
+
+  // The most epochs that any member can finish in so many steps.
+  [[nodiscard]] int epochs_within(int steps) const;
+
+ private:
+  struct Chunk {
+    Event started, done;
+    PinnedMemory tallies, records;
+  };
+
+  template <class Visit>
+  void for_each_slot(Visit visit) const;
+  void put(float* to, const std::vector<double>& values) const;
+  [[nodiscard]] std::vector<double> take(const float* from) const;
+
+  const GpuData& data_;
+  Shape shape_;
+  std::vector<Member> members_;
+  std::vector<MemberPlan> plans_;
+  std::vector<Cursor> cursors_;
+
+  std::map<RowList, DeviceBuffer<RowIndex>> row_lists_;
+  DeviceBuffer<MemberPlan> device_plans_;
+  DeviceBuffer<Tally> tallies_;
+  DeviceBuffer<EpochRecord> records_;
+  DeviceBuffer<float> weights_, first_moment_, second_moment_, best_weights_;
+  MemberTable table_{};
+
+  std::array<Chunk, kMaxQueuedChunks> chunks_;
+  std::size_t submitted_ = 0, collected_ = 0;
+};
+
+}  // namespace mlptrain

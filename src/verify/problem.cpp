@@ -1,0 +1,43 @@
+#include "verify/problem.hpp"
+
+#include <cmath>
+
+#include "core/random.hpp"
+
+namespace mlptrain {
+namespace {
+
+constexpr std::uint64_t kSeed = 2718;
+
+// Uniform with unit variance.
+double draw(int row, int column) {
+  return (random_words(kSeed, RandomUse::kSampling, 0, column, row).word[0] * 0x1p-31 - 1) * std::sqrt(3.0);
+}
+
+}  // namespace
+
+Problem make_problem(const ProblemSpec& spec) {
+  const int inputs = spec.shape.inputs;
+  const int rows = spec.train_rows + spec.val_rows + 3;
+  Dataset data{rows, inputs, spec.shape.outputs, {}, {}};
+  for (int row = 0; row < rows; ++row) {
+    for (int i = 0; i < inputs; ++i) data.x.push_back(static_cast<float>(draw(row, i)));
+    for (int output = 0; output < data.outputs; ++output) {
+      const auto x = [&](int i) { return draw(row, (i + output) % inputs); };
+      const double y = 0.6 * x(0) + 0.4 * x(1) * x(2) + 0.5 * std::abs(x(3)) + 0.1 * draw(row, inputs + output);
+      data.y.push_back(static_cast<float>(y));
+    }
+  }
+
+  const Permutation scatter(rows, kSeed, RandomUse::kSplit, 0);
+  const auto rows_from = [&](int first, int count) {
+    std::vector<RowIndex> list(count);
+    for (int i = 0; i < count; ++i) list[i] = static_cast<RowIndex>(scatter(first + i));
+    return make_row_list(std::move(list));
+  };
+  return {spec.shape,
+          std::move(data),
+          {spec.settings, rows_from(0, spec.train_rows), rows_from(spec.train_rows, spec.val_rows)}};
+}
+
+}  // namespace mlptrain

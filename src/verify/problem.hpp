@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/member.hpp"
+#include "core/shape.hpp"
+
+namespace mlptrain {
+
+struct ProblemSpec {
+  Shape shape;
+  int train_rows = 0;
+  int val_rows = 0;
+  Hyperparameters settings = {};
+};
+
+struct Problem {
+  Shape shape;
+  Dataset data;
+  Member member;
+};
+
+// A noisy, mildly non-linear function of random inputs, the same on every machine. The member's rows are scattered over
+// the dataset, among others that it must not touch.
+Problem make_problem(const ProblemSpec& spec);
+
+}  // namespace mlptrain

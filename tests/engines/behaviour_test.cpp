@@ -1,0 +1,178 @@
+// What every engine promises beyond its arithmetic.
+#include <algorithm>
+#include <cmath>
+
+#include "engines/reference/reference_engine.hpp"
+#include "engines/suite.hpp"
+
+namespace mlptrain {
+namespace {
+
+const Shape kSmall = {6, {24, 16}, 1};
+
+class Behaviour : public EngineTest, public testing::WithParamInterface<Target> {
+ protected:
+  void SetUp() override { use(GetParam(), kSmall); }
+
+  [[nodiscard]] double loss_tolerance() const { return tolerances(choice.precision).loss; }
+
+  static void run(Engine& engine, int steps) {
+    engine.submit(steps);
+    engine.collect();
+  }
+};
+
+void expect_same_bits(const MemberState& actual, const MemberState& expected) {
+  EXPECT_EQ(actual.cursor.step, expected.cursor.step);
+  EXPECT_EQ(actual.cursor.best_loss, expected.cursor.best_loss);
+  EXPECT_EQ(actual.weights, expected.weights);
+  EXPECT_EQ(actual.first_moment, expected.first_moment);
+  EXPECT_EQ(actual.second_moment, expected.second_moment);
+  EXPECT_EQ(actual.best_weights, expected.best_weights);
+}
+
+// From the reference engine. Checkpoints rely on this path: a change to weights, order, dropout or Adam shows here.
+TEST_P(Behaviour, FollowsTheStoredLossCurve) {
+  const std::vector<EpochRecord> stored = {{0.853116970986, 0.4239712508, 0},
+                                           {0.639712241791, 0.328057880073, 0},
+                                           {0.551845500924, 0.295222930485, 0},
+                                           {0.5137122428, 0.295406319775, 0},
+                                           {0.53498571304, 0.299060822874, 0}};
+  const Problem problem = make_problem({{30, {128, 128}, 1}, 200, 40, {.seed = 42, .epochs = 5, .batch_size = 128}});
+  const double tolerance = choice.precision == Precision::kFp64 ? 1e-9 : loss_tolerance();
+  EXPECT_LE(loss_error(train_to_end(*start(problem), 4)[0].epochs, stored), tolerance);
+}
+
+// Row r is the r-th unit vector and the later weights are positive, so single elements of the gradient are zero exactly
+// where a unit was dropped for a row: those of W1 if all its units fire, those of W2 if unit r fires for row r alone.
+TEST_P(Behaviour, DropsExactlyTheUnitsThatTheSeedSays) {
+  constexpr int kRows = 64;
+  constexpr int kWidth = 128;
+  Problem problem = make_problem({{kRows, {kWidth, kWidth}, 1}, kRows, 0, {.seed = 9, .shuffle = false}});
+  std::ranges::fill(problem.data.x, 0);
+  std::ranges::fill(problem.data.y, -1);
+  for (int row = 0; row < kRows; ++row) problem.data.x[problem.member.train_rows->at(row) * kRows + row] = 1;
+  const auto engine = start(problem);
+  const std::vector<Layer> layers = problem.shape.layers();
+  MemberState state = fresh_state(std::vector<float>(problem.shape.parameter_count(), 1.0F / 64));
+  state.cursor.step = (std::int64_t{1} << 32) + 5;
+  const auto keeps = [&](int layer, int unit, int row) {
+    return dropout_keeps(9, state.cursor.step, layer, unit, row, 13107);
+  };
+
+  const std::vector<double> all_fire = gradient_at(*engine, state);
+  std::fill_n(state.weights.begin(), layers[1].weight_offset, 0);
+  for (int row = 0; row < kRows; ++row) state.weights[row * kRows + row] = 1;
+  const std::vector<double> one_fires = gradient_at(*engine, state);
+  for (int unit = 0; unit < kWidth; ++unit) {
+    for (int row = 0; row < kRows; ++row) {
+      ASSERT_EQ(all_fire[unit * kRows + row] != 0, keeps(0, unit, row)) << unit << ", " << row;
+      ASSERT_EQ(one_fires[layers[1].weight_offset + unit * kWidth + row] != 0,
+                keeps(0, row, row) && keeps(1, unit, row))
+          << unit << ", " << row;
+    }
+  }
+}
+
+TEST_P(Behaviour, GivesTheSameBitsHoweverTheRunIsCut) {
+  const Problem problem = make_problem({kSmall, 200, 40, {.epochs = 3, .batch_size = 19, .patience = 9}});
+  const auto whole = start(problem);
+  const std::vector<EpochRecord> epochs = train_to_end(*whole, 40)[0].epochs;
+  ASSERT_EQ(epochs.size(), 3);
+
+  const auto before = start(problem);
+  for (const int steps : {1, 10, 3}) run(*before, steps);
+  const auto after = start(problem);
+  after->set_state(0, before->state(0));
+  EXPECT_EQ(loss_error(train_to_end(*after, 7)[0].epochs, {epochs[1], epochs[2]}), 0);
+  expect_same_bits(after->state(0), whole->state(0));
+}
+
+TEST_P(Behaviour, ExtendsAFinishedRun) {
+  Problem problem = make_problem({kSmall, 50, 0, {.epochs = 2, .batch_size = 30}});
+  const auto brief = start(problem);
+  EXPECT_EQ(train_to_end(*brief, 9)[0].cursor.step, 4);
+  problem.member.settings.epochs = 4;
+  const auto extended = start(problem);
+  const auto unbroken = start(problem);
+  extended->set_state(0, brief->state(0));
+  EXPECT_EQ(train_to_end(*extended, 9)[0].epochs.size(), 2);
+  train_to_end(*unbroken, 9);
+  expect_same_bits(extended->state(0), unbroken->state(0));
+}
+
+// Predictions climb towards the training targets, and on the way pass those of the validation rows.
+TEST_P(Behaviour, StopsEarlyInsideAChunkAndKeepsTheBestWeights) {
+  Problem problem = make_problem({kSmall, 64, 30, {.epochs = 40, .batch_size = 32, .learning_rate = 0.01}});
+  std::ranges::fill(problem.data.y, 3);
+  for (const RowIndex row : *problem.member.val_rows) problem.data.y[row] = 0.7F;
+  problem.member.settings.patience = 2;
+  const auto engine = start(problem);
+  const MemberProgress progress = train_to_end(*engine, 31)[0];
+  const auto best = std::ranges::min_element(progress.epochs, {}, &EpochRecord::val_loss);
+  const std::int64_t best_epoch = best - progress.epochs.begin() + 1;
+  EXPECT_GT(best_epoch, 1);
+  EXPECT_EQ(progress.cursor.status, Status::kStoppedEarly);
+  EXPECT_EQ(progress.cursor.best_epoch, best_epoch);
+  EXPECT_EQ(progress.cursor.step, 2 * (best_epoch + 2));
+
+  const auto until_best = start(problem);
+  run(*until_best, static_cast<int>(2 * best_epoch));
+  EXPECT_EQ(engine->state(0).best_weights, until_best->state(0).weights);
+}
+
+// Two members get teams of several blocks on any card; on a small one, seven get a block each and take turns.
+TEST_P(Behaviour, MembersTrainSideBySideAsTheyWouldAlone) {
+  const Problem problem = make_problem({kSmall, 150, 40, {}});
+  for (const int count : {2, 7}) {
+    std::vector<Member> members(count, problem.member);
+    for (int i = 0; i < count; ++i) {
+      members[i].settings = {.seed = 10U + i,
+                             .epochs = 2 + i % 2,
+                             .batch_size = 150 - 17 * i,
+                             .learning_rate = 1e-3 * (1 + i % 3),
+                             .dropout = 0.1 * (i % 4),
+                             .weight_decay = 0.2 * i};
+    }
+    members[1].train_rows = problem.member.val_rows;
+    members[1].val_rows = make_row_list();
+    const std::vector<MemberProgress> together = train_to_end(*start(problem, members), 3);
+    for (int i = 0; i < count; ++i) {
+      const auto alone = make_reference_engine(problem.data, problem.shape, {members[i]});
+      EXPECT_LE(loss_error(together[i].epochs, train_to_end(*alone, 3)[0].epochs), loss_tolerance()) << i;
+    }
+  }
+}
+
+TEST_P(Behaviour, AMemberThatDivergesStandsStillWhileTheOthersGoOn) {
+  const Problem problem = make_problem({kSmall, 60, 10, {.epochs = 3, .batch_size = 30}});
+  const auto engine = start(problem, {problem.member, problem.member});
+  run(*engine, 3);
+  MemberState broken = engine->state(0);
+  broken.weights[0] = NAN;  // Behind two ReLUs, which must not hide it.
+  engine->set_state(0, broken);
+  const std::vector<MemberProgress> members = train_to_end(*engine, 2);
+  EXPECT_EQ(members[0].cursor.status, Status::kDiverged);
+  EXPECT_EQ(members[0].cursor.step, 4);
+  EXPECT_EQ(members[0].cursor.epoch, 1);
+  EXPECT_TRUE(members[0].epochs.empty());
+  EXPECT_EQ(members[1].cursor.status, Status::kFinished);
+  EXPECT_EQ(members[1].epochs.size(), 2);
+}
+
+TEST_P(Behaviour, AccountsForItsTime) {
+  const Problem problem = make_problem({kSmall, 60, 10, {.epochs = 3, .batch_size = 30}});
+  const auto engine = start(problem);
+  engine->submit(6);
+  const ChunkReport report = engine->collect();
+  EXPECT_GT(report.seconds, 0);
+  EXPECT_GT(report.validation_seconds, 0);
+  EXPECT_TRUE(std::ranges::is_sorted(report.members[0].epochs, {}, &EpochRecord::seconds));
+  EXPECT_GT(report.members[0].epochs.back().seconds, report.validation_seconds);
+}
+
+INSTANTIATE_TEST_SUITE_P(Engines, Behaviour, testing::ValuesIn(targets()),
+                         [](const auto& test) { return test.param.name; });
+
+}  // namespace
+}  // namespace mlptrain

@@ -1,0 +1,82 @@
+// Gradients, Adam, losses and predictions against the reference, on awkward shapes.
+#include "engines/suite.hpp"
+
+namespace mlptrain {
+namespace {
+
+struct Case {
+  std::string name;
+  ProblemSpec spec;
+  bool fits_fused = true;
+  bool heavy = false;  // Slow without a real card, so only for each engine's default form.
+};
+
+void PrintTo(const Case& one, std::ostream* out) { *out << one.name; }
+
+std::vector<Case> cases() {
+  const Hyperparameters brief = {.seed = 3, .epochs = 2, .batch_size = 100};
+  const Hyperparameters everything = {.seed = 0x1234567890abcdef,
+                                      .epochs = 3,
+                                      .batch_size = 20,
+                                      .learning_rate = 2e-3,
+                                      .dropout = 0.35,
+                                      .weight_decay = 0.5,
+                                      .schedule = Schedule::kCosine,
+                                      .warmup = 0.1};
+  return {
+      {"one_row", {{30, {128, 128}, 1}, 1, 1, brief}},
+      {"one_past_a_slab", {{30, {128, 128}, 1}, 33, 33, brief}},
+      {"one_input", {{1, {128, 128}, 1}, 101, 0, brief}},
+      {"inputs_33", {{33, {128, 128}, 1}, 129, 0, brief}},
+      {"inputs_128_outputs_8", {{128, {128, 128}, 8}, 97, 5, brief}},
+      {"batch_4000", {{30, {128, 128}, 1}, 4100, 0, {.epochs = 1}}, true, true},
+      {"more_slabs_than_blocks", {{5, {16, 16}, 2}, 9000, 9000, {.epochs = 1, .batch_size = 8500}}, true, true},
+      {"every_option", {{7, {31, 17}, 3}, 230, 70, everything}},
+      {"plain_loop",
+       {{32, {32, 32}, 1}, 170, 0, {.epochs = 3, .batch_size = 64, .dropout = 0, .shuffle = false, .drop_last = true}}},
+      {"narrow_64_inputs", {{64, {5, 32}, 8}, 140, 9, brief}},
+      {"width_64", {{30, {64, 33}, 1}, 140, 9, brief}},
+      {"width_64_inputs_50", {{50, {33, 64}, 2}, 140, 9, brief}},
+      {"width_64_inputs_65", {{65, {64, 64}, 1}, 140, 9, brief}},
+      {"funnel", {{30, {128, 64}, 5}, 140, 9, brief}},
+      {"funnel_inputs_64", {{64, {65, 3}, 1}, 140, 9, brief}},
+      {"funnel_inputs_99", {{99, {100, 50}, 1}, 140, 9, brief}},
+      {"one_hidden_layer", {{3, {1}, 1}, 140, 9, brief}, false},
+      {"deep_and_wide", {{131, {259, 9, 66, 130}, 11}, 300, 9, {.epochs = 2, .batch_size = 257}}, false},
+  };
+}
+
+std::vector<std::pair<Target, Case>> pairings() {
+  std::vector<std::pair<Target, Case>> all;
+  for (const Target& target : targets()) {
+    const EngineChoice& choice = target.choice;
+    const bool default_form = target.name == name_of(choice.engine);
+    for (const Case& one : cases()) {
+      if (choice.engine == EngineKind::kReference || (one.heavy && !default_form)) continue;
+      if (one.fits_fused || choice.engine != EngineKind::kFused) all.emplace_back(target, one);
+    }
+  }
+  return all;
+}
+
+class Parity : public EngineTest, public testing::WithParamInterface<std::pair<Target, Case>> {
+  void SetUp() override { use(GetParam().first, GetParam().second.spec.shape); }
+};
+
+TEST_P(Parity, MatchesTheReference) {
+  const Problem problem = make_problem(GetParam().second.spec);
+  const Deviations found = compare_with_reference(*make_resident(device, problem.data), choice, problem);
+  const Deviations limit = tolerances(choice.precision, GetParam().second.spec.train_rows);
+  RecordProperty("gradient", testing::PrintToString(found.gradient));
+  RecordProperty("loss", testing::PrintToString(found.loss));
+  EXPECT_LE(found.gradient, limit.gradient);
+  EXPECT_LE(found.adam, limit.adam);
+  EXPECT_LE(found.loss, limit.loss);
+  EXPECT_LE(found.prediction, limit.prediction);
+}
+
+INSTANTIATE_TEST_SUITE_P(Engines, Parity, testing::ValuesIn(pairings()),
+                         [](const auto& test) { return test.param.first.name + "_on_" + test.param.second.name; });
+
+}  // namespace
+}  // namespace mlptrain

@@ -1,0 +1,130 @@
+// The choice of card and engine, on machines of every kind.
+#include "harness/fixture.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+namespace {
+
+using harness::kMiB;
+using testing::HasSubstr;
+
+class Devices : public OnMachine {
+ protected:
+  void give_cards(std::initializer_list<std::size_t> free_mib) {
+    machine.cards.clear();
+    for (const std::size_t mib : free_mib) machine.cards.push_back({.free_bytes = mib * kMiB});
+  }
+
+  static EngineChoice engine_for(const Shape& shape, const ComputeOptions& options = {}, bool standardized = true) {
+    return choose_engine(options, choose_device(options), shape, small_problem().data, standardized);
+  }
+
+  static auto choosing(const char* device) {
+    return [device] { choose_device({.device = device}); };
+  }
+
+  const Shape default_shape = {30, {128, 128}, 1};
+};
+
+TEST_F(Devices, WithoutADriverOrCardsAutoTakesTheCpuAndSaysWhy) {
+  machine.cards.clear();
+  EXPECT_EQ(choose_device({}).id(), "cpu");
+  EXPECT_THAT(choose_device({}).notice, HasSubstr("GPU"));
+  machine.driver_version = 0;
+  EXPECT_THAT(choose_device({}).notice, HasSubstr("no NVIDIA driver"));
+  EXPECT_THAT(choosing("cuda"), throws_saying<DeviceError>("no NVIDIA driver"));
+  EXPECT_THROW(choose_device({.engine = EngineKind::kFused}), DeviceError);
+  EXPECT_THROW(choose_device({.precision = Precision::kTf32}), DeviceError);
+}
+
+TEST_F(Devices, AnUnusableCardNeverMeansTheCpu) {
+  EXPECT_THAT(choosing("cuda:1"), throws_saying<DeviceError>("no cuda:1"));
+  give_cards({100});
+  EXPECT_THAT(choosing("auto"), throws_saying<DeviceError>("100 MiB are free", "--device cpu"));
+  machine.cards = {{.architecture = 61}};
+  EXPECT_THAT(choosing("auto"), throws_saying<DeviceError>("sm_61"));
+  machine.driver_version = 12020;
+  EXPECT_THAT(choosing("auto"), throws_saying<DeviceError>("too old", "12.2", "13.0"));
+  EXPECT_EQ(choose_device({.device = "cpu"}).id(), "cpu");
+}
+
+TEST_F(Devices, AFullCardZeroDoesNotStopAJobOnAnIdleCard) {
+  give_cards({10, 2000, 6000, 3000});
+  const Device device = choose_device({});
+  EXPECT_EQ(device.describe(), "cuda:2 (Host Harness, bus 0000:02:00.0)");
+  const Problem problem = small_problem();
+  for (const EngineChoice& choice : {EngineChoice{EngineKind::kFused, Precision::kMixed}, {EngineKind::kCublas}}) {
+    const auto resident = make_resident(device, problem.data);
+    machine.current_card = 0;  // As in a thread that has not used CUDA yet.
+    const auto engine = resident->make_engine(choice, problem.shape, {problem.member});
+    machine.current_card = 0;
+    EXPECT_EQ(train_to_end(*engine, 4)[0].cursor.status, Status::kFinished);
+  }
+  for (int card = 0; card < 4; ++card) EXPECT_EQ(machine.cards[card].has_context, card == 2) << card;
+}
+
+TEST_F(Devices, ChoosingMakesNoContext) {
+  give_cards({1000, 2000});
+  EXPECT_EQ(choose_devices({.device = "cuda:all"}).size(), 2);
+  EXPECT_EQ(choose_devices({.device = "cuda:1,0"}).front().id(), "cuda:1");
+  EXPECT_FALSE(machine.cards[0].has_context || machine.cards[1].has_context);
+}
+
+TEST_F(Devices, AutoPassesOverCardsThatAreTooOldAndNeedsNoNvml) {
+  give_cards({1000, 2000, 3000});
+  machine.cards[2].architecture = 61;
+  EXPECT_EQ(choose_device({}).id(), "cuda:1");
+  machine.has_nvml = false;
+  EXPECT_EQ(choose_device({}).id(), "cuda:0");
+}
+
+TEST_F(Devices, AJobThatWillNotFitIsRefusedBeforeItAllocates) {
+  give_cards({350, 4000});
+  const Problem problem = small_problem();
+  const auto resident = make_resident(choose_device({.device = "cuda:0"}), problem.data);
+  machine.counts = {};
+  EXPECT_THAT([&] { resident->make_engine({EngineKind::kCublas}, problem.shape, {problem.member}); },
+              throws_saying<DeviceError>("GPU memory on cuda:0", "needs 97 MiB", "49 MiB are free", "--device cuda:1"));
+  EXPECT_EQ(machine.counts.allocations, 0);
+}
+
+TEST_F(Devices, NonsenseAndContradictionsAreInputErrors) {
+  for (const char* text : {"", "gpu", "cuda:", "cuda:-1", "cuda:0x", "cuda:0,", "cuda:0,0", "cuda:0,1", "cuda:all"}) {
+    EXPECT_THROW(choosing(text)(), InputError) << text;
+  }
+  EXPECT_THROW(choose_device({.device = "cpu", .engine = EngineKind::kFused}), InputError);
+  EXPECT_THROW(choose_device({.device = "cpu", .precision = Precision::kMixed}), InputError);
+  EXPECT_THROW(choose_device({.device = "cuda", .engine = EngineKind::kReference}), InputError);
+  EXPECT_THROW(choose_device({.engine = EngineKind::kFused, .precision = Precision::kFp32}), InputError);
+  EXPECT_THROW(choose_device({.engine = EngineKind::kCublas, .precision = Precision::kMixed}), InputError);
+  EXPECT_EQ(choose_device({.engine = EngineKind::kCpu}).id(), "cpu");
+}
+
+TEST_F(Devices, AutoTakesFusedWhereItFitsAndElseSaysWhyNot) {
+  EXPECT_EQ(engine_for(default_shape).engine, EngineKind::kFused);
+  EXPECT_EQ(engine_for({128, {128, 128}, 8}).engine, EngineKind::kFused);
+  EXPECT_EQ(engine_for(default_shape, {.precision = Precision::kFp32}).engine, EngineKind::kCublas);
+  EXPECT_THAT(engine_for(default_shape, {}, false).notice, HasSubstr("not standardised"));
+  for (const Shape& shape : {Shape{129, {8, 8}, 1}, {4, {129, 8}, 1}, {4, {8}, 1}, {4, {8, 8, 8}, 1}, {4, {8, 8}, 9}}) {
+    EXPECT_THAT(engine_for(shape).notice, HasSubstr(shape.describe()));
+    EXPECT_THAT([&] { engine_for(shape, {.engine = EngineKind::kFused}); }, throws_saying<InputError>("cublas"));
+  }
+
+  machine.cards = {{.architecture = 86, .shared_bytes = 99 * 1024}};
+  EXPECT_EQ(engine_for({64, {128, 128}, 8}).engine, EngineKind::kFused);
+  EXPECT_THAT(engine_for({65, {128, 128}, 1}).notice, HasSubstr("shared memory"));
+  machine.cards = {{.architecture = 75}};
+  EXPECT_THAT(engine_for(default_shape).notice, HasSubstr("sm_80"));
+  EXPECT_THROW(engine_for(default_shape, {.precision = Precision::kTf32}), InputError);
+}
+
+TEST_F(Devices, DataBeyondTheRangeOfFp16GoesToCublas) {
+  Problem problem = small_problem();
+  problem.data.x[5] = -1e5;
+  const EngineChoice choice = choose_engine({}, choose_device({}), problem.shape, problem.data, true);
+  EXPECT_EQ(choice.engine, EngineKind::kCublas);
+  EXPECT_THAT(choice.notice, HasSubstr("16-bit"));
+}
+
+}  // namespace
+}  // namespace mlptrain

@@ -1,0 +1,25 @@
+// Stands in for kernels/ptx.cuh, which says what each function does.
+#pragma once
+
+#include <cuda_runtime.h>
+
+namespace mlptrain::ptx {
+
+inline void* dynamic_shared() { return harness::dynamic_shared(); }
+inline void increment_release(std::uint32_t* counter) { ++*counter; }
+
+inline std::uint32_t load_acquire(const std::uint32_t* counter) {
+  harness::let_other_blocks_run();
+  return *counter;
+}
+
+std::uint64_t nanoseconds();
+std::uint32_t pack_fp16(float low, float high);
+std::uint32_t pack_bf16(float low, float high);
+void copy_async(void* shared, const void* global);
+void wait_for_copies();
+void load_matrices(std::uint32_t (&out)[4], const void* row);
+void load_matrices_transposed(std::uint32_t (&out)[4], const void* row);
+void mma(float& c0, float& c1, float& c2, float& c3, const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1);
+
+}  // namespace mlptrain::ptx

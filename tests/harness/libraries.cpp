@@ -1,0 +1,113 @@
+// cuBLAS and NVML, and a find_symbol that hands them out in place of src/cuda/shared_library.cpp.
+#include <cublas_v2.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cuda/shared_library.hpp"
+#include "harness/machine.hpp"
+
+struct cublasContext {
+  cudaStream_t stream = nullptr;
+  bool tf32 = false;
+};
+
+namespace {
+
+// The operand as a dense matrix with `columns` to a row, rounded as the math mode asks.
+std::vector<float> dense(const float* from, int leading, bool rows_are_contiguous, int rows, int columns, bool tf32) {
+  std::vector<float> to(static_cast<std::size_t>(rows) * columns);
+  for (int r = 0; r < rows; ++r) {
+    for (int c = 0; c < columns; ++c) {
+      const auto bits = std::bit_cast<std::uint32_t>(from[rows_are_contiguous ? r * leading + c : c * leading + r]);
+      to[r * columns + c] = std::bit_cast<float>(tf32 && bits != ~0U ? (bits + 0x1000) & ~0x1fffU : bits);
+    }
+  }
+  return to;
+}
+
+// Its operands have been through the sanitizer's checks in dense, and it is the bulk of the work.
+[[gnu::no_sanitize_address]] void add_scaled(float* __restrict sums, const float* __restrict terms, float scale,
+                                             int count) {
+  for (int i = 0; i < count; ++i) sums[i] += scale * terms[i];
+}
+
+int nvml_init() { return 0; }
+
+int nvml_find(const char* bus_id, void** card) {
+  *card = &harness::machine.cards.at(std::stoi(bus_id + 5));
+  return harness::machine.has_nvml ? 0 : 1;
+}
+
+int nvml_memory(void* card, unsigned long long* total_free_used) {
+  total_free_used[1] = static_cast<harness::Card*>(card)->free_bytes;
+  return 0;
+}
+
+}  // namespace
+
+cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
+  *handle = new cublasContext;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
+  delete handle;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
+  handle->stream = stream;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t /*handle*/, void* /*workspace*/, std::size_t /*bytes*/) {
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  handle->tf32 = mode == CUBLAS_TF32_TENSOR_OP_MATH;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                                         int n, int k, const float* alpha, const float* a, int lda, long long stride_a,
+                                         const float* b, int ldb, long long stride_b, const float* beta, float* c,
+                                         int ldc, long long stride_c, int batches) {
+  const auto work = [=, tf32 = handle->tf32, scale = *alpha, old = *beta] {
+    for (int batch = 0; batch < batches; ++batch) {
+      const std::vector<float> a_transposed = dense(a + batch * stride_a, lda, op_a == CUBLAS_OP_N, k, m, tf32);
+      const std::vector<float> b_transposed = dense(b + batch * stride_b, ldb, op_b == CUBLAS_OP_N, n, k, tf32);
+      for (int j = 0; j < n; ++j) {
+        float* column = c + batch * stride_c + j * ldc;
+        for (int i = 0; i < m; ++i) column[i] = old == 0 ? 0 : old * column[i];
+        for (int l = 0; l < k; ++l) add_scaled(column, &a_transposed[l * m], scale * b_transposed[j * k + l], m);
+      }
+    }
+  };
+  return harness::submit(handle->stream, work) == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,
+                              int k, const float* alpha, const float* a, int lda, const float* b, int ldb,
+                              const float* beta, float* c, int ldc) {
+  return cublasSgemmStridedBatched(handle, op_a, op_b, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
+}
+
+void* mlptrain::find_symbol(const char* /*library*/, const char* name) {
+  const auto entry = [](const char* symbol, auto* function) {
+    return std::pair<const std::string, void*>(symbol, reinterpret_cast<void*>(function));
+  };
+  static const std::map<std::string, void*> symbols = {entry("cublasCreate_v2", cublasCreate_v2),
+                                                       entry("cublasDestroy_v2", cublasDestroy_v2),
+                                                       entry("cublasSetStream_v2", cublasSetStream_v2),
+                                                       entry("cublasSetWorkspace_v2", cublasSetWorkspace_v2),
+                                                       entry("cublasSetMathMode", cublasSetMathMode),
+                                                       entry("cublasSgemm_v2", cublasSgemm_v2),
+                                                       entry("cublasSgemmStridedBatched", cublasSgemmStridedBatched),
+                                                       entry("nvmlInit_v2", nvml_init),
+                                                       entry("nvmlDeviceGetHandleByPciBusId_v2", nvml_find),
+                                                       entry("nvmlDeviceGetMemoryInfo", nvml_memory)};
+  return symbols.at(name);
+}

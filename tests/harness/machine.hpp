@@ -1,0 +1,37 @@
+// The pretended machine: tests set it up, and read what the program did to it.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+namespace harness {
+
+inline constexpr std::size_t kMiB = std::size_t{1} << 20;
+
+struct Card {
+  int architecture = 90;
+  int multiprocessors = 5;  // Few, so that blocks take several slabs; odd, so that nothing divides evenly.
+  std::size_t shared_bytes = 227 * 1024;
+  std::size_t free_bytes = 8192 * kMiB;
+  bool has_context = false;
+};
+
+struct Counts {
+  std::size_t allocations = 0, launches = 0, graph_launches = 0, waits = 0, bytes_to_card = 0, bytes_from_card = 0;
+};
+
+struct Machine {
+  std::vector<Card> cards = {Card{}};
+  int driver_version = 13000;  // 0: no driver.
+  bool has_nvml = true;
+  bool refuses_cooperative_launch = false;
+  std::size_t failing_launch = 0;  // This launch, counting from 1, leaves a sticky error.
+
+  int current_card = 0;
+  bool failed = false;
+  Counts counts = {};
+};
+
+inline Machine machine;
+
+}  // namespace harness

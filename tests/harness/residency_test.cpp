@@ -1,0 +1,75 @@
+// What the GPU engines ask of the runtime while they train.
+#include "harness/fixture.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+namespace {
+
+const EngineChoice kFused = {EngineKind::kFused, Precision::kMixed};
+const EngineChoice kCublas = {EngineKind::kCublas, Precision::kFp32};
+
+class Residency : public OnMachine {
+ protected:
+  std::unique_ptr<Engine> start(const EngineChoice& choice) {
+    auto engine = resident->make_engine(choice, problem.shape, {problem.member});
+    machine.counts = {};
+    return engine;
+  }
+
+  const Problem problem = small_problem(100);
+  const std::unique_ptr<ResidentData> resident = make_resident(choose_device({}), problem.data);
+};
+
+TEST_F(Residency, AChunkUploadsAndAllocatesNothingAndCostsTheSameLateAsEarly) {
+  for (const EngineChoice& choice : {kFused, kCublas}) {
+    const auto engine = start(choice);
+    std::vector<std::size_t> launches;
+    for (int chunk = 0; chunk < 5; ++chunk) {
+      machine.counts = {};
+      engine->submit(8);
+      const ChunkReport report = engine->collect();
+      ASSERT_EQ(report.members[0].epochs.size(), 4);
+      EXPECT_GT(report.members[0].epochs[3].val_loss, 0);
+      EXPECT_EQ(machine.counts.bytes_to_card + machine.counts.allocations, 0);
+      EXPECT_EQ(machine.counts.waits, 1);
+      EXPECT_LT(machine.counts.bytes_from_card, 128 + 4 * sizeof(EpochRecord));
+      launches.push_back(machine.counts.launches);
+    }
+    EXPECT_THAT(launches, testing::Each(launches[0]));
+  }
+}
+
+TEST_F(Residency, FusedRunsAHundredStepsAndTheirValidationInOneLaunch) {
+  const auto engine = start(kFused);
+  ASSERT_EQ(engine->min_chunk_steps(), 100);
+  engine->submit(100);
+  EXPECT_EQ(engine->collect().members[0].cursor.epoch, 50);
+  EXPECT_EQ(machine.counts.launches, 2);  // The other opens the chunk.
+}
+
+TEST_F(Residency, WhereACooperativeLaunchIsRefusedFusedRunsAsAGraphWithTheSameBits) {
+  const auto weights_after_seven_steps = [&] {
+    const auto engine = start(kFused);
+    engine->submit(7);
+    engine->collect();
+    return engine->state(0).weights;
+  };
+  const std::vector<double> persistent = weights_after_seven_steps();
+  EXPECT_EQ(machine.counts.graph_launches, 0);
+  machine.refuses_cooperative_launch = true;
+  EXPECT_EQ(weights_after_seven_steps(), persistent);
+  EXPECT_EQ(machine.counts.graph_launches, 1);
+}
+
+TEST_F(Residency, AFaultOnTheCardIsADeviceError) {
+  for (const EngineChoice& choice : {kFused, kCublas}) {
+    machine.failed = false;
+    machine.failing_launch = 0;
+    const auto engine = start(choice);
+    machine.failing_launch = 4;
+    EXPECT_THAT([&] { train_to_end(*engine, 2); }, throws_saying<DeviceError>("the GPU failed", "launch failure"));
+  }
+}
+
+}  // namespace
+}  // namespace mlptrain
