@@ -139,7 +139,7 @@ Deviations tolerances(Precision precision, int epoch_rows) {
     return {.gradient = 1e-4, .adam = 1e-4, .loss = 1e-4, .prediction = 1e-5};
   }
   const double few_rows = std::max(1.0, std::sqrt(static_cast<double>(kManyRows) / epoch_rows));
-  return {.gradient = 1e-2, .adam = 1e-4, .loss = 3e-4 * few_rows, .prediction = 1e-5};
+  return {.gradient = 5e-3, .adam = 1e-4, .loss = 3e-4 * few_rows, .prediction = 1e-5};
 }
 
 double relative_error(std::span<const double> actual, std::span<const double> expected) {
