@@ -20,6 +20,8 @@ macro(mlptrain_command name)
 endmacro()
 
 # Training
+mlptrain_command(train mlptrain_train)
+mlptrain_command(resume mlptrain_train)
 
 # Finding the best model
 
