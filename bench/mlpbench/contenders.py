@@ -31,7 +31,7 @@ def cpu_field(threads: int) -> list[Contender]:
         cpu_resident(threads),
         Contender("PyTorch", "torch.compile", "resident", {"compiler": "default"}, threads),
         Contender("PyTorch", "plain loop", "plain", {}, threads),
-        Contender("JAX", "lax.scan", "jax", {}, threads),
+        Contender("JAX", "lax.scan", "jax", {"generator": "threefry2x32"}, threads),
     ]
 
 
@@ -63,7 +63,7 @@ def gpu_field(quick: bool) -> list[Contender]:
         Contender("PyTorch", "plain loop", "plain"),
         Contender("PyTorch", "resident", "resident"),
         *gpu_graphs(("",)),
-        Contender("JAX", "lax.scan", "jax"),
+        *(Contender("JAX", f"lax.scan, {name}", "jax", {"generator": name}) for name in ("threefry2x32", "rbg")),
         *gpu_graphs(("default",) if quick else ("default", "max-autotune-no-cudagraphs")),
     ]
 

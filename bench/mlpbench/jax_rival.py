@@ -43,7 +43,7 @@ _permutation = jax.jit(lambda epoch, rows: jax.random.permutation(jax.random.key
 
 
 class ScanLoop:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, generator: str) -> None:
         self.job = job
         platform, _, index = job.device.partition(":")
         device = jax.devices(platform)[int(index or 0)]
@@ -51,7 +51,7 @@ class ScanLoop:
         self.x, self.y = map(jnp.asarray, read_rows(job))
         parameters = list(map(jnp.asarray, read_weights(job)))
         zeros = list(map(jnp.zeros_like, parameters))
-        self.state: State = (parameters, zeros, zeros, jnp.float32(0), jax.random.key(0, impl="rbg"))
+        self.state: State = (parameters, zeros, zeros, jnp.float32(0), jax.random.key(0, impl=generator))
         self.epoch = 0
 
     def shuffle(self) -> None:

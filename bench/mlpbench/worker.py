@@ -48,7 +48,7 @@ def make_rival(kind: str, job: Job, options: dict[str, Any]) -> Rival:
     if kind == "jax":
         from .jax_rival import ScanLoop
 
-        return ScanLoop(job)
+        return ScanLoop(job, **options)
     from .torch_rivals import PlainLoop, ResidentLoop
 
     return PlainLoop(job) if kind == "plain" else ResidentLoop(job, **options)

@@ -205,12 +205,23 @@ void drop(const Dropout& job) {
 
 // ---- The update ----
 
-void add_parts(float* first_part, std::ptrdiff_t part_stride, int parts, int count) {
-  for (int part = 1; part < parts; ++part) {
-    const float* addend = first_part + part * part_stride;
-#pragma GCC unroll 4
-    for (int i = 0; i < count; i += kLanes) store(first_part + i, load(first_part + i) + load(addend + i));
+template <int Parts>
+void add_some_parts(float* total, const float* part, std::ptrdiff_t part_stride, int count) {
+  for (int i = 0; i < count; i += kLanes) {
+    Floats sum = load(total + i);
+    MLPTRAIN_UNROLL for (int p = 0; p < Parts; ++p) sum += load(part + p * part_stride + i);
+    store(total + i, sum);
   }
+}
+
+// Other cores wrote the parts, so reading them is slow; reading several at once overlaps the waits.
+void add_parts(float* first_part, std::ptrdiff_t part_stride, int parts, int count) {
+  int part = 1;
+  for (; part + 8 <= parts; part += 8)
+    add_some_parts<8>(first_part, first_part + part * part_stride, part_stride, count);
+  for (; part + 3 <= parts; part += 3)
+    add_some_parts<3>(first_part, first_part + part * part_stride, part_stride, count);
+  for (; part < parts; ++part) add_some_parts<1>(first_part, first_part + part * part_stride, part_stride, count);
 }
 
 [[gnu::flatten]] void adam(const AdamStep& step, const float* __restrict gradient, float* __restrict weights,
