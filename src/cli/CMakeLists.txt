@@ -26,6 +26,9 @@ mlptrain_command(resume mlptrain_train)
 # Finding the best model
 
 # Using a model
+target_sources(mlptrain_cli PRIVATE model_use.cpp)
+mlptrain_command(predict mlptrain_model mlptrain_engines)
+mlptrain_command(eval mlptrain_model mlptrain_engines)
 
 # Reports and exports
 

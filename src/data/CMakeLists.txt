@@ -9,5 +9,5 @@ add_library(
   # Typing the columns.
   words.cpp number.cpp cell.cpp column_names.cpp table_reader.cpp column_type.cpp schema.cpp schema_fit.cpp
   # Encoding.
-  memory.cpp split.cpp encoder.cpp advice.cpp batch_reader.cpp training_set.cpp)
-target_link_libraries(mlptrain_data PUBLIC mlptrain_core PRIVATE ZLIB::ZLIB ${CSV_LIBRARY} ${UTF8PROC_LIBRARY})
+  split.cpp encoder.cpp advice.cpp batch_reader.cpp training_set.cpp)
+target_link_libraries(mlptrain_data PUBLIC mlptrain_core PRIVATE mlptrain_host ZLIB::ZLIB ${CSV_LIBRARY} ${UTF8PROC_LIBRARY})

@@ -1,13 +1,22 @@
 #pragma once
 
+#include <fmt/core.h>
+
+#include <cmath>
 #include <string_view>
+
+#include "engines/host/limits.hpp"
+#include "mlptrain/error.hpp"
 
 namespace mlptrain {
 
-// What this process can still allocate and use: the least that the machine, its control group and its limits allow.
-double usable_memory_bytes();
+inline double usable_memory_bytes() { return available_host_bytes().value_or(HUGE_VAL); }
 
-// Throws InputError.
-[[noreturn]] void refuse_size(std::string_view file, double needed_bytes, double usable_bytes);
+[[noreturn]] inline void refuse_size(std::string_view file, double needed_bytes, double usable_bytes) {
+  throw InputError(
+      fmt::format("{} is too large for host memory: it needs {:.0f} MB or more, and {:.0f} MB is free. "
+                  "Use fewer rows, or fewer columns with --features",
+                  file, std::ceil(needed_bytes / 1e6), usable_bytes / 1e6));
+}
 
 }  // namespace mlptrain

@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <iterator>
+#include <optional>
+#include <string>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/model_use.hpp"
+#include "cli/signals.hpp"
+#include "core/atomic_file.hpp"
+#include "core/text.hpp"
+
+namespace mlptrain::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct PredictOptions : ModelUseOptions {
+  std::string out;
+};
+
+Flags predict_flags(PredictOptions& options) {
+  return model_use_flags(
+      options,
+      {flag("out", "FILE", "Where to write the predictions", options.out, path_value()).default_is("standard output")});
+}
+
+// The file takes the place of whatever has its name, so that must not be an input, a folder or a device.
+void open_output(const PredictOptions& options, std::optional<AtomicFile>& file) {
+  std::error_code absent;
+  for (const fs::path& input :
+       {fs::path(options.data), fs::path(options.model), fs::path(options.model) / kModelFileName}) {
+    if (fs::is_regular_file(input, absent) && fs::equivalent(options.out, input, absent)) {
+      throw InputError(fmt::format("--out: {} is being read, and would be lost", options.out));
+    }
+  }
+  const bool exists = fs::exists(options.out, absent);
+  if (exists && !fs::is_regular_file(options.out, absent)) {
+    throw InputError(
+        fmt::format("--out: {} is not a plain file; without --out, predictions go to standard output", options.out));
+  }
+  try {
+    file.emplace(exists ? fs::canonical(options.out) : fs::path(options.out));
+  } catch (const Error& error) {
+    throw InputError(error.what());
+  }
+}
+
+std::string header_line(const Schema& schema) {
+  std::string line;
+  for (const Column& target : schema.targets) line.append(csv_cell("predicted_" + target.name)).push_back(',');
+  line.back() = '\n';
+  return line;
+}
+
+void run_predict(const PredictOptions& options) {
+  const Device device = choose_device(options.compute);
+  announce(device);
+  const Model model = load_model(options.model);
+  BatchReader reader(options.data, options.read, model.schema, Targets::kIgnored);
+
+  // Putting off a signal lets the unfinished file be removed. A pipe may never deliver the batch that it waits for.
+  std::optional<DeferredSignals> deferred;
+  std::optional<AtomicFile> file;
+  if (!options.out.empty() && options.out != "-") {
+    if (std::error_code absent; fs::is_regular_file(options.data, absent)) deferred.emplace();
+    open_output(options, file);
+  }
+  std::string text = header_line(model.schema);
+  const auto write = [&] {
+    file ? file->write(text) : write_output(text);
+    text.clear();
+  };
+  const std::size_t targets = model.schema.targets.size();
+  predict_batches(model, device, reader, [&](const Batch&, std::span<const double> predicted) {
+    if (stop_requested()) throw Interrupted(fmt::format("interrupted; {} was not written", options.out));
+    for (std::size_t i = 0; i < predicted.size(); ++i) {
+      fmt::format_to(std::back_inserter(text), "{}{}", predicted[i], (i + 1) % targets == 0 ? '\n' : ',');
+    }
+    write();
+  });
+  write();
+  file ? file->commit() : flush_output();
+  print_notes(reader.notes());
+}
+
+}  // namespace
+
+Command predict_command() {
+  return make_command<PredictOptions>({"predict",
+                                       "Predict with a trained model: one CSV row for each row of a file",
+                                       {"mlptrain predict --model runs/motor --data new.csv --out predictions.csv"}},
+                                      predict_flags, run_predict);
+}
+
+}  // namespace mlptrain::cli
