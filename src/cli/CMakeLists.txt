@@ -31,6 +31,8 @@ mlptrain_command(predict mlptrain_model mlptrain_engines)
 mlptrain_command(eval mlptrain_model mlptrain_engines)
 
 # Reports and exports
+mlptrain_command(export mlptrain_export)
+mlptrain_command(report mlptrain_report)
 
 # This machine
 

@@ -48,6 +48,9 @@ std::string export_model(const Model& model, const std::filesystem::path& file) 
     throw InputError(fmt::format(
         "a .pt file holds one network, and this model is an ensemble of {}; export it as .onnx", model.members.size()));
   }
+  if (std::error_code ignored; !std::filesystem::is_directory(std::filesystem::absolute(file).parent_path(), ignored)) {
+    throw InputError(fmt::format("cannot write {}: there is no such folder", file.string()));
+  }
   std::string warning = float32_warning(model);
   const Metadata metadata = describe(model.schema, warning);
   write_file(file, onnx ? encode_onnx(model, metadata) : encode_state_dict(model, metadata));
