@@ -1,0 +1,110 @@
+"""The model files, in PyTorch, safetensors and ONNX Runtime."""
+
+import json
+import re
+import zipfile
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from safetensors import safe_open
+
+TOLERANCE = 1e-4  # Of the target's standard deviation.
+
+
+class Network(torch.nn.Module):
+    """fc1, fc2, ... with ReLU between them."""
+
+    def __init__(self, shape):
+        super().__init__()
+        widths = [int(width) for width in shape.split("-")]
+        for number in range(1, len(widths)):
+            self.add_module(f"fc{number}", torch.nn.Linear(widths[number - 1], widths[number]))
+
+    @torch.no_grad()
+    def forward(self, x):
+        *hidden, last = self.children()
+        for layer in hidden:
+            x = torch.relu(layer(x))
+        return last(x)
+
+
+def outputs_of(run, state, inputs):
+    network = Network(run.summary["network"])
+    network.load_state_dict(state, strict=True)
+    return network(torch.tensor(inputs, dtype=torch.float32)).double().numpy()
+
+
+def pt_outputs(run, file, **options):
+    with zipfile.ZipFile(file) as archive:
+        assert archive.testzip() is None
+        features = json.loads(archive.read("archive/extra/features.json"))
+    return outputs_of(run, torch.load(file, weights_only=True, **options), run.raw_inputs(features))
+
+
+def open_onnx(run):
+    """The metadata, a function that runs the graph, and the run's table as its input."""
+    file = run.export("model.onnx")
+    onnx.checker.check_model(file, full_check=True)
+    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    metadata = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+    inputs = run.raw_inputs(metadata["features"]).astype(np.float32)
+    return metadata, lambda rows: session.run(["output"], {"input": rows})[0], inputs
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_the_pt_file_maps_raw_features_to_the_raw_target(run, mmap):
+    assert run.error_of(pt_outputs(run, run.folder / "e_30-bs_100-lr_0.001.pt", mmap=mmap)) < TOLERANCE
+    assert "float32" not in run.messages
+
+
+def test_export_writes_the_same_pt_file_as_the_run(run):
+    assert run.export("again.pth").read_bytes() == (run.folder / "e_30-bs_100-lr_0.001.pt").read_bytes()
+
+
+def test_safetensors_holds_the_network_and_its_scaling(run):
+    with safe_open(run.folder / "model.safetensors", "pt") as file:
+        state = {name: file.get_tensor(name) for name in file.offset_keys()}
+        description = json.loads(file.metadata()["mlptrain"])
+
+    def scaling(columns):
+        return np.array([(each["offset"], each["scale"]) for column in columns for each in column["scaling"]]).T
+
+    (x_offset, x_scale), (y_offset, y_scale) = scaling(description["features"]), scaling(description["targets"])
+    outputs = outputs_of(run, state, (run.raw_inputs(description["features"]) - x_offset) / x_scale)
+    assert run.error_of(outputs * y_scale + y_offset) < TOLERANCE
+
+
+def test_onnx_takes_raw_inputs_in_batches_of_any_size(run):
+    metadata, forward, inputs = open_onnx(run)
+    assert run.error_of(forward(inputs)) < TOLERANCE
+    assert run.error_of(np.vstack([forward(inputs[:1]), forward(inputs[1:])])) < TOLERANCE
+    assert metadata["target_names"] == run.summary["target"]
+    assert "warning" not in metadata
+    for name, values in zip(metadata["input_names"], inputs.T, strict=True):
+        column, _, level = name.partition("=")
+        if column != "fan":
+            assert np.array_equal(values, np.float32(run.columns[column] == level if level else run.columns[column]))
+
+
+def test_onnx_of_an_ensemble_is_the_mean_of_its_members(train):
+    run = train("--target", "amps,Nm", "--ensemble", 3, "--hidden", "16,16")
+    _, forward, inputs = open_onnx(run)
+    assert run.error_of(forward(inputs)) < TOLERANCE
+    assert not list(run.folder.glob("*.pt"))
+
+
+@pytest.mark.parametrize("offset", [1e2, 1e3, 1e4, 1e5, 1e9])
+def test_an_export_agrees_with_predict_or_says_that_it_does_not(train, offset):
+    run = train("--target", "amps", "--ignore", "Nm", volts=lambda volts: volts + offset)
+    metadata, forward, inputs = open_onnx(run)
+    (pt_file,) = run.folder.glob("*.pt")
+    error = max(run.error_of(forward(inputs)), run.error_of(pt_outputs(run, pt_file)))
+    if "warning" in metadata:
+        assert re.search(r'float32 .* column "volts"', metadata["warning"])
+        assert metadata["warning"] in run.messages
+        assert error > TOLERANCE / 5, "a false alarm"
+    else:
+        assert error < TOLERANCE
