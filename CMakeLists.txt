@@ -13,6 +13,7 @@ add_subdirectory(src)
 if(MLPTRAIN_HAS_CUDA)
   add_subdirectory(kernels)
 endif()
+include(cmake/install.cmake)
 
 if(MLPTRAIN_BENCH)
   add_subdirectory(bench)

@@ -8,4 +8,5 @@ add_subdirectory(report)
 
 add_subdirectory(options)
 add_subdirectory(train)
+add_subdirectory(api)
 add_subdirectory(cli)

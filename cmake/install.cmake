@@ -1,0 +1,48 @@
+# What `cmake --install` and CPack lay down. Libraries that travel with mlptrain go to a folder of its own, which the
+# program and libmlptrain find relative to themselves, so an installed tree can be moved.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(private_libdir ${CMAKE_INSTALL_LIBDIR}/mlptrain)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/mlptrain)
+file(RELATIVE_PATH bin_to_private ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/mlptrain)
+set_target_properties(mlptrain_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_private}")
+set_target_properties(mlptrain PROPERTIES INSTALL_RPATH "$ORIGIN/mlptrain")
+
+install(TARGETS mlptrain_cli)
+install(TARGETS mlptrain EXPORT mlptrain INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/mlptrain TYPE INCLUDE)
+install(EXPORT mlptrain NAMESPACE mlptrain:: FILE mlptrainConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(mlptrainConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/mlptrainConfigVersion.cmake DESTINATION ${package_dir})
+install(DIRECTORY docs examples TYPE DOC)
+install(FILES README.md TYPE DOC OPTIONAL)
+
+if(MLPTRAIN_HAS_CUDA)
+  file(REAL_PATH ${CUDA_cudart_LIBRARY} cudart_file)
+  install(FILES ${cudart_file} DESTINATION ${private_libdir} RENAME libcudart.so.${CUDAToolkit_VERSION_MAJOR})
+  file(GLOB cuda_licences ${CUDAToolkit_BIN_DIR}/../EULA.txt ${CUDAToolkit_BIN_DIR}/../LICENSE
+       ${CUDAToolkit_BIN_DIR}/../*/nvidia_cuda_runtime*/licenses/License.txt /usr/share/doc/cuda-cudart-*/copyright)
+  if(cuda_licences)
+    list(GET cuda_licences 0 cuda_licence)
+    install(FILES ${cuda_licence} DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME cuda-runtime)
+  endif()
+endif()
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "The mlptrain project")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Trains a small neural network on a table, on an NVIDIA GPU or the CPU,\nand writes its scores, plots and model.")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/complete_package.cmake)
+set(CPACK_MLPTRAIN_PROGRAM ${CMAKE_INSTALL_BINDIR}/mlptrain)
+set(CPACK_MLPTRAIN_PRIVATE_LIBDIR ${private_libdir})
+set(CPACK_MLPTRAIN_LICENCE_DIR ${CMAKE_INSTALL_DOCDIR}/licences)
+include(CPack)
