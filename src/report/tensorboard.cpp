@@ -72,7 +72,6 @@ std::string hparams_summary(const char* tag, HParamsField field, const std::stri
     pbf_writer parent(summary);
     pbf_writer value(parent, kValue);
     value.add_string(kTag, tag);
-    value.add_float(kSimpleValue, 0);  // TensorBoard's fast loader skips a summary that has no value.
     pbf_writer metadata(value, kMetadata);
     pbf_writer plugin(metadata, kPluginData);
     plugin.add_string(kPluginName, "hparams");

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 from html.parser import HTMLParser
 
@@ -52,7 +53,8 @@ def test_page_and_terminal_say_when_a_line_does_better(train):
     run = train("--epochs", 1)
     assert "worse than a linear fit" in Page(run).text
     assert "worse" in run.process.stdout
-    assert f"{analysis_of(run)['linear']['r2']:.4f}" in run.process.stdout
+    shown = re.search(r"linear fit +R² (\S+)", run.process.stdout)[1]
+    assert float(shown) == pytest.approx(analysis_of(run)["linear"]["r2"], abs=1e-4)
 
 
 @pytest.mark.parametrize(
