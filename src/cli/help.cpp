@@ -13,7 +13,7 @@ extern const char* const kVersion;  // Written at build time by version.cmake.
 
 namespace {
 
-constexpr std::size_t kTermWidth = 26;
+constexpr std::size_t kTermWidth = 29;
 constexpr std::size_t kLineWidth = 100;
 
 // A term, and its description wrapped in a column beside it.

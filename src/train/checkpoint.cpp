@@ -213,7 +213,7 @@ FoundCheckpoint load_checkpoint(const fs::path& folder) {
                              : ", and so is the previous checkpoint";
   }
   if (damage.empty()) return {};
-  throw InputError(damage + "; with the checkpoint files deleted, resume starts again from the first epoch");
+  throw InputError(damage + "; --config with the run's config.toml trains it again from the first epoch");
 }
 
 void remove_checkpoints(const fs::path& folder) {

@@ -64,7 +64,8 @@ void add_data_flags(Flags& flags, DataOptions& options) {
        flag("test-data", "FILE", "Score on this file's rows instead", options.test_path, path_value()),
        flag("val-fraction", "SHARE", "The share of the training rows kept for validation", split.val_fraction,
             fraction())
-           .default_is(fmt::format("0, or {} where something is chosen on them", kValFractionForPatience)),
+           .default_is(
+               fmt::format("0, or {} where they choose the model, as with --patience", kValFractionForPatience)),
        flag("split", "KIND", "random, or tail: hold out the last rows, for time-ordered data", split.kind,
             one_of<SplitKind>({"random", "tail"})),
        flag("split-seed", "N", "Fixes which rows are held out", split.seed, whole_number<std::uint64_t>(0))

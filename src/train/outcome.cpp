@@ -95,30 +95,37 @@ std::optional<Evaluation> evaluate(const Model& model, const TrainingSet& set, R
   return Evaluation{std::move(predicted), std::move(scores)};
 }
 
-Outcome make_outcome(Trainer& trainer, std::size_t first, std::size_t count, const TrainingSet& set,
-                     ResidentData& data) {
+Outcome collect_outcome(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema) {
   const std::span<const Track> members = trainer.tracks().subspan(first, count);
-  require_not_diverged(members, set.schema);
+  require_not_diverged(members, schema);
   Outcome outcome;
-  outcome.model = {trainer.shape(), set.schema, {}};
+  outcome.model = {trainer.shape(), schema, {}};
   outcome.stopped_early = true;
   for (std::size_t i = 0; i < count; ++i) {
     const Track& member = members[i];
     const MemberState state = trainer.save(first + i).state;
-    require_finite(state, member, set.schema);
+    require_finite(state, member, schema);
     outcome.model.members.push_back(final_weights(state));
     outcome.steps = std::max(outcome.steps, member.cursor.step);
     outcome.stopped_early &= member.cursor.status == Status::kStoppedEarly;
     if (member.recipe.patience > 0) outcome.best_epochs.push_back(member.cursor.best_epoch);
   }
-  extend_history(outcome.history, members, set.schema);
+  extend_history(outcome.history, members, schema);
+  return outcome;
+}
 
-  const Member& leader = members.front().member;
-  const std::span<const RowIndex> trained_on = *leader.train_rows;
+void validate_outcome(Outcome& outcome, const Track& first_member, const TrainingSet& set, ResidentData& data) {
+  const std::span<const RowIndex> trained_on = *first_member.member.train_rows;
   if (!all_finite(predict(outcome.model, data, trained_on.first(std::min(kTrialRows, trained_on.size()))))) {
-    diverged(members.front(), set.schema, "the predictions are not finite numbers");
+    diverged(first_member, set.schema, "the predictions are not finite numbers");
   }
-  outcome.val = evaluate(outcome.model, set, data, *leader.val_rows);
+  outcome.val = evaluate(outcome.model, set, data, *first_member.member.val_rows);
+}
+
+Outcome make_outcome(Trainer& trainer, std::size_t first, std::size_t count, const TrainingSet& set,
+                     ResidentData& data) {
+  Outcome outcome = collect_outcome(trainer, first, count, set.schema);
+  validate_outcome(outcome, trainer.tracks()[first], set, data);
   return outcome;
 }
 

@@ -50,4 +50,8 @@ struct Outcome {
 Outcome make_outcome(Trainer& trainer, std::size_t first, std::size_t count, const TrainingSet& set,
                      ResidentData& data);
 
+// Its two halves, between which the Trainer, with its memory and its threads, may be let go.
+Outcome collect_outcome(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema);
+void validate_outcome(Outcome& outcome, const Track& first_member, const TrainingSet& set, ResidentData& data);
+
 }  // namespace mlptrain

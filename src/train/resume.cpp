@@ -75,9 +75,10 @@ std::vector<std::string> departures(const Checkpoint& checkpoint, const EngineCh
 
 RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptions&)>& amend, RunObserver& observer) {
   const Stopwatch clock;
-  if (std::error_code absent; !fs::exists(folder / kConfigFile, absent)) {
-    throw InputError(fmt::format("there is no run to resume in {}: {}", folder.string(),
-                                 fs::is_directory(folder, absent) ? "it has no config.toml" : "no such folder"));
+  if (std::error_code absent; !is_run_folder(folder)) {
+    throw InputError(
+        fmt::format("there is no run to resume in {}: {}", folder.string(),
+                    fs::is_directory(folder, absent) ? "it has no config.toml of a run" : "no such folder"));
   }
   const FolderClaim claim(folder);
   const TrainOptions before = read_run_config(folder);
@@ -85,7 +86,12 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
   amend(options);
   check_options(options);
   auto [checkpoint, damage] = load_checkpoint(folder);
-  if (checkpoint) check_against(*checkpoint, options, folder);
+  if (checkpoint) {
+    check_against(*checkpoint, options, folder);
+  } else if (fs::exists(folder / kModelFile)) {  // Starting afresh would replace it.
+    throw InputError(fmt::format(
+        "{} has a finished model but no checkpoint; train with --init to go on from its weights", folder.string()));
+  }
   const std::optional<Model> initial = initial_model(folder, options);
 
   Session session(folder, options, initial, choose_device(options.compute), clock);

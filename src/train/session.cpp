@@ -88,6 +88,7 @@ RunResult Session::run(RunObserver& observer) {
 
 void Session::train_until_checkpoint(RunObserver& observer, TensorBoardWriter& log) {
   const Stopwatch since_checkpoint;
+  const double validated_before = trainer_->validation_seconds();
   trainer_->run([&] {
     const std::span<const Track> members = trainer_->tracks();
     const std::size_t logged = history_.size();
@@ -99,6 +100,9 @@ void Session::train_until_checkpoint(RunObserver& observer, TensorBoardWriter& l
     const bool due = since_checkpoint.seconds() >= options_.checkpoint_seconds;
     return diverged || due || observer.should_stop() ? Next::kPause : Next::kGoOn;
   });
+  const double validation = trainer_->validation_seconds() - validated_before;
+  seconds_.validation += validation;
+  seconds_.train += std::max(0.0, since_checkpoint.seconds() - validation);
 }
 
 void Session::save() {
@@ -121,7 +125,10 @@ FinishedRun Session::finish(RunObserver& observer, TensorBoardWriter& log) {
   const Stopwatch scoring;
   FinishedRun run;
   Outcome& outcome = run.outcome;
-  outcome = make_outcome(*trainer_, 0, trainer_->tracks().size(), set_, *data_);
+  outcome = collect_outcome(*trainer_, 0, trainer_->tracks().size(), set_.schema);
+  const Track first_member = trainer_->tracks().front();
+  trainer_.reset();  // Scoring brings threads and buffers of its own.
+  validate_outcome(outcome, first_member, set_, *data_);
   outcome.test = evaluate(outcome.model, set_, *data_, *set_.test);
   if (outcome.test && !std::isfinite(outcome.test->scores.overall.mae)) {
     observer.warning("some test rows lie so far outside the training rows that their predictions overflow");
@@ -138,8 +145,6 @@ FinishedRun Session::finish(RunObserver& observer, TensorBoardWriter& log) {
 
 Timings Session::timings() const {
   Timings now = seconds_;
-  now.train += std::max(0.0, trainer_->seconds() - trainer_->validation_seconds());
-  now.validation += trainer_->validation_seconds();
   now.total += clock_.seconds();
   return now;
 }

@@ -37,7 +37,7 @@ class Session {
   TrainOptions options_;
   Device device_;
   Stopwatch clock_;
-  Timings seconds_;  // Without this process's training and total, which are still being counted.
+  Timings seconds_;  // The total is that of earlier processes; clock_ has this one's.
   TrainingSet set_;
   EngineChoice choice_;
   std::unique_ptr<ResidentData> data_;

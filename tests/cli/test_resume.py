@@ -226,6 +226,12 @@ def test_a_damaged_checkpoint_gives_way_to_the_previous_one(mlptrain, train, unb
     assert "and so is the previous" in mlptrain("resume", "run", code=2).stderr
 
 
+def test_a_finished_model_without_checkpoints_is_not_trained_over(mlptrain, train):
+    for file in train().path.glob("checkpoint*"):
+        file.unlink()
+    assert "--init" in mlptrain("resume", "run", "--epochs", 9, code=2).stderr
+
+
 def test_a_newer_checkpoint_format_is_refused(mlptrain, train):
     file = train().path / "checkpoint.safetensors"
     content = file.read_bytes().replace(b'\\"format\\":1', b'\\"format\\":9')
