@@ -26,10 +26,9 @@ __device__ __forceinline__ void add_to(float4& sum, const float4& term) {
   sum = {sum.x + term.x, sum.y + term.y, sum.z + term.z, sum.w + term.w};
 }
 
-// The inputs in a quad of a record, with zeros in place of the targets that may follow them.
-__device__ __forceinline__ float4 only_inputs(const float4& quad, int first_column, int inputs) {
-  const int left = inputs - first_column;
-  return {left > 0 ? quad.x : 0, left > 1 ? quad.y : 0, left > 2 ? quad.z : 0, left > 3 ? quad.w : 0};
+// The first `count` values of a quad, then zeros.
+__device__ __forceinline__ float4 first_of(const float4& quad, int count) {
+  return {count > 0 ? quad.x : 0, count > 1 ? quad.y : 0, count > 2 ? quad.z : 0, count > 3 ? quad.w : 0};
 }
 
 }  // namespace mlptrain

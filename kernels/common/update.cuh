@@ -11,7 +11,7 @@ namespace mlptrain {
 template <class Quad>
 struct Partials {
   const Quad* first;
-  std::size_t stride;
+  std::uint32_t stride;  // Times `count`, it fits 32 bits.
   int count;
 };
 
@@ -24,16 +24,17 @@ __device__ __forceinline__ float4 widen(const uint2& quad) {
 // Partials `from`, from + step, ... of one quad. The time goes in waiting for L2, so all loads of a batch are issued
 // before the first is used.
 template <class Quad>
-__device__ __forceinline__ float4 sum_partials(const Partials<Quad>& partials, std::size_t quad, int from, int step) {
+__device__ __forceinline__ float4 sum_partials(const Partials<Quad>& partials, std::uint32_t quad, int from, int step) {
   constexpr int kBatch = 16;
   if (partials.count == 1) return from == 0 ? widen(partials.first[quad]) : float4{};
   float4 sum{};
+#pragma unroll 1
   for (; from < partials.count; from += kBatch * step) {
     Quad terms[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      const int partial = from + i * step;
-      terms[i] = partial < partials.count ? partials.first[partial * partials.stride + quad] : Quad{};
+      const std::uint32_t at = from * partials.stride + quad + i * (step * partials.stride);
+      terms[i] = i * step < partials.count - from ? partials.first[at] : Quad{};
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) add_to(sum, widen(terms[i]));
@@ -48,16 +49,17 @@ struct Update {
 };
 
 // Updates quads [first, min(first + lanes, end)), calling updated(quad, weights) in the thread that did each.
-// Mapping:  the block's Threads form groups of `lanes` (a power of two); each group sums a share of the partials, and
+// Mapping:  the block's Threads form groups of lanes = 2^lane_bits; each group sums a share of the partials, and
 //           the first group finishes. Every thread must call.
 // Barrier:  with several groups, one, after which `scratch` [Threads] holds all their sums. The caller needs another
 //           before it calls again.
 template <int Threads, class Quad, class Updated>
-__device__ __forceinline__ void update_quads(const Update& update, const Partials<Quad>& partials, std::size_t first,
-                                             std::size_t end, int lanes, float4* scratch, Updated updated) {
-  const int groups = Threads / lanes;
-  const int group = threadIdx.x / lanes;
-  const std::size_t quad = first + (threadIdx.x & (lanes - 1));
+__device__ __forceinline__ void update_quads(const Update& update, const Partials<Quad>& partials, std::uint32_t first,
+                                             std::uint32_t end, int lane_bits, float4* scratch, Updated updated) {
+  const int lanes = 1 << lane_bits;
+  const int groups = Threads >> lane_bits;
+  const int group = threadIdx.x >> lane_bits;
+  const std::uint32_t quad = first + (threadIdx.x & (lanes - 1));
   const bool finishes = quad < end && group == 0;
 
   float4 w{};
@@ -74,6 +76,7 @@ __device__ __forceinline__ void update_quads(const Update& update, const Partial
     __syncthreads();
   }
   if (!finishes) return;
+#pragma unroll 1
   for (int other = 1; other < groups; ++other) add_to(sum, scratch[other * lanes + threadIdx.x]);
 
   adam_update(update.adam, sum.x * update.gradient_scale, w.x, m.x, v.x);

@@ -1,4 +1,4 @@
-// Brings a block's slabs from the resident data to shared memory, two slabs ahead of their use.
+// Brings a block's slabs from the resident data to shared memory, ahead of their use.
 #pragma once
 
 #include "fused/geometry.cuh"
@@ -17,7 +17,7 @@ __device__ __forceinline__ Pass next_pass(const Shared<G>& shared, const Argumen
   const bool training = !epoch_is_trained(recipe, shared.tally.cursor);
   const int rows = training ? batch_size(recipe, shared.tally.cursor) : recipe.val_rows;
   const int slabs = ceil_div(rows, kSlabRows);
-  return {training, rows, slabs, worker_count(slabs, arguments.team_blocks, arguments.slabs_per_block)};
+  return {training, rows, slabs, worker_count(slabs, team_size(), arguments.slabs_per_block)};
 }
 
 // Bit 16 layer + 8 r + v says that dropout keeps value v of this lane's accumulator for row tile r.
@@ -79,7 +79,7 @@ class Fetched {
 #pragma unroll
     for (int i = 0; i < kQuads; ++i) {
       const int column = 4 * share(i);
-      const float4 x = only_inputs(inputs_[i], column, data.inputs);
+      const float4 x = first_of(inputs_[i], data.inputs - column);  // Targets may follow in the quad.
       auto& block = to.x[row() / kTileSide][column / kTileSide].pairs[column / 8 % 2 * 2 + row() / 8 % 2];
       reinterpret_cast<uint2*>(block)[row() % 8 * 2 + share(i) % 2] = {ptx::pack_fp16(x.x, x.y),
                                                                        ptx::pack_fp16(x.z, x.w)};
@@ -105,27 +105,33 @@ class Fetched {
   std::uint32_t keep_bits_ = 0;
 };
 
+// While one slab is worked on, the next waits in registers and the one after is being fetched.
 template <class G>
 class Feed {
  public:
-  // Touches no weights, so it can run while the team's barrier is still open.
-  __device__ __forceinline__ Feed(const Shared<G>& shared, const DataView& data, const Pass& pass, int rank) {
+  // Stages the block's first slab. It touches no weights, so it can run while the team's barrier is still open.
+  __device__ __forceinline__ Feed(Shared<G>& shared, const DataView& data, const Pass& pass) {
+    const int rank = team_rank();
     if (rank >= pass.workers) return;
-    next_.fetch(shared, data, pass, rank);
-    if (rank + pass.workers < pass.slabs) after_.fetch(shared, data, pass, rank + pass.workers);
+    Fetched<G> first;
+    first.fetch(shared, data, pass, rank);
+    if (rank + pass.workers < pass.slabs) next_.fetch(shared, data, pass, rank + pass.workers);
+    keep_bits_ = first.stage(shared.staged[0], data);
   }
 
-  // Stages `slab`, which must be the block's next one, and returns its keep bits.
-  __device__ __forceinline__ std::uint32_t stage(StagedSlab<G>& to, const Shared<G>& shared, const DataView& data,
-                                                 const Pass& pass, int slab) {
-    const std::uint32_t keep_bits = next_.stage(to, data);
-    next_ = after_;
-    if (slab + 2 * pass.workers < pass.slabs) after_.fetch(shared, data, pass, slab + 2 * pass.workers);
-    return keep_bits;
+  // Stages the slab that follows `slab` in this block, if there is one.
+  __device__ __forceinline__ void advance(Shared<G>& shared, int side, const DataView& data, const Pass& pass,
+                                          int slab) {
+    if (slab + pass.workers < pass.slabs) keep_bits_ = next_.stage(shared.staged[side], data);
+    if (slab + 2 * pass.workers < pass.slabs) next_.fetch(shared, data, pass, slab + 2 * pass.workers);
   }
+
+  // Of the slab staged last.
+  [[nodiscard]] __device__ __forceinline__ std::uint32_t keep_bits() const { return keep_bits_; }
 
  private:
-  Fetched<G> next_, after_;
+  Fetched<G> next_;
+  std::uint32_t keep_bits_ = 0;
 };
 
 }  // namespace mlptrain::fused

@@ -24,8 +24,8 @@ namespace {
 template <class G>
 __device__ __forceinline__ void run_rounds(const Arguments& arguments) {
   Shared<G>& shared = *static_cast<Shared<G>*>(ptx::dynamic_shared());
-  const int member = blockIdx.x / arguments.team_blocks;
-  const int rank = blockIdx.x % arguments.team_blocks;
+  const int member = member_index();
+  const int rank = team_rank();
   const Part part = arguments.part;
   if (threadIdx.x == 0) {
     shared.plan = arguments.members.plans[member];
@@ -36,20 +36,20 @@ __device__ __forceinline__ void run_rounds(const Arguments& arguments) {
   __syncthreads();
 
   const Recipe& recipe = shared.plan.recipe;
-  TeamBarrier barrier(arguments.barriers + member * kBarrierWords, arguments.team_blocks);
+  TeamBarrier barrier(arguments.barriers + member * kBarrierWords, team_size());
   while (has_work(recipe, shared.tally)) {
     const Pass pass = next_pass(shared, arguments);
     if (part != Part::kOneSettlement) {
-      Feed<G> feed(shared, arguments.data, pass, rank);
+      Feed<G> feed(shared, arguments.data, pass);
       barrier.wait();  // (B)
-      if (rank < pass.workers) run_pass(shared, arguments, pass, member, rank, feed);
+      if (rank < pass.workers) run_pass(shared, arguments, pass, feed);
       if (part == Part::kOnePass) return;
       barrier.arrive();  // (A)
     }
     const Update update = {arguments.members.parameters_of(member), adam_step(recipe, shared.tally.cursor.step),
                            gradient_scale(recipe, shared.tally.cursor)};
     barrier.wait();  // (A)
-    settle(shared, arguments, pass, update, member, rank);
+    settle(shared, arguments, pass, update);
     if (part == Part::kOneSettlement) return;
     barrier.arrive();  // (B)
   }
@@ -81,7 +81,7 @@ Kernel compiled() {
 
 std::span<const Kernel> kernels() {
   static const std::array all = {compiled<32, 32, 32>(),   compiled<64, 32, 32>(),   compiled<32, 64, 64>(),
-                                 compiled<64, 64, 64>(),   compiled<32, 128, 64>(),  compiled<128, 64, 64>(),
+                                 compiled<64, 64, 64>(),   compiled<32, 128, 64>(),  
                                  compiled<64, 128, 64>(),  compiled<32, 128, 128>(), compiled<128, 128, 64>(),
                                  compiled<64, 128, 128>(), compiled<128, 128, 128>()};
   return all;

@@ -17,19 +17,19 @@ enum class Part : std::int32_t {
 
 inline constexpr int kBarrierWords = 32;  // Each team's counter has a cache line to itself.
 
-// Each member is trained by its own team of `team_blocks` consecutive blocks.
+// Each member is trained by its own team of blocks: the grid is [member, rank in the team].
 struct Arguments {
   DataView data;
   MemberTable members;
   std::uint32_t* packed_weights;  // [member, matrix slots / 2]: W1 and W2 in fp16, as tiles.
-  float* partials;                // [block, slot]
-  float* squared_errors;          // [block]
+  float* partials;                // [member, rank, slot]
+  float* squared_errors;          // [member, ranks rounded up to a quad]
   Tally* handover;                // [member]: from a kOnePass to the kOneSettlement that overwrites the original.
   std::uint32_t* barriers;        // [member, kBarrierWords], zero at launch.
-  int team_blocks;
+
   int slabs_per_block;
-  int quads_per_block;  // Each block applies Adam to this many,
-  int update_lanes;     // this many at a time.
+  int quads_per_block;   // Each block applies Adam to this many,
+  int update_lane_bits;  // two to the power of this at a time.
   bool narrow_partials;
   Part part;
 };

@@ -8,6 +8,20 @@ namespace mlptrain::fused {
 
 inline constexpr int kRowTiles = kSlabRows / kTileSide;
 
+__device__ __forceinline__ int member_index() { return blockIdx.y; }
+__device__ __forceinline__ int team_rank() { return blockIdx.x; }
+__device__ __forceinline__ int team_size() { return gridDim.x; }
+
+// The team's partial gradients; Quad is float4, or uint2 for four bf16 values.
+template <class Quad>
+__device__ __forceinline__ Quad* team_partials(const Arguments& arguments) {
+  return reinterpret_cast<Quad*>(arguments.partials) + member_index() * team_size() * (arguments.members.slots / 4);
+}
+
+__device__ __forceinline__ float* team_errors(const Arguments& arguments) {
+  return arguments.squared_errors + member_index() * round_up(team_size(), 4);
+}
+
 template <int Inputs, int Hidden1, int Hidden2>
 struct Geometry {
   static constexpr int kInputs = Inputs;

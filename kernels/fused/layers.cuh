@@ -56,61 +56,70 @@ __device__ __forceinline__ Strip biases(const float* bias) {
   return z;
 }
 
-// ReLU and dropout in place. Returns the bits of the values that came through.
-__device__ __forceinline__ std::uint32_t activate(Strip& z, std::uint32_t keep_bits, float keep_scale) {
+// ReLU and dropout, in place.
+__device__ __forceinline__ void activate(Strip& z, std::uint32_t keep_bits, float keep_scale) {
 #pragma unroll
   for (int i = 0; i < kStripValues; ++i) {
-    if (!relu_passes(z.flat(i))) keep_bits &= ~(1U << i);
-    z.flat(i) = (keep_bits >> i & 1) != 0 ? z.flat(i) * keep_scale : 0;
+    z.flat(i) = relu_passes(z.flat(i)) && (keep_bits >> i & 1) != 0 ? z.flat(i) * keep_scale : 0;
   }
-  return keep_bits;
 }
 
-// Turns dH into dZ, adds it to the lane's bias sums, and rounds it for the products that follow.
-__device__ __forceinline__ void deactivate(Strip& dh, std::uint32_t passed_bits, float keep_scale, float (&db)[2],
+// Turns dH into dZ, adds it to the lane's bias sums, and rounds it for the products that follow. passed(i) says whether
+// activation i is not zero, which is exactly where ReLU and dropout let it through.
+template <class Passed>
+__device__ __forceinline__ void deactivate(Strip& dh, Passed passed, float keep_scale, float (&db)[2],
                                            Fragment (&dz)[kRowTiles]) {
 #pragma unroll
   for (int i = 0; i < kStripValues; ++i) {
-    dh.flat(i) = (passed_bits >> i & 1) != 0 ? dh.flat(i) * keep_scale : 0;
+    dh.flat(i) = passed(i) ? dh.flat(i) * keep_scale : 0;
     db[half_of(i)] += dh.flat(i);
   }
 #pragma unroll
   for (int r = 0; r < kRowTiles; ++r) dz[r] = round_to_fp16(dh.tiles[r]);
 }
 
-// to += sum over k of left(k) right(r, k)^T
-template <int Depth, class Left, class Right>
-__device__ __forceinline__ void strip_product(Strip& to, Left left, Right right) {
+// to += sum over k of a(k) b(r, k)^T
+template <int Depth, class LoadLeft, class LoadRight>
+__device__ __forceinline__ void strip_product(Strip& to, LoadLeft a, LoadRight b) {
 #pragma unroll
   for (int k = 0; k < Depth; ++k) {
-    const Fragment a = left(k);
+    const Fragment held = a(k);
 #pragma unroll
-    for (int r = 0; r < kRowTiles; ++r) multiply_add(to.tiles[r], a, right(r, k));
+    for (int r = 0; r < kRowTiles; ++r) multiply_add(to.tiles[r], held, b(r, k));
   }
 }
 
-// dw[c] += sum over r of dz[r] right(c, r)^T
-template <int Columns, class Right>
+// dw[c] += sum over r of dz[r] b(c, r)^T
+template <int Columns, class LoadRight>
 __device__ __forceinline__ void add_weight_gradient(Accumulator (&dw)[Columns], const Fragment (&dz)[kRowTiles],
-                                                    Right right) {
+                                                    LoadRight b) {
 #pragma unroll
   for (int r = 0; r < kRowTiles; ++r) {
 #pragma unroll
-    for (int c = 0; c < Columns; ++c) multiply_add(dw[c], dz[r], right(c, r));
+    for (int c = 0; c < Columns; ++c) multiply_add(dw[c], dz[r], b(c, r));
   }
+}
+
+// There is always an output, and most often just one: the loop is neither guarded nor unrolled.
+template <class Body>
+__device__ __forceinline__ void for_each_output(int outputs, Body body) {
+  int output = 0;
+#pragma unroll 1
+  do {
+    body(output);
+  } while (++output < outputs);
 }
 
 // The warp's share of every output of every row.
 template <class G>
 __device__ __forceinline__ void write_output_terms(Shared<G>& shared, Strip& h2, int outputs) {
-#pragma unroll 1
-  for (int output = 0; output < outputs; ++output) {
+  for_each_output(outputs, [&](int output) {
     const float* w3 = shared.vectors.w3[output];
     float terms[8];
 #pragma unroll
     for (int i = 0; i < 8; ++i) terms[i] = h2.at(0, i) * w3[lane_unit(0)] + h2.at(1, i) * w3[lane_unit(1)];
     shared.output_terms[output][warp_index()][lane_index()] = sum_over_units(terms);
-  }
+  });
 }
 
 // Prediction less target for lane_row(); zero past the last row, which silences those rows in every gradient.

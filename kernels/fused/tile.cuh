@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "common/math.cuh"
 #include "fused/layout.hpp"
@@ -32,16 +33,33 @@ struct Accumulator {
 // 0 for a value in the tile's top half, 1 in the bottom half.
 __device__ __forceinline__ constexpr int half_of(int value) { return value / 2 % 2; }
 
-__device__ __forceinline__ Fragment load(const Tile& tile) {
-  Fragment fragment;
-  ptx::load_matrices(fragment.pairs, reinterpret_cast<const uint4*>(&tile) + lane_index());
-  return fragment;
+// A product's right operand is two halves of 8 rows, so its blocks go top left, top right, bottom left, bottom right.
+struct RightFragment {
+  std::uint32_t pairs[4];
+};
+
+// Transposing swaps the two middle blocks, and so does the right operand's order. The swap is made in the addresses:
+// in registers it would cost moves, as a product needs its operands in consecutive ones.
+template <class Result, bool Transposed>
+__device__ __forceinline__ Result load_as(const Tile& tile) {
+  const int lane = lane_index();
+  const bool swapped = Transposed != std::is_same_v<Result, RightFragment>;
+  const uint4* row =
+      reinterpret_cast<const uint4*>(&tile) + (swapped ? (lane & 7) | (lane & 8) << 1 | (lane & 16) >> 1 : lane);
+  Result result;
+  if constexpr (Transposed) {
+    ptx::load_matrices_transposed(result.pairs, row);
+  } else {
+    ptx::load_matrices(result.pairs, row);
+  }
+  return result;
 }
 
-__device__ __forceinline__ Fragment load_transposed(const Tile& tile) {
-  std::uint32_t blocks[4];
-  ptx::load_matrices_transposed(blocks, reinterpret_cast<const uint4*>(&tile) + lane_index());
-  return {{blocks[0], blocks[2], blocks[1], blocks[3]}};
+__device__ __forceinline__ Fragment left(const Tile& tile) { return load_as<Fragment, false>(tile); }
+__device__ __forceinline__ Fragment left_transposed(const Tile& tile) { return load_as<Fragment, true>(tile); }
+__device__ __forceinline__ RightFragment right(const Tile& tile) { return load_as<RightFragment, false>(tile); }
+__device__ __forceinline__ RightFragment right_transposed(const Tile& tile) {
+  return load_as<RightFragment, true>(tile);
 }
 
 __device__ __forceinline__ void store(Tile& tile, const Fragment& fragment) {
@@ -56,10 +74,10 @@ __device__ __forceinline__ Fragment round_to_fp16(const Accumulator& from) {
 }
 
 // c += a b^T
-__device__ __forceinline__ void multiply_add(Accumulator& c, const Fragment& a, const Fragment& b) {
+__device__ __forceinline__ void multiply_add(Accumulator& c, const Fragment& a, const RightFragment& b) {
   auto& v = c.values;
-  ptx::mma(v[0], v[1], v[2], v[3], a.pairs, b.pairs[0], b.pairs[2]);
-  ptx::mma(v[4], v[5], v[6], v[7], a.pairs, b.pairs[1], b.pairs[3]);
+  ptx::mma(v[0], v[1], v[2], v[3], a.pairs, b.pairs[0], b.pairs[1]);
+  ptx::mma(v[4], v[5], v[6], v[7], a.pairs, b.pairs[2], b.pairs[3]);
 }
 
 // Writes a quad of a matrix's slots (one lane's part of half a tile) to the same matrix in tiles.

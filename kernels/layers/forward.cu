@@ -33,7 +33,7 @@ __global__ void gather_kernel(DataView data, Batch batch, float* x, int width, f
   }
   const float* record = data.records + source * data.stride;
   for (int quad = threadIdx.x % kRowThreads; quad < width / 4; quad += kRowThreads) {
-    quads(x + row * width)[quad] = present ? only_inputs(quads(record)[quad], 4 * quad, data.inputs) : float4{};
+    quads(x + row * width)[quad] = present ? first_of(quads(record)[quad], data.inputs - 4 * quad) : float4{};
   }
   for (int output = threadIdx.x % kRowThreads; output < data.outputs; output += kRowThreads) {
     errors[row * data.outputs + output] = present ? record[data.inputs + output] : 0;

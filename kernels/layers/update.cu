@@ -8,11 +8,12 @@
 namespace mlptrain::layers {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kThreadBits = 8;
+constexpr int kThreads = 1 << kThreadBits;
 
-// Quads that a block updates. With many partials, eight threads share the summing of each.
-MLPTRAIN_HD int lanes_for(const Tensor& tensor) { return tensor.count > 8 ? kThreads / 8 : kThreads; }
-MLPTRAIN_HD int blocks_for(const Tensor& tensor) { return ceil_div(tensor.slots / 4, lanes_for(tensor)); }
+// A block updates 2^this many quads. With many partials, eight threads share the summing of each.
+MLPTRAIN_HD int lane_bits_for(const Tensor& tensor) { return tensor.count > 8 ? kThreadBits - 3 : kThreadBits; }
+MLPTRAIN_HD int blocks_for(const Tensor& tensor) { return ((tensor.slots / 4 - 1) >> lane_bits_for(tensor)) + 1; }
 
 // The whole block calls; thread 0 gets the sum.
 __device__ double total_squared_error(const Books& books) {
@@ -44,11 +45,12 @@ __global__ void __launch_bounds__(kThreads)
   const Update update = {{all.weights + first, all.first_moment + first, all.second_moment + first, nullptr},
                          ticket.adam,
                          ticket.gradient_scale};
-  const std::size_t quad_count = tensor->slots / 4;
-  const int lanes = lanes_for(*tensor);
+  const std::uint32_t quad_count = tensor->slots / 4;
+  const int lane_bits = lane_bits_for(*tensor);
   __shared__ float4 scratch[kThreads];
-  update_quads<kThreads>(update, Partials<float4>{quads(tensor->partials), quad_count, tensor->count}, block * lanes,
-                         quad_count, lanes, scratch, [](std::size_t /*quad*/, const float4& /*weights*/) {});
+  update_quads<kThreads>(update, Partials<float4>{quads(tensor->partials), quad_count, tensor->count},
+                         block << lane_bits, quad_count, lane_bits, scratch,
+                         [](std::uint32_t /*quad*/, const float4& /*weights*/) {});
 }
 
 // One block.

@@ -89,7 +89,7 @@ struct Product {
 // A thread's copies land only when it waits for them.
 std::vector<std::pair<void*, const void*>>& pending_copies() {
   static std::map<std::pair<unsigned, unsigned>, std::vector<std::pair<void*, const void*>>> by_thread;
-  return by_thread[{blockIdx.x, threadIdx.x}];
+  return by_thread[{blockIdx.y * gridDim.x + blockIdx.x, threadIdx.x}];
 }
 
 }  // namespace

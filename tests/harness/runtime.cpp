@@ -71,7 +71,7 @@ cudaError_t harness::launch(const cudaLaunchConfig_t& config, const void* kernel
     return cudaErrorInvalidValue;
   }
   if (grid.cooperative &&
-      (machine.refuses_cooperative_launch || std::cmp_greater(grid.blocks.x, card().multiprocessors))) {
+      (machine.refuses_cooperative_launch || std::cmp_greater(grid.blocks.x * grid.blocks.y, card().multiprocessors))) {
     return cudaErrorCooperativeLaunchTooLarge;
   }
   return submit(config.stream, [grid, thread] {

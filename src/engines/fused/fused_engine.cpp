@@ -36,8 +36,8 @@ class FusedEngine final : public GpuEngine {
 
     MemoryPlan plan;
     plan.add(packed_weights_, members.size() * packed_words());
-    plan.add(partials_, blocks() * slots);
-    plan.add(squared_errors_, blocks());
+    plan.add(partials_, members.size() * team_blocks_ * slots);
+    plan.add(squared_errors_, members.size() * round_up(team_blocks_, 4));
     plan.add(handover_, members.size());
     plan.add(barriers_, members.size() * fused::kBarrierWords);
     start(plan, slots);
@@ -60,13 +60,13 @@ class FusedEngine final : public GpuEngine {
     for (const MemberPlan& plan : plans()) {
       const Recipe& recipe = plan.recipe;
       const std::int64_t rows = std::int64_t{recipe.batch_rows} + recipe.val_rows / recipe.steps_per_epoch;
-      slabs = std::max(slabs, ceil_div<std::int64_t>(rows, kSlabRows * arguments_.team_blocks));
+      slabs = std::max(slabs, ceil_div<std::int64_t>(rows, kSlabRows * team_blocks_));
     }
     return static_cast<int>(std::clamp<std::int64_t>(kSlabsInATenthOfASecond / (slabs * waves_), 1, 100));
   }
 
  private:
-  [[nodiscard]] std::size_t blocks() const { return plans().size() * arguments_.team_blocks; }
+  
   [[nodiscard]] std::size_t packed_words() const { return kernel_.layout.matrix_slots() / 2; }
 
   // Teams are as large as is useful, provided that all fit on the card at once.
@@ -87,18 +87,17 @@ class FusedEngine final : public GpuEngine {
       const int slabs = ceil_div(std::max(plan.recipe.batch_rows, plan.recipe.val_rows), kSlabRows);
       useful = std::max(useful, fused::worker_count(slabs, resident, arguments_.slabs_per_block));
     }
-    arguments_.team_blocks = std::clamp(resident / count, 1, useful);
-    arguments_.quads_per_block = round_up(ceil_div(quads, arguments_.team_blocks), 8);  // Whole cache lines.
-    arguments_.update_lanes =
-        std::min(kernel_.threads, static_cast<int>(std::bit_ceil<unsigned>(arguments_.quads_per_block)));
+    team_blocks_ = std::clamp(resident / count, 1, useful);
+    arguments_.quads_per_block = round_up(ceil_div(quads, team_blocks_), 8);  // Whole cache lines.
+    arguments_.update_lane_bits = std::bit_width<unsigned>(std::min(kernel_.threads, arguments_.quads_per_block) - 1);
     waves_ = ceil_div(count, resident);
   }
 
   [[nodiscard]] cudaError_t try_launch_part(fused::Part part) const {
     fused::Arguments arguments = arguments_;
     arguments.part = part;
-    const bool cooperative = part == fused::Part::kAllRounds && arguments.team_blocks > 1;
-    return try_launch(kernel_.entry, {dim3(blocks()), kernel_.threads, stream(), kernel_.shared_bytes, cooperative},
+    const bool cooperative = part == fused::Part::kAllRounds && team_blocks_ > 1;
+    return try_launch(kernel_.entry, {dim3(team_blocks_, plans().size()), kernel_.threads, stream(), kernel_.shared_bytes, cooperative},
                       arguments);
   }
 
@@ -156,6 +155,7 @@ class FusedEngine final : public GpuEngine {
 
   const fused::Kernel& kernel_;
   fused::Arguments arguments_{};
+  int team_blocks_ = 1;
   int waves_ = 1;  // How many times over the members fill the card.
   DeviceBuffer<std::uint32_t> packed_weights_, barriers_;
   DeviceBuffer<float> partials_, squared_errors_;
