@@ -44,6 +44,8 @@ std::string as_typed(const toml::node& node) {
 
 std::vector<std::string> items_of(const toml::node& node, const Flag& flag) {
   if (!node.is_array()) return flag.comma_separated ? split_items(as_typed(node)) : std::vector{as_typed(node)};
+  // Where each item is itself a list, as in a sweep's --hidden, [128, 128] is one item, as it is in a run's config.
+  if (flag.list && !flag.comma_separated && node.is_homogeneous(toml::node_type::integer)) return {as_typed(node)};
   std::vector<std::string> items;
   for (const toml::node& item : *node.as_array()) items.push_back(as_typed(item));
   return items;

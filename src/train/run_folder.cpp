@@ -23,8 +23,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kConfigHeading = "# The settings of an mlptrain run.";
 
 // The summary goes first, since it is what says that a run is finished.
-constexpr std::array kResultFiles = {kSummaryFile,    kModelFile,    kMetricsFile, kPredictionsFile,
-                                     "analysis.json", "scatter.png", "loss.png",   "report.html"};
+constexpr std::array kResultFiles = {kSummaryFile,     kTrialFile,      kTuningFile,   kModelFile, kMetricsFile,
+                                     kPredictionsFile, "analysis.json", "scatter.png", "loss.png", "report.html"};
 
 // Calls append_row(line, index) for each row; the file is never whole in memory.
 template <class AppendRow>

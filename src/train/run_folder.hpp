@@ -19,6 +19,8 @@ inline constexpr const char* kModelFile = "model.safetensors";
 inline constexpr const char* kSummaryFile = "summary.json";
 inline constexpr const char* kMetricsFile = "metrics.csv";
 inline constexpr const char* kPredictionsFile = "test_predictions.csv";
+inline constexpr const char* kTrialFile = "trial.json";   // In a sweep's runs.
+inline constexpr const char* kTuningFile = "tuning.csv";  // In a run that tune wrote.
 
 std::string pt_file_name(const Hyperparameters& settings);
 

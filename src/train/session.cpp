@@ -24,6 +24,25 @@ std::map<std::string, std::string> fixed_settings(TrainOptions options) {
   return settings;
 }
 
+std::vector<SavedMember> save_members(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema) {
+  std::vector<SavedMember> members;
+  for (std::size_t i = first; i < first + count; ++i) {
+    members.push_back(trainer.save(i));
+    require_finite(members.back().state, trainer.tracks()[i], schema);
+  }
+  return members;
+}
+
+Checkpoint make_checkpoint(const TrainOptions& options, const TrainingSet& set, const EngineChoice& choice,
+                           const Timings& seconds, std::vector<SavedMember> members) {
+  return {set.fingerprint,
+          fixed_settings(options),
+          std::string(name_of(choice.engine)),
+          std::string(name_of(choice.precision)),
+          seconds,
+          std::move(members)};
+}
+
 Session::Session(std::filesystem::path folder, TrainOptions options, const std::optional<Model>& initial, Device device,
                  Stopwatch clock)
     : folder_(std::move(folder)), options_(std::move(options)), device_(std::move(device)), clock_(clock) {
@@ -107,17 +126,8 @@ void Session::train_until_checkpoint(RunObserver& observer, TensorBoardWriter& l
 
 void Session::save() {
   const Stopwatch saving;
-  Checkpoint checkpoint;
-  checkpoint.data_fingerprint = set_.fingerprint;
-  checkpoint.settings = fixed_settings(options_);
-  checkpoint.engine = name_of(choice_.engine);
-  checkpoint.precision = name_of(choice_.precision);
-  checkpoint.seconds = timings();
-  for (const Track& member : trainer_->tracks()) {
-    checkpoint.members.push_back(trainer_->save(checkpoint.members.size()));
-    require_finite(checkpoint.members.back().state, member, set_.schema);
-  }
-  save_checkpoint(folder_, checkpoint);
+  std::vector<SavedMember> members = save_members(*trainer_, 0, trainer_->tracks().size(), set_.schema);
+  save_checkpoint(folder_, make_checkpoint(options_, set_, choice_, timings(), std::move(members)));
   seconds_.checkpoint += saving.seconds();
 }
 

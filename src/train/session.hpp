@@ -49,4 +49,10 @@ class Session {
 // The settings that decide the way of training, by the names of their flags.
 std::map<std::string, std::string> fixed_settings(TrainOptions options);
 
+// The state of `count` members from `first` on. Throws DivergedError where it is not finite.
+std::vector<SavedMember> save_members(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema);
+
+Checkpoint make_checkpoint(const TrainOptions& options, const TrainingSet& set, const EngineChoice& choice,
+                           const Timings& seconds, std::vector<SavedMember> members);
+
 }  // namespace mlptrain
