@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <exception>
@@ -36,7 +38,8 @@ Command find_command(std::string_view name) {
   for (Command& command : all_commands()) {
     if (command.name == name) return std::move(command);
   }
-  throw InputError(fmt::format("unknown command \"{}\"; see `mlptrain --help`", name));
+  const char* hint = name.find('.') != name.npos ? "to train on a file, name it with --data" : "see `mlptrain --help`";
+  throw InputError(fmt::format("unknown command \"{}\"; {}", name, hint));
 }
 
 void dispatch(std::vector<std::string> arguments) {
@@ -61,6 +64,13 @@ void dispatch(std::vector<std::string> arguments) {
   }
 }
 
+// A file would take the number of a closed stream, and then receive our messages.
+void fill_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
 int fail(int exit_code, std::string_view message) {
   print_notice(fmt::format("error: {}", message));
   return exit_code;
@@ -68,6 +78,7 @@ int fail(int exit_code, std::string_view message) {
 
 int run_program(int argc, char** argv) {
   try {
+    fill_closed_streams();
     install_signal_handlers();
     dispatch({argv + std::min(argc, 1), argv + argc});
     return kDone;

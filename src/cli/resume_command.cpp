@@ -1,4 +1,7 @@
+#include <fmt/core.h>
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "cli/command.hpp"
 #include "cli/run_console.hpp"
@@ -46,6 +49,15 @@ void drop_overruled(ComputeOptions& options, const Flags& flags) {
   }
 }
 
+void require_available(const std::string& path, const Flag& flag) {
+  if (path.empty() || flag.given) return;
+  std::error_code ignored;
+  if (path == "-" ? isatty(STDIN_FILENO) == 0 : std::filesystem::exists(path, ignored)) return;
+  throw InputError(fmt::format("the run read {} name the same data with {}",
+                               path == "-" ? "standard input; pipe that in again, or" : path + ", which is gone;",
+                               flag.spelling()));
+}
+
 void amend(TrainOptions& options, const Flags& flags) {
   if (find_flag(flags, "test-data").given && options.data.test_path.empty()) {
     throw InputError("--test-data: the run began without a test file; `mlptrain eval` scores its model on one");
@@ -56,9 +68,8 @@ void amend(TrainOptions& options, const Flags& flags) {
       if (change.given && change.name == stored.name) stored.assign(change.get());
     }
   }
-  if ((options.data.path == "-" || options.data.test_path == "-") && isatty(STDIN_FILENO) == 1) {
-    throw InputError("the run read its data from standard input: pipe the same data in, or name a file with --data");
-  }
+  require_available(options.data.path, find_flag(flags, "data"));
+  require_available(options.data.test_path, find_flag(flags, "test-data"));
 }
 
 void resume(const ResumeArguments& arguments, const Flags& flags) {

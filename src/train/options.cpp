@@ -106,9 +106,6 @@ void check_options(TrainOptions options) {
   if (options.settings.patience > 0 && options.data.split.val_fraction == 0) {
     throw InputError("--patience needs validation rows: give --val-fraction a share above 0");
   }
-  if (options.data.path == "-" && options.data.test_path == "-") {
-    throw InputError("--data and --test-data cannot both be standard input");
-  }
 }
 
 std::string run_name(const Hyperparameters& settings) {

@@ -22,8 +22,9 @@ bool all_finite(const std::vector<double>& values) {
 [[noreturn]] void diverged(const Track& member, const Schema& schema, std::string_view symptom) {
   const Cursor& cursor = member.cursor;
   const bool within_epoch = cursor.batch > 0 || cursor.status == Status::kDiverged;
-  throw DivergedError(fmt::format("training diverged in epoch {}: {}. Try a --lr below {}{}{}",
-                                  cursor.epoch + (within_epoch ? 1 : 0), symptom, member.recipe.learning_rate,
+  throw DivergedError(fmt::format("training diverged in epoch {}: {}. Try a lower rate, such as --lr {:.2g}{}{}",
+                                  cursor.epoch + (within_epoch ? 1 : 0), symptom,
+                                  std::min(member.recipe.learning_rate / 10, Hyperparameters().learning_rate),
                                   member.recipe.weight_decay > 0 ? ", or less --weight-decay" : "",
                                   is_standardized(schema) ? "" : ", or leave out --no-standardize"));
 }

@@ -1,15 +1,44 @@
 #include <fmt/core.h>
 
+#include <functional>
+#include <set>
 #include <system_error>
 
+#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 #include "train/run.hpp"
 #include "train/run_folder.hpp"
 #include "train/session.hpp"
 
 namespace mlptrain {
+namespace {
 
 namespace fs = std::filesystem;
+
+// A model brings its own columns, so flags that ask for others cannot be obeyed.
+void check_columns(const DataOptions& data, const Schema& schema) {
+  using Names = std::set<std::string>;
+  const auto folded = [](const auto& items, auto name_of_item) {
+    Names names;
+    for (const auto& item : items) names.insert(fold(std::invoke(name_of_item, item)));
+    return names;
+  };
+  const auto refuse = [](std::string_view flag) {
+    throw InputError(fmt::format("{0} contradicts --init, which brings its own columns; leave {0} out", flag));
+  };
+  const Names targets = folded(schema.targets, &Column::name);
+  const Names features = folded(schema.features, &Column::name);
+  const Names ignored = folded(data.ignore, std::identity());
+  Names wanted = folded(data.features, std::identity());
+  for (const std::string& name : ignored) {
+    if (features.contains(name) || targets.contains(name)) refuse("--ignore");
+    wanted.erase(name);
+  }
+  if (!data.features.empty() && wanted != features) refuse("--features");
+  if (!data.targets.empty() && folded(data.targets, std::identity()) != targets) refuse("--target");
+}
+
+}  // namespace
 
 Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
   Model model = load_model(options.init);
@@ -21,6 +50,7 @@ Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
   if (find_flag(flags, "ensemble").given && members > 1 && options.ensemble != members) {
     throw InputError(fmt::format("--ensemble contradicts --init, which has {} members; leave --ensemble out", members));
   }
+  check_columns(options.data, model.schema);
   options.hidden = model.shape.hidden;
   if (members > 1) options.ensemble = members;
   return model;
@@ -48,6 +78,9 @@ RunResult start_run(const NewRun& run, RunObserver& observer) {
     throw;
   }
   session->announce(observer);
+  if (run.initial && !options.data.split.standardize && is_standardized(run.initial->schema)) {
+    observer.warning("--no-standardize has no effect: the model of --init brings its own scaling");
+  }
 
   claim.remove_unfinished_files();
   if (run.initial) {

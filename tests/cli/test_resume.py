@@ -159,6 +159,10 @@ def test_a_closed_pipe_loses_nothing(train, unbroken):
     assert_same(run, unbroken)
 
 
+def test_closed_streams_do_not_become_the_runs_files(train, unbroken):
+    assert_same(train(*JOB, preexec_fn=lambda: os.closerange(0, 3)), unbroken)
+
+
 @pytest.mark.parametrize("engine", ["cpu", "reference"])
 def test_extending_a_run_equals_the_longer_run(mlptrain, train, engine):
     job = ("--engine", engine, "--patience", 50)
@@ -182,6 +186,7 @@ def test_changed_data_is_refused_and_moved_data_is_not(mlptrain, train, unbroken
     run = interrupted(train)
     files = run.files
     data.rename(data.with_name("moved.csv"))
+    assert "is gone; name the same data with --data" in mlptrain("resume", "run", code=2).stderr
     rows = sample_rows()
     rows[117][1] += 0.0001
     write_csv(data, SAMPLE_HEADER, rows)

@@ -110,14 +110,21 @@ def test_init_takes_the_weights_and_scaling_of_a_model(mlptrain, train, tmp_path
     write_csv(tmp_path / "new.csv", SAMPLE_HEADER[::-1], [row[::-1] for row in sample_rows(seed=1)])
     mlptrain("--data", "new.csv", "--init", "run", "--epochs", 1, "--lr", 1e-30, "--out", "run2")
     assert Run(tmp_path / "run2").model == first.model
-    assert "contradicts --init" in train("--init", "run", out="run3", code=2).process.stderr
+
+
+@pytest.mark.parametrize("flags", ["--hidden 8", "--target speed", "--features speed,load", "--ignore heat"])
+def test_flags_that_contradict_init_are_refused(train, flags):
+    train()
+    train("--init", "run", "--target", "AMPS", "--features", "heat,load,speed", out="agrees")
+    stderr = train("--init", "run", *flags.split(), out="refused", code=2).process.stderr
+    assert f"{flags.split()[0]} contradicts --init" in stderr
 
 
 @pytest.mark.parametrize("flags", ["--lr 1e30", "--lr 1e30 --epochs 1 --bs 1000", "--lr 1e300 --epochs 1 --bs 1000"])
 def test_divergence_names_the_epoch_and_a_remedy(train, flags):
     run = train(*flags.split(), code=4)
     assert re.fullmatch(
-        r"error: training diverged in epoch 1: .*--lr below 1e\+30+", run.process.stderr.splitlines()[-1]
+        r"error: training diverged in epoch 1: .*such as --lr 0\.001", run.process.stderr.splitlines()[-1]
     )
     assert "checkpoint.safetensors" in run.files and "model.safetensors" not in run.files
 
