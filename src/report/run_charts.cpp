@@ -96,11 +96,11 @@ std::vector<Chart> residual_charts(const StoredRun& run) {
 
 Chart loss_chart(const StoredRun& run) {
   const std::vector<std::string>& targets = run.summary.targets;
-  Chart chart{
-      "Loss",
-      "",
-      {"Epoch", AxisKind::kWholeNumbers},
-      {targets.size() == 1 ? "MSE of " + targets.front() : "Mean MSE over the targets", AxisKind::kLogarithmic}};
+  Chart chart{"Loss",
+              "",
+              {"Epoch", AxisKind::kWholeNumbers},
+              {targets.size() == 1 ? "MSE of " + targets.front() : "Mean MSE of the targets, as scaled",
+               AxisKind::kLogarithmic}};
   if (run.summary.best_epochs.size() == 1) {
     chart.subtitle = "The model has the weights of epoch " + readable_count(run.summary.best_epochs.front());
   }

@@ -88,7 +88,6 @@ RunSummary summary_in(const Json& json) {
   json.at("threads").get_to(summary.threads);
   json.at("command").get_to(summary.command);
   json.at("target").get_to(summary.targets);
-  json.at("features").get_to(summary.features);
   json.at("network").get_to(summary.network);
   json.at("members").get_to(summary.members);
   json.at("best_epochs").get_to(summary.best_epochs);

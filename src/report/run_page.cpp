@@ -13,7 +13,7 @@ namespace {
 
 using Blocks = std::vector<Block>;
 
-constexpr std::size_t kMostTitleTargets = 3, kMostListedNames = 200, kMostRankedFeatures = 40;
+constexpr std::size_t kMostTitleTargets = 3, kMostListedItems = 40;
 
 std::string join(const std::vector<std::string>& names, std::size_t most) {
   std::string text;
@@ -63,28 +63,23 @@ void add_headline(Blocks& blocks, const StoredRun& run, const std::optional<Scor
   for (const std::string& warning : run.summary.notes.warnings) blocks.emplace_back(Warning{warning});
 }
 
-void add_scores(Blocks& blocks, const StoredRun& run, const Scores& scores) {
+Table score_table(const StoredRun& run, const Scores& scores, std::size_t target) {
   const std::vector<std::string>& targets = run.summary.targets;
-  const std::optional<Analysis>& analysis = run.analysis;
-  Table table{{"Model", "R²", "RMSE", "MAE", "MSE"}};
-  const auto add_row = [&](std::size_t target, const char* model, const Scores& of, bool strong) {
+  Table table{{targets.size() > 1 ? targets[target] : "Model", "R²", "RMSE", "MAE", "MSE"}};
+  const auto add_row = [&](const char* model, const Scores& of) {
     const Score& score = of.per_target[target];
     table.rows.push_back({{model, readable_r2(score.r2), readable_number(score.rmse), readable_number(score.mae),
                            readable_number(score.mse)},
-                          strong});
-    if (targets.size() > 1)
-      table.rows.back().cells.insert(table.rows.back().cells.begin(), strong ? targets[target] : "");
+                          &of == &scores});
   };
-  for (std::size_t target = 0; target < targets.size(); ++target) {
-    add_row(target, "Network", scores, true);
-    if (analysis && analysis->linear) add_row(target, "Linear fit", *analysis->linear, false);
-    if (analysis) add_row(target, "The mean", analysis->mean, false);
-  }
-  if (targets.size() > 1) {
-    table.header.insert(table.header.begin(), "Target");
-    table.text_columns = 2;
-  }
+  add_row("Network", scores);
+  if (run.analysis && run.analysis->linear) add_row("Linear fit", *run.analysis->linear);
+  if (run.analysis) add_row("The mean", run.analysis->mean);
+  return table;
+}
 
+void add_scores(Blocks& blocks, const StoredRun& run, const Scores& scores) {
+  const std::optional<Analysis>& analysis = run.analysis;
   const std::int64_t rows = analysis ? analysis->scored_rows : run.summary.test_rows;
   std::string text =
       fmt::format("Scored on {}, in the target's own units.", readable_count(rows, (run.scored_on() + " row").c_str()));
@@ -95,7 +90,13 @@ void add_scores(Blocks& blocks, const StoredRun& run, const Scores& scores) {
   } else if (analysis) {
     text += " The baseline is the mean of the training rows; there are too many inputs for a quick linear fit.";
   }
-  blocks.insert(blocks.end(), {Heading{"Scores"}, Paragraph{text}, std::move(table)});
+  const std::size_t targets = run.summary.targets.size();
+  if (targets > kMostListedItems)
+    text += fmt::format(" These are the first {} of {} targets.", kMostListedItems, targets);
+  blocks.insert(blocks.end(), {Heading{"Scores"}, Paragraph{text}});
+  for (std::size_t target = 0; target < std::min(targets, kMostListedItems); ++target) {
+    blocks.emplace_back(score_table(run, scores, target));
+  }
 }
 
 void add_plots(Blocks& blocks, const StoredRun& run, Figures plots) {
@@ -130,14 +131,14 @@ void add_importance(Blocks& blocks, const Analysis& analysis) {
       "not what causes "
       "the target: features that carry the same information can share the credit or hide each other.",
       readable_count(analysis.importance_rows, (analysis.scored_on + " row").c_str()));
-  if (analysis.importance.size() > kMostRankedFeatures) {
-    text += fmt::format(" These are the top {} of {}; {} has them all.", kMostRankedFeatures,
-                        analysis.importance.size(), kAnalysisFile);
+  if (analysis.importance.size() > kMostListedItems) {
+    text += fmt::format(" These are the top {} of {}; {} has them all.", kMostListedItems, analysis.importance.size(),
+                        kAnalysisFile);
   }
   Table table{.header = {"Feature", "Fall in R²"}, .bars = true};
   const double largest = analysis.importance.front().r2_drop;
   for (const Importance& entry :
-       std::span(analysis.importance).first(std::min(analysis.importance.size(), kMostRankedFeatures))) {
+       std::span(analysis.importance).first(std::min(analysis.importance.size(), kMostListedItems))) {
     table.rows.push_back(
         {.cells = {entry.feature, readable_r2(entry.r2_drop)}, .bar = largest > 0 ? entry.r2_drop / largest : 0});
   }
@@ -150,7 +151,6 @@ void add_data(Blocks& blocks, const RunSummary& summary) {
                                                           {"Test rows", readable_count(summary.test_rows)},
                                                           {"Dropped rows", readable_count(summary.dropped_rows)}}}});
   if (!summary.notes.facts.empty()) blocks.emplace_back(BulletList{summary.notes.facts});
-  blocks.emplace_back(Paragraph{"Features, in the order of the inputs: " + join(summary.features, kMostListedNames)});
 }
 
 void add_run(Blocks& blocks, const RunSummary& summary) {

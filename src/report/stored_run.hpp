@@ -18,7 +18,7 @@ namespace mlptrain::report {
 
 struct RunSummary {
   std::string device_name, engine, precision, network, command;
-  std::vector<std::string> targets, features;
+  std::vector<std::string> targets;
   std::int64_t train_rows = 0, val_rows = 0, test_rows = 0, dropped_rows = 0;
   std::int64_t threads = 0, members = 0, epochs = 0, steps = 0;
   std::vector<std::int64_t> best_epochs;  // Whose weights each member kept; empty where they kept their last.
