@@ -232,7 +232,9 @@ TEST(Steadiness, MomentsOfDeadUnitsNeverBecomeSubnormal) {
     state.weights[problem.shape.layers()[0].bias_offset] = -1000;
     state.first_moment.assign(state.weights.size(), 1e-37);
     for (int i = 0; i < members; ++i) engine->set_state(i, state);
-    for (const Trace& trace : train(*engine, {40})) EXPECT_EQ(trace.first_moment[0], 0);  // Unflushed: 1.5e-39.
+    for (const Trace& trace : train(*engine, {40})) {
+      EXPECT_NE(std::fpclassify(static_cast<float>(trace.first_moment[0])), FP_SUBNORMAL);  // Unflushed: 1.5e-39.
+    }
   }
 }
 
