@@ -30,7 +30,7 @@ def step(session: Session) -> Results:
         )
         return
     try:
-        yield "floors", processes.run_for_json([session.program("gpu_floors")], session.deadline())
+        yield "floors", processes.run_for_json([session.program("gpu_floors"), session.device], session.deadline())
     except Failure as failure:
         yield "floors", {"error": str(failure)}
     yield "default", session.race(Workload(), contenders.gpu_field(session.quick))

@@ -78,9 +78,9 @@ class Session:
         if contender.kind in ("step_timer", "cudnn_step"):
             work = job.workload
             flags = {"data": job.data, "rows": work.rows, "inputs": INPUTS, "width": work.width, "batch": work.batch}
-            flags["steps"] = job.steps
+            flags |= {"steps": job.steps, "device": job.device}
             if contender.kind == "step_timer":
-                flags |= {"init": job.init, "members": work.members, "device": job.device}
+                flags |= {"init": job.init, "members": work.members}
                 flags |= {"samples": job.samples, "seconds": job.seconds, **contender.options}
             arguments = [word for name, value in flags.items() for word in (f"--{name}", value)]
             return processes.run_for_json([self.program(contender.kind), *arguments], deadline, contender.threads)
@@ -106,7 +106,7 @@ def request_for(contender: Contender, job: Job) -> dict[str, Any]:
 
 def find_program(folder: Path, name: str) -> Path:
     """In a build folder, or in a bundle's flat one."""
-    for place in (folder, folder / "bench", folder / "bench" / "cuda"):
+    for place in (folder, folder / "bench"):
         if (place / name).is_file():
             return place / name
     raise Failure(f"there is no {name} in {folder}; build with -DMLPTRAIN_BENCH=ON, or pass --programs")
