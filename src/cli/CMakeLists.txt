@@ -35,5 +35,7 @@ mlptrain_command(export mlptrain_export)
 mlptrain_command(report mlptrain_report)
 
 # This machine
+mlptrain_command(devices mlptrain_engines)
+mlptrain_command(verify mlptrain_verify mlptrain_engines)
 
 file(CONFIGURE OUTPUT commands.inc CONTENT "${commands}")
