@@ -81,9 +81,9 @@ Kernel compiled() {
 
 std::span<const Kernel> kernels() {
   static const std::array all = {compiled<32, 32, 32>(),   compiled<64, 32, 32>(),   compiled<32, 64, 64>(),
-                                 compiled<64, 64, 64>(),   compiled<32, 128, 64>(),  
-                                 compiled<64, 128, 64>(),  compiled<32, 128, 128>(), compiled<128, 128, 64>(),
-                                 compiled<64, 128, 128>(), compiled<128, 128, 128>()};
+                                 compiled<64, 64, 64>(),   compiled<32, 128, 64>(),  compiled<64, 128, 64>(),
+                                 compiled<32, 128, 128>(), compiled<128, 128, 64>(), compiled<64, 128, 128>(),
+                                 compiled<128, 128, 128>()};
   return all;
 }
 

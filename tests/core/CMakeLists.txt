@@ -1,1 +1,1 @@
-mlptrain_test(core SOURCES text_test.cpp LIBRARIES mlptrain_core)
+mlptrain_test(core SOURCES random_test.cpp text_test.cpp LIBRARIES mlptrain_core)

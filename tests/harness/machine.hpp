@@ -17,7 +17,8 @@ struct Card {
 };
 
 struct Counts {
-  std::size_t allocations = 0, launches = 0, graph_launches = 0, waits = 0, bytes_to_card = 0, bytes_from_card = 0;
+  std::size_t allocations = 0, launches = 0, graph_launches = 0, grid_barriers = 0, waits = 0;
+  std::size_t bytes_to_card = 0, bytes_from_card = 0;
 };
 
 struct Machine {

@@ -44,7 +44,8 @@ TEST_F(Residency, FusedRunsAHundredStepsAndTheirValidationInOneLaunch) {
   ASSERT_EQ(engine->min_chunk_steps(), 100);
   engine->submit(100);
   EXPECT_EQ(engine->collect().members[0].cursor.epoch, 50);
-  EXPECT_EQ(machine.counts.launches, 2);  // The other opens the chunk.
+  EXPECT_EQ(machine.counts.launches, 2);                    // The other opens the chunk.
+  EXPECT_EQ(machine.counts.grid_barriers, 2 * (100 + 50));  // Two for a step, and two for a validation.
 }
 
 TEST_F(Residency, WhereACooperativeLaunchIsRefusedFusedRunsAsAGraphWithTheSameBits) {

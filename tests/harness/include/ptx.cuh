@@ -3,10 +3,16 @@
 
 #include <cuda_runtime.h>
 
+#include "harness/machine.hpp"
+
 namespace mlptrain::ptx {
 
 inline void* dynamic_shared() { return harness::dynamic_shared(); }
-inline void increment_release(std::uint32_t* counter) { ++*counter; }
+
+inline void increment_release(std::uint32_t* counter) {
+  ++*counter;
+  if (blockIdx.x == 0) ++harness::machine.counts.grid_barriers;
+}
 
 inline std::uint32_t load_acquire(const std::uint32_t* counter) {
   harness::let_other_blocks_run();
