@@ -78,9 +78,9 @@ class Session:
         if contender.kind in ("step_timer", "cudnn_step"):
             work = job.workload
             flags = {"data": job.data, "rows": work.rows, "inputs": INPUTS, "width": work.width, "batch": work.batch}
-            flags |= {"steps": job.steps, "device": job.device}
+            flags |= {"steps": job.steps, "init": job.init, "device": job.device}
             if contender.kind == "step_timer":
-                flags |= {"init": job.init, "members": work.members}
+                flags["members"] = work.members
                 flags |= {"samples": job.samples, "seconds": job.seconds, **contender.options}
             arguments = [word for name, value in flags.items() for word in (f"--{name}", value)]
             return processes.run_for_json([self.program(contender.kind), *arguments], deadline, contender.threads)
