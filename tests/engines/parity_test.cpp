@@ -37,7 +37,7 @@ std::vector<Case> cases() {
       {"narrow_64_inputs", {{64, {5, 32}, 8}, 140, 9, brief}},
       {"width_64", {{30, {64, 33}, 1}, 140, 9, brief}},
       {"width_64_inputs_50", {{50, {33, 64}, 2}, 140, 9, brief}},
-      
+
       {"funnel", {{30, {128, 64}, 5}, 140, 9, brief}},
       {"funnel_inputs_64", {{64, {65, 3}, 1}, 140, 9, brief}},
       {"funnel_inputs_99", {{99, {100, 50}, 1}, 140, 9, brief}},

@@ -1,0 +1,138 @@
+#!/usr/bin/env python3
+"""Checks and times mlptrain on this machine's GPU, and writes report.json. It is `check` in the bundle."""
+
+import argparse
+import importlib.util
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+BUNDLE = Path(__file__).resolve().parent
+PROGRAM = BUNDLE / "bin" / "mlptrain"
+TESTS = BUNDLE / "bin" / "engines_tests"
+
+# Between them: every kernel, both forms of the fused one, several slabs a block, validation and several members.
+SANITIZED = ":".join(
+    f"*{name}"
+    for engine in ("fused", "fused_graph", "cublas")
+    for name in (
+        f"/{engine}_on_one_past_a_slab",
+        f"/{engine}_on_every_option",
+        f"/{engine}_on_more_slabs_than_blocks",
+        f".StopsEarly*/{engine}",
+        f".MembersTrain*/{engine}",
+    )
+)
+Result = dict[str, Any]
+
+
+class Check:
+    def __init__(self, out: Path, minutes: float) -> None:
+        self.out = out
+        self.end = time.monotonic() + 60 * minutes
+        self.log = (out / "log.txt").open("w")
+
+    def seconds_left(self) -> float:
+        return max(self.end - time.monotonic(), 0)
+
+    def run(self, command: list[object], limit: float) -> Result:
+        """Runs a command for at most `limit` seconds, with its output going to the log."""
+        words = [str(word) for word in command]
+        print("$", *words, file=self.log, flush=True)
+        first = self.log.tell()
+        start = time.perf_counter()
+        with subprocess.Popen(words, stdout=self.log, stderr=self.log, start_new_session=True) as process:
+            try:
+                status = "failed" if process.wait(min(limit, self.seconds_left())) else "passed"
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                status = "out of time"
+        seconds = round(time.perf_counter() - start, 3)
+        output = Path(self.log.name).read_bytes()[first:].decode(errors="replace")
+        return {"status": status, "seconds": seconds, "output": output[-2000:]}
+
+    def tests(self, wrapper: list[object], selection: str, limit: float) -> Result:
+        with tempfile.NamedTemporaryFile("r") as file:
+            flags = ["--gtest_brief=1", f"--gtest_filter={selection}", f"--gtest_output=json:{file.name}"]
+            result = self.run([*wrapper, TESTS, *flags], limit)
+            suites = json.loads(file.read() or "{}").get("testsuites", [])
+        cases = [case for suite in suites for case in suite["testsuite"]]
+        result["failed"] = [case["name"] for case in cases if "failures" in case]
+        result["skipped"] = [case["name"] for case in cases if case["result"] == "SKIPPED"]
+        result["passed"] = len(cases) - len(result["failed"]) - len(result["skipped"])
+        if result["status"] == "passed" and result["passed"] == 0:
+            result["status"] = "failed"
+        return result
+
+    def sanitized(self, tool: str) -> Result:
+        program = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path="/usr/local/cuda/bin")
+        if program is None:
+            return {"status": "not run", "output": "compute-sanitizer is not installed"}
+        return self.tests([program, "--tool", tool, "--error-exitcode", 9], SANITIZED, 50)
+
+    def main_job(self, epochs: int) -> Result:
+        with tempfile.TemporaryDirectory() as folder:
+            job = ["--data", BUNDLE / "data" / "amps.csv", "--epochs", epochs, "--bs", 4000, "--device", "cuda"]
+            result = self.run([PROGRAM, *job, "--out", folder], 40)
+            if result["status"] == "passed":
+                summary = json.loads((Path(folder) / "summary.json").read_text())
+                result["summary"] = {key: summary[key] for key in ("engine", "steps", "seconds", "test")}
+        return result
+
+    def benchmark(self) -> Result:
+        minutes = (self.seconds_left() - 15) / 60
+        if importlib.util.find_spec("numpy") is None or minutes < 0.5:
+            return {"status": "not run", "output": "it needs NumPy, and half a minute"}
+        where = ["--programs", BUNDLE / "bin", "--device", "cuda", "--out", self.out / "benchmark.json"]
+        return self.run([sys.executable, BUNDLE / "bench" / "run", *where, "--quick", "--minutes", minutes], 3600)
+
+
+def add_cuda_libraries() -> None:
+    """cuBLAS and cuDNN may be those that came with PyTorch, which must find its own first, or else a toolkit's."""
+    wheels = importlib.util.find_spec("nvidia")
+    folders = [lib for root in (wheels and wheels.submodule_search_locations) or [] for lib in Path(root).glob("*/lib")]
+    paths = [os.environ.get("LD_LIBRARY_PATH"), *map(str, folders), "/usr/local/cuda/lib64"]
+    os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, paths))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("gpu-report"), help="the folder for the report and the log")
+    parser.add_argument("--minutes", type=float, default=7.8, help="the most that all of it may take")
+    parser.add_argument("--epochs", type=int, default=10000, help="of the main job")
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    add_cuda_libraries()
+
+    check = Check(arguments.out, arguments.minutes)
+    devices = check.run([PROGRAM, "devices"], 30)["output"]
+    if "auto picks cuda" not in devices:
+        print(devices, "There is no usable GPU, so nothing was checked.", sep="", file=sys.stderr)
+        return 3
+    card = devices.rpartition("auto picks ")[2].strip()
+    report: Result = {"card": card, "version": check.run([PROGRAM, "--version"], 30)["output"].strip(), "stages": {}}
+    stages = {
+        "verify": lambda: check.run([PROGRAM, "verify", "--device", "cuda"], 40),
+        "main job": lambda: check.main_job(arguments.epochs),
+        "tests": lambda: check.tests([], "*fused*:*cublas*", 60),
+        "memcheck": lambda: check.sanitized("memcheck"),
+        "racecheck": lambda: check.sanitized("racecheck"),
+        "synccheck": lambda: check.sanitized("synccheck"),
+        "benchmark": check.benchmark,
+    }
+    for name, stage in stages.items():
+        result = report["stages"][name] = stage()
+        (arguments.out / "report.json").write_text(json.dumps(report, indent=1) + "\n")
+        print(f"==== {name}: {result['status']} ({result.get('seconds', 0)} s)\n{result['output']}", flush=True)
+    return int(any(result["status"] in ("failed", "out of time") for result in report["stages"].values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

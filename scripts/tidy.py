@@ -1,0 +1,53 @@
+"""Runs clang-tidy once on every C++ and CUDA file in git: python3 scripts/tidy.py BUILD_FOLDER [FILE...]"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def flags_by_file(build: Path) -> dict[str, list[str]]:
+    """A kernel file is built twice; it is checked as the host harness builds it, which clang can follow everywhere."""
+    flags: dict[str, list[str]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        by_nvcc = Path(words[0]).name == "nvcc"
+        kept = ["-std=c++20", "-w"]
+        for before, word in zip(words, words[1:], strict=False):
+            if word.startswith(("-I", "-D", "-isystem", "-m")) or before == "-isystem":
+                kept.append(word.replace("-isystem=", "-isystem"))
+        if by_nvcc:
+            toolkit = Path(words[0]).resolve().parents[1]
+            kept += ["-xcuda", f"--cuda-path={toolkit}", "--cuda-gpu-arch=sm_80", "--cuda-host-only", "-nocudalib"]
+            flags.setdefault(entry["file"], [*kept, f"-I{Path('kernels').resolve()}", f"-I{Path('src').resolve()}"])
+        else:
+            flags[entry["file"]] = [*kept, "-xc++"]
+    return flags
+
+
+def main() -> int:
+    flags = flags_by_file(Path(sys.argv[1]))
+    files = sys.argv[2:] or subprocess.check_output(["git", "ls-files", "*.cpp", "*.cu"], text=True).splitlines()
+    # What this build leaves out, such as the fuzzers and the example, needs the project's own headers at most.
+    plain = ["-std=c++20", "-Isrc", "-Iinclude", "-Itests"]
+
+    def is_clean(file: str) -> bool:
+        command = ["clang-tidy-22", "--quiet", file, "--", *flags.get(str(Path(file).resolve()), plain)]
+        result = subprocess.run(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        if result.returncode != 0:
+            print(result.stdout, flush=True)
+        return result.returncode == 0
+
+    if not any("nvcc" in line for line in (Path(sys.argv[1]) / "compile_commands.json").read_text().splitlines()):
+        files = [file for file in files if not file.startswith("bench/cuda/")]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failures = list(pool.map(is_clean, files)).count(False)
+    print(f"clang-tidy: findings in {failures} of {len(files)} files")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
