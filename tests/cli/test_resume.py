@@ -124,7 +124,8 @@ def test_random_kills_lose_nothing(mlptrain, train):
 
 @pytest.mark.parametrize("stay_full", [0, 1])
 def test_a_failed_write_gives_one_message_and_loses_nothing(mlptrain, train, tmp_path, stay_full):
-    job = ("--epochs", 2, "--checkpoint-every", 0, "--hidden", 4)
+    # Three steps are cut into the same chunks, and so make the same writes, however busy the machine is.
+    job = ("--epochs", 3, "--bs", 1000, "--checkpoint-every", 0, "--hidden", 4)
     unbroken = train(*job, out="unbroken", env=shim(COUNTS="counts.json"))
     writes = json.loads((tmp_path / "counts.json").read_text())["writes"]
     assert writes > 30
