@@ -24,10 +24,14 @@ def cpu_resident(threads: int) -> Contender:
     return Contender("PyTorch", "resident, rand_like dropout", "resident", {}, threads)
 
 
+def sgemm(threads: int) -> Contender:
+    return Contender("floor", "sgemm", "sgemm", {}, threads)
+
+
 def cpu_field(threads: int) -> list[Contender]:
     return [
         cpu_engine(threads),
-        Contender("floor", "sgemm", "sgemm", {}, threads),
+        sgemm(threads),
         cpu_resident(threads),
         Contender("PyTorch", "torch.compile", "resident", {"compiler": "default"}, threads),
         Contender("PyTorch", "plain loop", "plain", {}, threads),

@@ -36,6 +36,14 @@ def step(session: Session) -> Results:
     yield "default", session.race(Workload(), contenders.gpu_field(session.quick))
 
 
+def threads(session: Session) -> Results:
+    """the cpu engine and sgemm on one thread, two and all, in many short turns (CPU)"""
+    if not session.on_gpu:
+        each_count = sorted({*THREAD_COUNTS, len(CPUS)})
+        field = [make(count) for make in (contenders.cpu_engine, contenders.sgemm) for count in each_count]
+        yield "default", session.race(Workload(), field, 3 if session.quick else 7)
+
+
 def tuning(session: Session) -> Results:
     """the fused engine's parameters (GPU)"""
     if session.on_gpu:
@@ -97,14 +105,14 @@ def command(session: Session) -> Results:
     """the whole command, beside a PyTorch script that only reads the file and trains"""
     csv = data.csv_file(session.scratch, 1)  # 40,000 rows are left after the test rows.
     epochs = 10_000 if session.on_gpu else 50
-    threads = None if session.on_gpu else THREAD_COUNTS[-1]
+    cpus = None if session.on_gpu else THREAD_COUNTS[-1]
 
     def train(count: int) -> processes.Finished:
-        return processes.run(_train(session, csv, count, "--device", session.device), session.deadline(), threads)
+        return processes.run(_train(session, csv, count, "--device", session.device), session.deadline(), cpus)
 
     runs = [train(epochs) for _ in range(3)]
     phases = json.loads(runs[-1].output)["seconds"]
-    yield "mlptrain", {"epochs": epochs, "threads": threads, "seconds": [run.seconds for run in runs], "phases": phases}
+    yield "mlptrain", {"epochs": epochs, "threads": cpus, "seconds": [run.seconds for run in runs], "phases": phases}
 
     if session.on_gpu:
         # Starting and ending cost the same in a longer run, so the difference is the cost of training.
@@ -112,12 +120,12 @@ def command(session: Session) -> Results:
         cpu_seconds = longer.cpu_seconds - statistics.median(run.cpu_seconds for run in runs)
         yield "host", {"cpu_share": cpu_seconds / (json.loads(longer.output)["seconds"]["train"] - phases["train"])}
 
-    rival = contenders.gpu_graph("bf16") if threads is None else contenders.cpu_resident(threads)
+    rival = contenders.gpu_graph("bf16") if cpus is None else contenders.cpu_resident(cpus)
     job = replace(session.job(Workload()), data=str(csv), steps=epochs * Workload().epoch_steps, samples=0)
-    with processes.start_worker(threads, session.on_gpu) as worker:
+    with processes.start_worker(cpus, session.on_gpu) as worker:
         worker.ask(request_for(rival, job), session.deadline())
         seconds = worker.finish(session.deadline()).seconds
-    yield f"PyTorch, {rival.variant}", {"epochs": epochs, "threads": threads, "seconds": [seconds]}
+    yield f"PyTorch, {rival.variant}", {"epochs": epochs, "threads": cpus, "seconds": [seconds]}
 
 
 def loading(session: Session) -> Results:
@@ -168,5 +176,5 @@ def counts(session: Session) -> Results:
 # In the order of their worth, for a run that is short of time.
 ALL: dict[str, Callable[[Session], Results]] = {
     part.__name__: part
-    for part in (step, tuning, command, members, validation, width, batch, loading, rows, crowding, counts)
+    for part in (step, tuning, command, members, validation, width, batch, loading, rows, threads, crowding, counts)
 }

@@ -96,8 +96,9 @@ def _machine_blocks(machine: Json) -> Iterator[str]:
         yield from ("### A step of the default model", _race_table(step["default"]))
     if "floors" in step:
         yield from ("### The card's floors", table(["Floor", "Measured"], _flat(step["floors"])))
-    for race in part(machine, "tuning").values():
-        yield from ("### Parameters of the fused engine", _race_table(race))
+    for name, title in (("tuning", "Parameters of the fused engine"), ("threads", "Scaling with threads")):
+        for race in part(machine, name).values():
+            yield from (f"### {title}", _race_table(race))
     commands = [
         [name, f"{result['epochs']:,}", str(result["threads"] or ""), spread(result["seconds"])]
         for name, result in part(machine, "command").items()

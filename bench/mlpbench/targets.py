@@ -47,7 +47,8 @@ def _validation(machine: Json, engine: str) -> Target:
 
 def cpu_targets(machine: Json) -> list[Target]:
     race = part(machine, "step").get("default")
-    one, two = (best_us(race, family="mlptrain", threads=threads) for threads in (1, 2))
+    one = best_us(race, family="mlptrain", threads=1)
+    scaling = ratio(*(best_us(part(machine, "threads").get("default"), family="mlptrain", threads=n) for n in (1, 2)))
     lead = ratio(best_us(race, family="PyTorch", threads=1), one)
     share = ratio(best_us(race, family="floor", threads=1), one)
     crowded = [
@@ -59,7 +60,7 @@ def cpu_targets(machine: Json) -> list[Target]:
     return [
         at_least("`cpu`, one thread: speed against the best PyTorch", 2, "×", lead),
         at_least("`cpu`, one thread: share of the core's sgemm rate", 70, "%", ratio(share, 0.01)),
-        at_least("`cpu`, two threads: speed against one", 1.8, "×", ratio(one, two)),
+        at_least("`cpu`, two threads: speed against one", 1.8, "×", scaling),
         at_most("Two runs side by side: time against one alone", 2.5, "×", max(filter(None, crowded), default=None)),
         _validation(machine, "cpu"),
         at_least("Loading CSV", 120, " MB/s", ratio(csv.get("file_bytes"), _median(csv, "seconds", 1e6))),
