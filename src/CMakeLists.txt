@@ -8,5 +8,6 @@ add_subdirectory(report)
 
 add_subdirectory(options)
 add_subdirectory(train)
+add_subdirectory(search)
 add_subdirectory(api)
 add_subdirectory(cli)

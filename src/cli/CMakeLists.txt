@@ -24,6 +24,10 @@ mlptrain_command(train mlptrain_train)
 mlptrain_command(resume mlptrain_train)
 
 # Finding the best model
+target_sources(mlptrain_cli PRIVATE search_console.cpp)
+mlptrain_command(tune mlptrain_search)
+mlptrain_command(sweep mlptrain_search)
+mlptrain_command(curve mlptrain_search)
 
 # Using a model
 target_sources(mlptrain_cli PRIVATE model_use.cpp)
@@ -32,7 +36,7 @@ mlptrain_command(eval mlptrain_model mlptrain_engines)
 
 # Reports and exports
 mlptrain_command(export mlptrain_export)
-mlptrain_command(report mlptrain_report)
+mlptrain_command(report mlptrain_report mlptrain_search)
 
 # This machine
 mlptrain_command(devices mlptrain_engines)

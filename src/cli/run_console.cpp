@@ -34,11 +34,6 @@ std::string losses_text(std::span<const EpochRecord> history) {
 
 std::string r2_text(double r2) { return std::isnan(r2) ? "undefined" : fmt::format("{:.6g}", r2); }
 
-std::string score_line(std::string_view label, const Score& score) {
-  return fmt::format("{:12}R² {}  RMSE {:.6g}  MAE {:.6g}  MSE {:.6g}\n", label, r2_text(score.r2), score.rmse,
-                     score.mae, score.mse);
-}
-
 std::string training_line(const FinishedRun& run) {
   const Outcome& outcome = run.outcome;
   const std::size_t members = outcome.model.members.size();
@@ -75,6 +70,11 @@ std::string duration_text(double seconds) {
   if (whole < 60) return fmt::format("{} s", whole);
   if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
   return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+std::string score_line(std::string_view label, const Score& score) {
+  return fmt::format("{:12}R² {}  RMSE {:.6g}  MAE {:.6g}  MSE {:.6g}\n", label, r2_text(score.r2), score.rmse,
+                     score.mae, score.mse);
 }
 
 std::string run_summary(const FinishedRun& run, const std::filesystem::path& folder) {

@@ -24,6 +24,8 @@ void add_folder_flags(Flags& flags, std::string& out, bool& force, const std::st
 
 std::string duration_text(double seconds);  // "0.42 s", "3 min 20 s", "2 h 05 min"
 
+std::string score_line(std::string_view label, const Score& score);
+
 // The summary for people: scores beside the linear baseline, and where the files are.
 std::string run_summary(const FinishedRun& run, const std::filesystem::path& folder);
 
