@@ -11,8 +11,7 @@ namespace {
 
 // The lists are of folded text.
 constexpr std::string_view kMissingMarkers =
-    "|na|n/a|n.a|n. a|nan|nan(ind)|qnan|nat|null|(null)|<na>|<null>|\\n|inf|infinity|\u221e|1.#inf|1.#ind|1.#qnan|"
-    "#n/a|#na|#nv|#n/d|#div/0!|#value!|#ref!|#num!|#name?|#null!|#wert!|#zahl!|#bezug!|#valeur!|";
+    "|na|n/a|n.a|n. a|nan|nan(ind)|qnan|nat|null|(null)|<na>|<null>|\\n|inf|infinity|\u221e|1.#inf|1.#ind|1.#qnan|";
 
 // A short phrase is a status when it has one of these words.
 constexpr std::string_view kStatusWords =
@@ -102,8 +101,8 @@ bool is_quantity(std::string_view folded) {
   const std::size_t end = std::min(rest.find_first_not_of("0123456789.,' "), rest.size());
   const std::string_view unit = rest.substr(end);
   const std::string_view number = rest.substr(0, rest.find_last_of("0123456789", end) + 1);
-  return mark_evidence(number) != MarkEvidence::kNotNumber && unit.size() <= 10 &&
-         unit.find_first_of("01456789") == std::string_view::npos && !(unit.starts_with('-') && unit.size() > 1);
+  return is_number(number) && unit.size() <= 10 && unit.find_first_of("01456789") == std::string_view::npos &&
+         !(unit.starts_with('-') && unit.size() > 1);
 }
 
 }  // namespace
@@ -120,16 +119,22 @@ CellClassifier::CellClassifier(const std::vector<std::string>& na) {
 CellKind CellClassifier::classify(std::string_view text) const {
   constexpr std::size_t kMaxShortBytes = 64;
   if (text.empty()) return CellKind::kMissing;
-  if (mark_evidence(text) != MarkEvidence::kNotNumber) return CellKind::kNumber;
+  if (is_number(text)) return CellKind::kNumber;
   if (text.size() > kMaxShortBytes && na_words_.empty()) return CellKind::kText;
   const std::string folded = fold(text);
   if (std::ranges::find(na_words_, folded) != na_words_.end()) return CellKind::kMissing;
   if (text.size() > kMaxShortBytes) return CellKind::kText;
   if (std::ranges::any_of(folded, is_digit) && is_time(folded)) return CellKind::kTime;
   if (folded == "true" || folded == "false") return CellKind::kBoolean;
-  if (is_missing_marker(folded)) return CellKind::kMissing;
+  if (is_missing_marker(folded) || is_spreadsheet_error(text)) return CellKind::kMissing;
   if (is_status(folded)) return CellKind::kStatus;
   return is_quantity(folded) ? CellKind::kQuantity : CellKind::kText;
+}
+
+bool is_spreadsheet_error(std::string_view text) {
+  if (text.size() < 3 || text[0] != '#' || text.find(' ') != std::string_view::npos) return false;
+  return text.ends_with('!') || text.ends_with('?') || text.find_first_not_of('#') == std::string_view::npos ||
+         is_listed("|#n/a|#na|#nv|#n/d|#n/b|", fold(text));
 }
 
 bool looks_like_unit(std::string_view text) {

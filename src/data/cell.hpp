@@ -41,6 +41,9 @@ class CellClassifier {
   std::vector<double> na_numbers_;
 };
 
+// "#N/A", "#DIV/0!" and their translations, or the "####" of a column that was too narrow.
+bool is_spreadsheet_error(std::string_view text);
+
 // "rpm", "[kW]", "m/s": what stands in a row of units.
 bool looks_like_unit(std::string_view text);
 

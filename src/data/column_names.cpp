@@ -23,9 +23,9 @@ ColumnNames::ColumnNames(const std::vector<std::string>& header, std::string fil
     const std::string name = names_[i];
     if (uses[name] > 1) {
       while (uses.contains(names_[i])) names_[i] = fmt::format("{} ({})", name, ++numbers[name]);
-      by_folded_name_.emplace(fold(name), i);
+      by_folded_name_.emplace(fold_name(name), i);
     }
-    by_folded_name_.emplace(fold(names_[i]), i);
+    by_folded_name_.emplace(fold_name(names_[i]), i);
   }
 }
 
@@ -34,7 +34,7 @@ std::vector<std::size_t> ColumnNames::find(const std::vector<std::string>& names
   std::vector<std::string> absent;
   std::set<std::size_t> taken;
   for (const std::string& name : names) {
-    const auto [begin, end] = by_folded_name_.equal_range(fold(name));
+    const auto [begin, end] = by_folded_name_.equal_range(fold_name(name));
     auto match = std::find_if(begin, end, [&](const auto& entry) { return names_[entry.second] == trim(name); });
     if (match == end && std::distance(begin, end) > 1) {
       throw InputError(fmt::format("{}: {}, which {}, could be column {} or {}", file_, quote(name), wanted_by,

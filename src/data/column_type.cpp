@@ -51,7 +51,7 @@ struct Steps {
 };
 
 Steps steps_of(const TableColumn& column) {
-  constexpr std::size_t kEnoughRows = 100'000;
+  constexpr std::size_t kEnoughRows = 20'000;
   Steps steps;
   for (std::size_t row = 1; row < std::min(column.cells.size(), kEnoughRows); ++row) {
     const double step = column.cells[row] - column.cells[row - 1];
@@ -62,6 +62,31 @@ Steps steps_of(const TableColumn& column) {
     steps.by_one += std::abs(step) == 1 ? 1 : 0;
   }
   return steps;
+}
+
+bool is_clock(const TableColumn& column, const Steps& steps) {
+  const std::string folded = fold(column.name);
+  const std::string_view name = trim(std::string_view(folded).substr(0, folded.find_first_of("([")));
+  if (is_listed("|timestamp|time stamp|datetime|date time|date|unix time|unixtime|", name)) return true;
+  const bool time_name = is_listed("|time|ts|x value|epoch|seconds|millis|zeit|t s|t ms|", name) ||
+                         name.starts_with("time ") || name.starts_with("timestamp") || name.starts_with("elapsed") ||
+                         (name == "t" && column.name.starts_with('t'));  // T is a temperature.
+  if (time_name) return steps.one_way();
+  const auto is_unix_time = [](double value) {
+    return (value > 1.2e9 && value < 2.2e9) || (value > 1.2e12 && value < 2.2e12);  // In seconds or milliseconds.
+  };
+  return steps.count >= 20 && steps.down == 0 && 2 * steps.up > steps.count && all_numbers(column, is_unix_time);
+}
+
+// Any column that counts by one; with a counter's name, one with gaps or restarts; a data frame's index in any order.
+bool is_counter(const TableColumn& column, const Steps& steps) {
+  const std::string name = fold(column.name);
+  const bool index = column.blank_name || name.starts_with("unnamed: ") || is_listed("|#|row|row id|rowid|", name);
+  const bool named =
+      is_listed("|index|idx|id|record|rec|num|number|no|nr|n|sample|scan|seq|sequence|line|counter|", name);
+  const double moves = named ? steps.up + steps.down : steps.by_one;
+  const bool counts = steps.count >= 4 && steps.one_way() && moves >= 0.9 * steps.count;
+  return (index || counts) && all_numbers(column, is_whole);
 }
 
 [[noreturn]] void refuse_cell(const Table& table, const TableColumn& column, const Sighting& cell,
@@ -79,7 +104,7 @@ std::string complaint(CellKind kind, const std::string& found) {
   const std::string_view remedy =
       kind == CellKind::kOtherMark ? "Its decimal mark is not the one used before it; see --decimal"
       : kind == CellKind::kQuantity
-          ? "Keep units and other signs out of the cells, or leave the column out with --ignore"
+          ? "Write plain numbers, without units or brackets, or leave the column out with --ignore"
           : "If that marks a missing value, name it with --na; --ignore leaves the column out";
   return fmt::format("expected a number, found {}. {}", found, remedy);
 }
@@ -191,27 +216,9 @@ std::string_view name_of(ColumnType type) {
 }
 
 std::optional<std::string_view> position_kind(const TableColumn& column) {
-  const std::string name = column.named ? fold(column.name) : "";
-  const std::string_view bare_name = trim(std::string_view(name).substr(0, name.find_first_of("([")));
-  if (is_listed("|timestamp|time stamp|datetime|date time|date|unix time|unixtime|", bare_name)) return "timestamp";
   const Steps steps = steps_of(column);
-  const bool time_name = is_listed("|time|t|ts|x value|elapsed|elapsed time|epoch|seconds|millis|zeit|", bare_name) ||
-                         bare_name.starts_with("time ") || bare_name.starts_with("timestamp");
-  if (time_name && steps.one_way()) return "timestamp";
-
-  const bool index_name = name.starts_with("unnamed: ") || is_listed("|#|index|idx|id|row|row id|rowid|", name);
-  const bool counter_name = is_listed("|record|rec|num|number|no|nr|n|sample|scan|seq|sequence|line|counter|", name);
-  const bool counts = steps.count >= 4 && steps.one_way() && steps.by_one >= 0.9 * steps.count;
-  const bool labels = index_name || ((counter_name || name.empty()) && steps.one_way() &&
-                                     steps.up + steps.down >= 0.9 * steps.count && steps.count >= 4);
-  if ((counts || labels) && all_numbers(column, is_whole)) return "row counter";
-
-  const auto is_unix_time = [](double value) {
-    return (value > 1.2e9 && value < 2.2e9) || (value > 1.2e12 && value < 2.2e12);
-  };
-  if (steps.count >= 20 && steps.down == 0 && 2 * steps.up > steps.count && all_numbers(column, is_unix_time)) {
-    return "timestamp";
-  }
+  if (is_clock(column, steps)) return name_of(ColumnType::kTimestamp);
+  if (is_counter(column, steps)) return "row counter";
   return std::nullopt;
 }
 

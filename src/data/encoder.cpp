@@ -14,7 +14,7 @@
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kStripRows = 256;  // Their encoded rows stay in cache while column after column is written.
+constexpr std::size_t kStripRows = 1024;  // Their encoded rows stay in cache while column after column is written.
 constexpr int kUnseenLevel = -1;
 constexpr int kMissingLevel = -2;
 
@@ -81,6 +81,9 @@ std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
     const bool binary = (fitted.min == 0 || fitted.min == 1) && (fitted.max == 0 || fitted.max == 1);
     if (fitted.kind != ColumnKind::kCategory) require_numbers(table, source, binary);
     if (strict_) require_no_missing(table, source, fitted.kind);
+    if (const Sighting& status = source.seen(CellKind::kStatus); status.count > 0 && fitted.levels.empty()) {
+      tallies_[i].status = status.text;
+    }
     if (i >= schema_.features.size()) {
       tallies_[i].missing += source.seen(CellKind::kMissing).count + source.seen(CellKind::kStatus).count;
     }
@@ -96,6 +99,7 @@ void Encoder::encode_numbers(const Strip& strip, Tally& tally) {
   const double margin = column.max / 2 - column.min / 2;
   const double low = column.min - margin, high = column.max + margin;
   float* out = strip.out;
+  std::uint64_t hash = tally.hash;
   for (const RowIndex row : strip.rows) {
     double value = strip.source.cells[row];
     if (std::isnan(value)) {
@@ -111,10 +115,11 @@ void Encoder::encode_numbers(const Strip& strip, Tally& tally) {
                       "value, name it with --na",
                       strip.table.file, strip.table.first_row + row + 1, quote(column.name), value));
     }
-    tally.hash = mix(tally.hash, std::bit_cast<std::uint64_t>(value + 0.0));  // -0 + 0 is 0.
+    hash = mix(hash, std::bit_cast<std::uint64_t>(value + 0.0));  // -0 + 0 is 0.
     *out = static_cast<float>(scaled);
     out += strip.stride;
   }
+  tally.hash = hash;
 }
 
 // An unseen level is none of the known ones.
@@ -180,7 +185,9 @@ void Encoder::add_notes(DataNotes& notes) const {
     const Column& fitted = column(i);
     const bool feature = i < schema_.features.size();
     if (tally.missing > 0) {
-      (feature ? filled : dropped).push_back(fmt::format("{} ({})", fitted.name, counted(tally.missing, "cell")));
+      (feature ? filled : dropped)
+          .push_back(fmt::format("{} ({}{})", fitted.name, counted(tally.missing, "cell"),
+                                 tally.status.empty() ? "" : ", such as " + quote(tally.status)));
     }
     if (tally.strange == 0) continue;
     const std::string count =

@@ -36,7 +36,8 @@ class Encoder {
   struct Tally {
     std::int64_t missing = 0;
     std::int64_t strange = 0;  // Unseen levels, or values far outside the training range.
-    std::string example;
+    std::string example;       // Of those.
+    std::string status;        // A word that was taken to mean "missing".
     std::uint64_t hash = 0;
   };
 

@@ -47,8 +47,8 @@ Body survey_body(std::span<const StoredRecord> records, const CellClassifier& cl
   std::size_t rows = 0;
   for (const Record& record : std::views::reverse(records)) {
     if (record.cells.size() != body.width || is_comment(record)) continue;
-    if (++rows > kBodyRows) break;
     body.used = std::max(body.used, record.used());
+    if (++rows > kBodyRows) continue;
     std::vector<CellKind> kinds;
     for (const std::string_view cell : record.cells) kinds.push_back(classifier.classify(cell));
     const auto count = static_cast<int>(std::ranges::count_if(kinds, is_value));
@@ -161,15 +161,18 @@ class HeaderFinder {
   [[nodiscard]] StoredRecord uncommented(StoredRecord record) const {
     if (!is_comment(record)) return record;
     std::string_view& first = record.cells.front();
-    first = trim(first.substr(1));
-    if (first.empty() && record.cells.size() > body_.width) record.cells.erase(record.cells.begin());
+    if (first != "#") {
+      first = trim(first.substr(1));
+    } else if (record.cells.size() > body_.width) {
+      record.cells.erase(record.cells.begin());
+    }
     return record;
   }
 
   [[nodiscard]] int names_found(const Record& record) const {
     std::set<std::string> found;
     for (const std::string_view cell : record.cells) {
-      if (std::string name = fold(cell); hints_.names.contains(name)) found.insert(std::move(name));
+      if (std::string name = fold_name(cell); hints_.names.contains(name)) found.insert(std::move(name));
     }
     return static_cast<int>(found.size());
   }
@@ -185,6 +188,7 @@ class HeaderFinder {
 
   // The best row of names before `end`. Among equals the lowest, since titles stand above a header.
   [[nodiscard]] std::optional<std::size_t> best_names_before(std::size_t end) const {
+    if (end > 1 && records_[0].cells.front() == "TOA5") return 1;  // Campbell's loggers: station, names, units.
     std::optional<std::size_t> best;
     std::tuple<int, bool, int> best_rank;
     for (std::size_t i = 0; i < end; ++i) {
@@ -192,7 +196,6 @@ class HeaderFinder {
       if (!fits(record) || 2 * filled(record) < body_.used + (body_.used > 2 ? 1 : 0)) continue;
       const Tally cells = tally(record);
       if (cells.values > 0 && cells.labels == 0) continue;
-      if (i == 0 && record.cells.front() == "TOA5") return end > 1 ? std::optional<std::size_t>(1) : std::nullopt;
       const std::tuple rank = {names_found(record), cells.labels > cells.values, name_score(record)};
       // Where the table has no values, its rows are all as good as names.
       if (!best || (body_.most_values > 0 ? rank >= best_rank : std::get<0>(rank) > std::get<0>(best_rank))) {
@@ -228,7 +231,7 @@ class HeaderFinder {
     for (std::size_t i = data; i-- > 0;) {
       const Record& record = records_[i];
       if (is_comment(record) || is_sparse_data(record)) continue;
-      const bool names = record.used() >= 2 && 2 * filled(record) >= body_.used && numbers_in(record).empty();
+      const bool names = record.used() >= 2 && 3 * filled(record) >= body_.used && numbers_in(record).empty();
       return names && !fits(record) ? std::optional(i) : std::nullopt;
     }
     return std::nullopt;
@@ -239,7 +242,7 @@ class HeaderFinder {
     const std::vector<double> numbers = numbers_in(records_[row]);
     if (tally(records_[row]).labels > 0) return is_ordered(numbers) ? Verdict::kNames : Verdict::kUnsure;
     const auto below = records_.subspan(row + 1).first(std::min(kBodyRows, records_.size() - row - 1));
-    if (numbers.size() < 2 || numbers.size() < filled(records_[row]) || below.size() < 3 || !is_ordered(numbers)) {
+    if (numbers.size() < 2 || below.size() < 3 || !is_ordered(numbers)) {
       return Verdict::kData;
     }
     const auto rows_that = [&](const auto& test) {
@@ -301,8 +304,9 @@ HeaderSearch find_header(std::span<StoredRecord> records, const HeaderHints& hin
 }
 
 bool is_comment(const Record& record) {
-  return !record.cells.empty() && record.cells[0].starts_with('#') &&
-         CellClassifier({}).classify(record.cells[0]) != CellKind::kMissing;
+  if (record.cells.empty() || !record.cells[0].starts_with('#')) return false;
+  const bool banner = record.used() == 1 && record.cells[0].ends_with('#');
+  return banner || !is_spreadsheet_error(record.cells[0]);
 }
 
 }  // namespace mlptrain

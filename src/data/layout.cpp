@@ -68,7 +68,7 @@ bool hides_delimiter(const Reading& reading) {
   const Record& first =
       reading.records[std::min(reading.search.header.value_or(reading.search.first_row), reading.records.size() - 1)];
   return std::ranges::any_of(first.cells, [&](std::string_view cell) {
-    const bool number = reading.delimiter == kSpaces && mark_evidence(cell) != MarkEvidence::kNotNumber;
+    const bool number = reading.delimiter == kSpaces && is_number(cell);
     return !number && cell.find_first_of(",;|\t") != std::string_view::npos;
   });
 }
@@ -147,7 +147,7 @@ void survey_last_cells(Layout& layout, std::span<const StoredRecord> rows) {
   for (const Record& row : rows) {
     if (row.cells.size() <= last || !row.terminated) continue;
     layout.last_cell_filled &= !row.cells[last].empty();
-    if (mark_evidence(row.cells[last]) == MarkEvidence::kNotNumber) continue;
+    if (!is_number(row.cells[last])) continue;
     decimals.insert(decimals_of(row.cells[last]));
     ++count;
   }
@@ -197,7 +197,7 @@ Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClas
   if (options.header_row.value_or(0) < 0) throw InputError("--header-row: expected a line number, or 0");
   const char given_mark = options.decimal.empty() ? kUnsettledMark : parse_decimal_mark(options.decimal);
   HeaderHints hints = {classifier, {}, options.header_row};
-  for (const std::string& name : names) hints.names.insert(fold(name));
+  for (const std::string& name : names) hints.names.insert(fold_name(name));
   // However far down the header is, the sample starts there.
   lines.skip_to(options.header_row.value_or(0));
 

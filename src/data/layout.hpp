@@ -15,7 +15,7 @@
 
 namespace mlptrain {
 
-inline constexpr char kUnsettledMark = 0;
+inline constexpr char kUnsettledMark = '0';  // No number has a digit where its mark would be.
 
 struct Layout {
   char delimiter = ',';

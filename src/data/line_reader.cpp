@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -67,6 +68,11 @@ class LineReader::Source {
     bytes_.resize(kept + count);
     if (count == 0) return kept == 0 ? Outcome::kEnd : Outcome::kUndecodable;
 
+    if (encoding_ == "UTF-8" && is_ascii(bytes_)) {  // Already decoded; iconv would take a third of a load's time.
+      text += bytes_;
+      bytes_.clear();
+      return Outcome::kMore;
+    }
     char* in = bytes_.data();
     std::size_t in_left = bytes_.size();
     int error = E2BIG;

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <cmath>
+#include <cstddef>
+#include <memory>
 #include <string_view>
 
 #include "engines/host/limits.hpp"
@@ -11,6 +14,12 @@
 namespace mlptrain {
 
 inline double usable_memory_bytes() { return available_host_bytes().value_or(HUGE_VAL); }
+
+// For memory not yet touched: far fewer page faults. Only a hint, so its failure does not matter.
+inline void prefer_huge_pages(void* memory, std::size_t bytes) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  if (std::align(kHugePage, kHugePage, memory, bytes)) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 [[noreturn]] inline void refuse_size(std::string_view file, double needed_bytes, double usable_bytes) {
   throw InputError(

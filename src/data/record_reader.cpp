@@ -3,7 +3,9 @@
 #include <csv.h>
 
 #include <algorithm>
+#include <array>
 #include <new>
+#include <span>
 #include <utility>
 
 #include "data/words.hpp"
@@ -11,13 +13,23 @@
 namespace mlptrain {
 namespace {
 
+// The delimiters are found first, with no branch that depends on a cell's length.
 void split_at(std::string_view text, char delimiter, std::vector<std::string_view>& cells) {
-  while (cells.size() <= kMaxColumns) {
-    const std::size_t end = text.find(delimiter);
-    cells.push_back(trim(text.substr(0, end)));
-    if (end == std::string_view::npos) return;
-    text.remove_prefix(end + 1);
+  constexpr std::size_t kPiece = 256;
+  std::array<const char*, kPiece> ends;
+  const char* begin = text.begin();
+  for (; !text.empty() && cells.size() <= kMaxColumns; text.remove_prefix(std::min(text.size(), kPiece))) {
+    std::size_t count = 0;
+#pragma GCC unroll 8
+    for (const char& c : text.substr(0, kPiece)) {
+      ends[count] = &c;
+      count += c == delimiter ? 1 : 0;
+    }
+    cells.resize(cells.size() + count);
+    std::string_view* cell = cells.data() + cells.size() - count;
+    for (const char* end : std::span(ends).first(count)) *cell++ = trim({std::exchange(begin, end + 1), end});
   }
+  cells.push_back(trim({begin, text.begin()}));
 }
 
 void split_at_spaces(std::string_view text, std::vector<std::string_view>& cells) {
@@ -117,12 +129,16 @@ RecordReader::~RecordReader() = default;
 
 bool RecordReader::next_line(Line& line) {
   while (lines_.next(line)) {
-    if (line.number == 1) labview_ = line.text.starts_with("LabVIEW Measurement");
+    if (line.number == 1) labview_ = trim(line.text.substr(0, line.text.find(','))) == "LabVIEW Measurement";
     if (line.text.starts_with("X_Value") && line.text.ends_with("Comment")) {
       labview_ = true;
       labview_columns_ = std::ranges::count(line.text, delimiter_);  // All but the comment.
     }
-    if (line.number >= first_line_ && !(labview_ && is_labview_setting(line.text))) return true;
+    if (labview_ && is_labview_setting(line.text)) {
+      ++labview_settings_;
+    } else if (line.number >= first_line_) {
+      return true;
+    }
   }
   return false;
 }

@@ -46,6 +46,7 @@ class RecordReader {
   bool next(Record& record);
 
   [[nodiscard]] const LineReader& lines() const { return lines_; }
+  [[nodiscard]] std::int64_t labview_settings() const { return labview_settings_; }  // Lines left out so far.
 
  private:
   class QuoteParser;
@@ -59,6 +60,7 @@ class RecordReader {
   std::unique_ptr<QuoteParser> quotes_;
   bool labview_ = false;
   std::size_t labview_columns_ = 0;
+  std::int64_t labview_settings_ = 0;
 };
 
 }  // namespace mlptrain

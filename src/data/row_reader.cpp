@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "data/number.hpp"
@@ -34,28 +35,24 @@ bool RowReader::fits(const Record& record) const {
 }
 
 bool RowReader::repeats_top(const Record& record) const {
-  constexpr std::size_t kNoCoincidence = 5;
-  for (const Record& top : layout_.top) {
-    if (top.cells.front() != record.cells.front() &&
-        !is_letter(record.cells.front().empty() ? ' ' : record.cells[0][0])) {
-      continue;
-    }
-    const std::size_t used = top.used();
-    const auto same = [](std::string_view a, std::string_view b) {
-      return a == b || (a.size() == b.size() && fold(a) == fold(b));
-    };
-    if (used != record.used() || !std::equal(top.cells.begin(), top.cells.begin() + static_cast<std::ptrdiff_t>(used),
-                                             record.cells.begin(), same)) {
-      continue;
-    }
-    // A short header of numbers can equal a data row.
-    if (used >= kNoCoincidence || !std::all_of(top.cells.begin(), top.cells.end(), [](std::string_view cell) {
-          return cell.empty() || mark_evidence(cell) != MarkEvidence::kNotNumber;
-        })) {
-      return true;
-    }
-  }
-  return false;
+  constexpr std::size_t kNoCoincidence = 5;  // A shorter header of numbers can equal a data row.
+  const auto same = [](std::string_view a, std::string_view b) {
+    return a.size() == b.size() && (a == b || (is_letter(a[0]) && fold(a) == fold(b)));
+  };
+  const auto is_word = [](std::string_view cell) { return !cell.empty() && !is_number(cell); };
+  const auto cells = std::span(record.cells).first(record.used());
+  return std::ranges::any_of(layout_.top, [&](const Record& top) {
+    return std::ranges::equal(std::span(top.cells).first(top.used()), cells, same) &&
+           (cells.size() >= kNoCoincidence || std::ranges::any_of(cells, is_word));
+  });
+}
+
+// Words where a row should open with a value, or a lone remark; "End of report", or a closing code fence.
+bool RowReader::is_footer(const Record& record, bool whole) const {
+  const bool opens_with_value = layout_.holds_values.front();
+  if (!opens_with_value && (whole || !record.terminated)) return false;
+  if (layout_.names.size() == 1 || (record.used() > 1 && (whole || !opens_with_value))) return false;
+  return classifier_.classify(record.cells[0]) == CellKind::kText && std::ranges::none_of(record.cells, is_number);
 }
 
 // A writer that was stopped leaves no line end, and too few cells or too little of the last.
@@ -64,8 +61,8 @@ bool RowReader::is_cut_short(const Record& record) const {
   if (record.open_quote || record.cells.size() < layout_.min_cells) return true;
   if (record.cells.size() != layout_.names.size() || !layout_.holds_values.back()) return false;
   const std::string_view last = record.cells.back();
-  if (mark_evidence(last) != MarkEvidence::kNotNumber) return decimals_of(last) < layout_.last_cell_decimals;
-  return has_digit(last) && mark_evidence(std::string(last) + "0") != MarkEvidence::kNotNumber;
+  if (is_number(last)) return decimals_of(last) < layout_.last_cell_decimals;
+  return has_digit(last) && is_number(std::string(last) + "0");
 }
 
 RowReader::Role RowReader::role_by_label(const Record& record) const {
@@ -90,9 +87,7 @@ RowReader::Role RowReader::role_of(const Record& record) const {
   }
   if (repeats_top(record)) return Role::kRepeat;
   if (const Role role = role_by_label(record); role != Role::kData) return role;
-  const bool lone_text = record.used() == 1 && layout_.names.size() > 1 && (!whole || layout_.holds_values.front()) &&
-                         classifier_.classify(record.cells[0]) == CellKind::kText && record.terminated;
-  if (lone_text) return Role::kFooter;
+  if (is_footer(record, whole)) return Role::kFooter;
   if (is_cut_short(record)) return Role::kCutShort;
   const bool swallowed_rows = record.last_line > record.line && record.fewest_delimiters + 1 >= layout_.min_cells &&
                               layout_.min_cells > 2 && layout_.delimiter != kSpaces;
@@ -143,7 +138,8 @@ const Record* RowReader::next() {
       ++skipped_[role];
     }
   }
-  for (; !held_.empty(); held_.pop_front()) ++skipped_[held_.front().used() > 1 ? Role::kTotals : Role::kFooter];
+  for (; !held_.empty(); held_.pop_front())
+    ++skipped_[role_by_label(held_.front()) == Role::kData ? Role::kFooter : Role::kTotals];
   return nullptr;
 }
 
@@ -154,6 +150,7 @@ std::vector<std::string> RowReader::skipped() const {
                                                           {Role::kTotals, "totals row"},
                                                           {Role::kFooter, "closing line"}};
   std::vector<std::string> items;
+  if (records_.labview_settings() > 0) items.push_back(counted(records_.labview_settings(), "LabVIEW setting"));
   if (layout_.lines_above > 0) items.push_back(counted(layout_.lines_above, "line") + " above the table");
   if (layout_.unit_rows > 0) items.push_back(counted(layout_.unit_rows, "unit row") + " below the header");
   for (const auto& [role, count] : skipped_) items.push_back(counted(count, kNouns.at(role)));

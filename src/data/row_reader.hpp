@@ -43,6 +43,7 @@ class RowReader {
 
   [[nodiscard]] bool fits(const Record& record) const;
   [[nodiscard]] bool repeats_top(const Record& record) const;
+  [[nodiscard]] bool is_footer(const Record& record, bool whole) const;
   [[nodiscard]] bool is_cut_short(const Record& record) const;
   [[nodiscard]] Role role_of(const Record& record) const;
   [[nodiscard]] Role role_by_label(const Record& record) const;

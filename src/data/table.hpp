@@ -1,6 +1,7 @@
 // A file's data rows, cell by cell, before any column has a type.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -22,21 +23,26 @@ inline std::size_t word_of(double cell) { return std::bit_cast<std::uint64_t>(ce
 class Cells {
  public:
   void push_back(double cell) {
-    if (size_++ % kBlock == 0) blocks_.emplace_back().reserve(size_ > 1 ? kBlock : 0);
-    blocks_.back().push_back(cell);
+    if (size_ == capacity_) grow();
+    blocks_[size_ / kBlock][size_ % kBlock] = cell;
+    ++size_;
   }
-  void pop_back() {
-    blocks_.back().pop_back();
-    if (--size_ % kBlock == 0) blocks_.pop_back();
-  }
+  void pop_back() { --size_; }
   double operator[](std::size_t row) const { return blocks_[row / kBlock][row % kBlock]; }
   [[nodiscard]] std::size_t size() const { return size_; }
 
  private:
   static constexpr std::size_t kBlock = 4096;
 
+  // The first block starts small, for tables that are wide and short.
+  [[gnu::noinline]] void grow() {
+    if (capacity_ % kBlock == 0) blocks_.emplace_back();
+    blocks_.back().resize(std::clamp<std::size_t>(2 * capacity_, 8, kBlock));
+    capacity_ = (blocks_.size() - 1) * kBlock + blocks_.back().size();
+  }
+
   std::vector<std::vector<double>> blocks_;
-  std::size_t size_ = 0;
+  std::size_t size_ = 0, capacity_ = 0;
 };
 
 struct Word {
@@ -53,7 +59,7 @@ struct Sighting {
 
 struct TableColumn {
   std::string name;
-  bool named = true;  // Or else `name` is made up.
+  bool blank_name = false;  // In the header, so that `name` is made up.
   Cells cells;
   std::vector<Word> words = {Word()};  // Word 0 stands for a missing cell, and for any word that was not kept.
   bool words_lost = false;             // It has far too many to be a category.

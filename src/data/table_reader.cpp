@@ -25,6 +25,10 @@ char settle_mark(std::string_view text, bool assume_point) {
   return evidence == MarkEvidence::kComma ? ',' : kUnsettledMark;
 }
 
+bool same_shape(std::string_view a, std::string_view b) {
+  return !a.empty() && std::ranges::equal(a, b, [](char x, char y) { return x == y || (is_digit(x) && is_digit(y)); });
+}
+
 bool has_mark(std::string_view text) {
   return std::ranges::any_of(text, [](char c) { return c == '.' || c == ','; });
 }
@@ -53,13 +57,13 @@ void TableReader::select(std::size_t column, bool known_category) {
 void TableReader::start_column(const Selected& selected) {
   TableColumn& column = table_.columns.emplace_back();
   column.name = names_[selected.index];
-  column.named = !layout_.names[selected.index].empty();
+  column.blank_name = layout_.header_line > 0 && layout_.names[selected.index].empty();
 }
 
 Table TableReader::take() {
   Table table = std::exchange(table_, {table_.file, table_.first_row + table_.rows, 0, {}});
   for (Selected& selected : selected_) {
-    selected.word_indices.clear();
+    selected.known_words.clear();
     start_column(selected);
   }
   return table;
@@ -67,8 +71,18 @@ Table TableReader::take() {
 
 void TableReader::read(std::int64_t rows) {
   for (std::int64_t count = 0; count < rows && row_ != nullptr; ++count) {
-    for (std::size_t i = 0; i < selected_.size(); ++i) {
-      store(row_->cells[selected_[i].index], selected_[i], table_.columns[i]);
+    TableColumn* column = table_.columns.data();
+    for (Selected& selected : selected_) {
+      const std::string_view text = row_->cells[selected.index];
+      selected.sum += selected.last;
+      selected.peak = std::max(selected.peak, std::abs(selected.last));
+      // To an unsettled column, only whole numbers are short.
+      double cell = selected.last = parse_short_number(text, selected.decimal_mark);
+      selected.last_kind = CellKind::kNumber;
+      if (std::isnan(cell) || classifier_.is_missing_code(cell)) cell = read_cell(text, selected, *column);
+      column->cells.push_back(cell);
+      ++column->seen(selected.last_kind).count;
+      ++column;
     }
     if (++table_.rows % kRowsBetweenChecks == 0) check_size();
     row_ = rows_.next();
@@ -76,51 +90,49 @@ void TableReader::read(std::int64_t rows) {
   }
 }
 
-void TableReader::store(std::string_view text, Selected& selected, TableColumn& column) {
-  selected.sum += selected.last;
-  selected.peak = std::max(selected.peak, std::abs(selected.last));
+double TableReader::read_cell(std::string_view text, Selected& selected, TableColumn& column) const {
+  selected.last = 0;
+  if (column.words_lost && same_shape(text, selected.last_time)) {  // Spares each timestamp the classifier.
+    selected.last_kind = CellKind::kTime;
+    return word_cell(0);
+  }
+  const bool needs_mark = selected.decimal_mark == kUnsettledMark && has_mark(text);
+  if (needs_mark) selected.decimal_mark = settle_mark(text, layout_.assume_point);
   std::optional<double> number;
-  if (selected.decimal_mark == kUnsettledMark && has_mark(text)) {
-    selected.decimal_mark = settle_mark(text, layout_.assume_point);
-    if (selected.decimal_mark != kUnsettledMark) number = parse_number(text, selected.decimal_mark);
-  } else {
+  if (!needs_mark || selected.decimal_mark != kUnsettledMark) {
     number = parse_number(text, selected.decimal_mark == ',' ? ',' : '.');
   }
-  if (number && std::isfinite(*number) && !classifier_.is_missing_code(*number)) {
-    column.cells.push_back(*number);
-    ++column.seen(CellKind::kNumber).count;
-    selected.last = *number;
-    selected.last_kind = CellKind::kNumber;
-    return;
+  if (number && std::isfinite(*number) && !classifier_.is_missing_code(*number)) return selected.last = *number;
+
+  selected.last_kind = CellKind::kMissing;
+  const double cell = number || text.empty() ? word_cell(0) : read_word(text, selected, column);
+  if (Sighting& sighting = column.seen(selected.last_kind); sighting.count == 0) {
+    sighting = {0, row_->line, std::string(text)};
   }
-  if (number) column.cells.push_back(word_cell(0));
-  selected.last = 0;
-  selected.last_kind = number ? CellKind::kMissing : store_word(text, selected, column);
-  Sighting& sighting = column.seen(selected.last_kind);
-  if (sighting.count++ == 0) sighting = {1, row_->line, std::string(text)};
+  return cell;
 }
 
-CellKind TableReader::store_word(std::string_view text, Selected& selected, TableColumn& column) {
-  std::size_t index = 0;
-  CellKind kind = CellKind::kMissing;
-  if (const auto known = selected.word_indices.find(text); known != selected.word_indices.end()) {
-    index = known->second;
-    kind = column.words[index].kind;
-  } else if (!text.empty()) {
-    kind = classifier_.classify(text);
-    if (kind == CellKind::kNumber) {
-      kind = selected.decimal_mark == kUnsettledMark ? CellKind::kEitherMark : CellKind::kOtherMark;
-    }
-    if (column.words.size() < kMaxWords || selected.keeps_all_words) {
-      index = column.words.size();
-      column.words.push_back({std::string(text), kind});
-      selected.word_indices.emplace(text, index);
-    } else {
-      column.words_lost = true;
-    }
+double TableReader::read_word(std::string_view text, Selected& selected, TableColumn& column) const {
+  if (const auto known = selected.known_words.find(text); known != selected.known_words.end()) {
+    selected.last_kind = known->second.kind;
+    return known->second.cell;
   }
-  column.cells.push_back(kind == CellKind::kBoolean ? static_cast<double>(fold(text) == "true") : word_cell(index));
-  return kind;
+  CellKind kind = classifier_.classify(text);
+  if (kind == CellKind::kNumber) {
+    kind = selected.decimal_mark == kUnsettledMark ? CellKind::kEitherMark : CellKind::kOtherMark;
+  }
+  selected.last_kind = kind;
+  const bool kept = column.words.size() < kMaxWords || selected.keeps_all_words;
+  const double cell = kind == CellKind::kBoolean ? static_cast<double>(fold(text) == "true")
+                                                 : word_cell(kept ? column.words.size() : 0);
+  if (kept) {
+    column.words.push_back({std::string(text), kind});
+    selected.known_words.emplace(text, KnownWord{cell, kind});
+  } else {
+    column.words_lost = true;
+    if (kind == CellKind::kTime) selected.last_time = text;
+  }
+  return cell;
 }
 
 // The last row is totals if most of its numbers are their columns' sums, and larger than anything above them.

@@ -43,11 +43,17 @@ class TableReader {
     using is_transparent = void;
   };
 
+  struct KnownWord {
+    double cell;
+    CellKind kind;
+  };
+
   struct Selected {
     std::size_t index = 0;
     char decimal_mark = kUnsettledMark;
     bool keeps_all_words = false;
-    std::unordered_map<std::string, std::size_t, TextHash, std::equal_to<>> word_indices = {};
+    std::unordered_map<std::string, KnownWord, TextHash, std::equal_to<>> known_words = {};
+    std::string last_time = {};
     // For telling a totals row: the last cell, and the sum and the largest size of the numbers before it.
     double last = 0, sum = 0, peak = 0;
     CellKind last_kind = CellKind::kMissing;
@@ -55,8 +61,9 @@ class TableReader {
 
   TableReader(LineReader lines, const ReadOptions& options, const std::vector<std::string>& expected_names);
   void start_column(const Selected& selected);
-  void store(std::string_view text, Selected& selected, TableColumn& column);
-  CellKind store_word(std::string_view text, Selected& selected, TableColumn& column);
+  // Both return the cell to store, and leave its kind in `selected`.
+  double read_cell(std::string_view text, Selected& selected, TableColumn& column) const;
+  double read_word(std::string_view text, Selected& selected, TableColumn& column) const;
   void drop_unlabelled_totals();
   void check_size() const;
 

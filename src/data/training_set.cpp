@@ -170,6 +170,7 @@ class Builder {
     const auto bytes = static_cast<double>(rows * ((inputs + targets + 1) * sizeof(float) + targets * sizeof(double)));
     if (const double usable = usable_memory_bytes(); bytes > usable) refuse_size(source_.table.file, bytes, usable);
     set_.data.x.reserve(rows * inputs);
+    prefer_huge_pages(set_.data.x.data(), rows * inputs * sizeof(float));
     set_.data.y.reserve(rows * targets);
     set_.actual.reserve(rows * targets);
     set_.source_rows.reserve(rows);

@@ -24,6 +24,12 @@ std::string fold_unicode(std::string_view text) {
 
 }  // namespace
 
+bool is_ascii(std::string_view text) {
+  unsigned char bits = 0;
+  for (const char c : text) bits |= c;
+  return bits < 0x80;
+}
+
 std::string_view trim_padding(std::string_view text) {
   const auto is_padding = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
   for (std::size_t before = 0; before != text.size();) {
@@ -40,7 +46,7 @@ std::string_view trim_padding(std::string_view text) {
 
 std::string fold(std::string_view text) {
   std::string normal;
-  if (std::ranges::any_of(text, [](char c) { return static_cast<unsigned char>(c) > 0x7f; })) {
+  if (!is_ascii(text)) {
     text = normal = fold_unicode(text);
   }
   std::string result;

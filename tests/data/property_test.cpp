@@ -1,0 +1,121 @@
+// Seeded, so that a failure repeats. RC_PARAMS="seed=N max_success=M" tries other cases.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+#include <rapidcheck/gtest.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+
+#include "data/loading.hpp"
+#include "data/number.hpp"
+
+namespace mlptrain {
+namespace {
+
+[[maybe_unused]] const int kSeeded = setenv("RC_PARAMS", "seed=1 max_success=300", /*overwrite=*/0);
+
+int below(std::size_t limit) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, static_cast<int>(limit))); }
+
+std::string one_of(const std::vector<std::string>& choices) { return choices[below(choices.size())]; }
+
+// A way of saving a table.
+struct Style {
+  std::string delimiter = one_of({",", ";", "\t", "|", "  ", ", "});
+  std::string line_end = one_of({"\n", "\r\n", "\r"});
+  bool decimal_comma = below(2) == 0;
+  bool quoted = below(3) == 0 || (decimal_comma && delimiter[0] == ',');
+  bool trailing_delimiter = below(4) == 0;
+
+  [[nodiscard]] std::string number(double value) const {
+    std::string text = fmt::format(fmt::runtime(one_of({"{:.2f}", "{:.4f}", "{:+.2f}", "{:.8e}"})), value);
+    if (decimal_comma) std::ranges::replace(text, '.', ',');
+    return text;
+  }
+
+  [[nodiscard]] std::string line(const std::vector<std::string>& cells) const {
+    std::string text;
+    for (const std::string& cell : cells) text += fmt::format("{0}{1}{0}{2}", quoted ? "\"" : "", cell, delimiter);
+    if (!trailing_delimiter) text.resize(text.size() - delimiter.size());
+    return text + line_end;
+  }
+};
+
+RC_GTEST_PROP(TableProperty, AnySavingGivesBackTheValues, ()) {
+  const Style style;
+  const int features = 1 + below(5), rows = 2 + below(12);
+  DataOptions options = plain_options();
+  std::vector<std::string> header = {"when"};
+  for (int i = 0; i < features; ++i) header.push_back(fmt::format("sensor{}", i));
+  header.emplace_back("amps");
+  std::string text = one_of({"", "\ufeff"}) + one_of({"", "Motor log" + style.line_end, "# v1, raw" + style.line_end});
+  text += style.line(header);
+  if (below(3) == 0) text += style.line(std::vector<std::string>(header.size(), "[V]"));
+
+  std::vector<float> x;
+  std::vector<double> y;
+  for (int row = 0; row < rows; ++row) {
+    std::vector<std::string> cells = {fmt::format("2024-01-{:02}", row + 1)};
+    for (int i = 0; i <= features; ++i) {
+      const double value = (below(4000) - 2000) * 4 + row / 4.0;  // No two in a column are equal.
+      i < features ? x.push_back(static_cast<float>(value)) : y.push_back(value);
+      cells.push_back(style.number(value));
+    }
+    text += style.line(cells) + one_of({"", "", "", style.line_end, style.line(header)});
+  }
+  RC_LOG() << text;
+  const TrainingSet set = load_text(text, options);
+  RC_ASSERT(set.data.x == x);
+  RC_ASSERT(set.actual == y);
+}
+
+RC_GTEST_PROP(TableProperty, ShortNumbersAreRoundedAsTheLibraryRoundsThem, ()) {
+  const std::string text = fmt::format("{}{}.{}", one_of({"", "-"}), below(1'000'000), below(10'000'000));
+  RC_ASSERT(parse_short_number(text, '.') == std::strtod(text.c_str(), nullptr));
+}
+
+// A stored file with a few bytes changed, added, copied or cut.
+std::string damaged(const std::string& fixture) {
+  std::ifstream file(MLPTRAIN_FIXTURES "/" + fixture, std::ios::binary);
+  std::string bytes(std::istreambuf_iterator(file), {});
+  RC_ASSERT(!bytes.empty());
+  for (int edits = 1 + below(4); edits > 0 && !bytes.empty(); --edits) {
+    const std::size_t at = below(bytes.size());
+    const int kind = below(4);
+    if (kind == 0) bytes[at] = static_cast<char>(below(256));
+    if (kind == 1) bytes.insert(at, one_of({"\"", ",", ";", "\n", "9", "-", "e308", "NaN"}));
+    if (kind == 2) bytes.insert(at, bytes.substr(below(bytes.size()), below(40)));
+    if (kind == 3) bytes.erase(at, below(40));
+  }
+  return bytes;
+}
+
+RC_GTEST_PROP(TableProperty, DamageIsRefusedOrGivesASoundSet, ()) {
+  const std::string name = one_of({"clean.csv", "spreadsheet.csv", "toa5.dat", "labview.lvm", "aligned.txt"});
+  RC_TAG(check_table_bytes(damaged("tables/" + name)) ? "read" : "refused");
+}
+
+RC_GTEST_PROP(ModelProperty, DamageIsRefusedOrChangesNothing, ()) {
+  const std::string bytes = damaged("model_v1.safetensors");
+  if (!check_model_bytes(bytes) || bytes.find("\"crc32\"") == std::string::npos) return;
+  const Model model = decode_model(bytes, "m"), stored = load_model(MLPTRAIN_FIXTURES "/model_v1.safetensors");
+  RC_ASSERT(encode_model(model) == encode_model(stored));
+}
+
+RC_GTEST_PROP(ModelProperty, AnyShapeComesBack, ()) {
+  Model model;
+  model.shape = {1 + below(5), std::vector<int>(1 + below(kMaxHiddenLayers), 1 + below(4)), 1 + below(3)};
+  const auto column = [] {
+    const double offset = std::ldexp(below(1 << 30) / 7.0, below(1800) - 900);
+    return Column{one_of({"a", "\"\\", "\u00b5\n"}), ColumnKind::kNumber, {}, offset, 0, offset, {{offset, offset + 1}}};
+  };
+  std::generate_n(std::back_inserter(model.schema.features), model.shape.inputs, column);
+  std::generate_n(std::back_inserter(model.schema.targets), model.shape.outputs, column);
+  for (int member = below(3); member >= 0; --member) model.members.push_back(initial_weights(model.shape, member));
+  const Model again = decode_model(encode_model(model), "m");
+  RC_ASSERT((again.shape == model.shape && again.schema == model.schema && again.members == model.members));
+}
+
+}  // namespace
+}  // namespace mlptrain
