@@ -144,14 +144,16 @@ void survey_last_cells(Layout& layout, std::span<const StoredRecord> rows) {
   layout.last_cell_filled = true;
   std::set<std::size_t> decimals;
   int count = 0;
+  bool padded = false;  // A closing zero shows that the writer keeps to a number of decimals.
   for (const Record& row : rows) {
     if (row.cells.size() <= last || !row.terminated) continue;
     layout.last_cell_filled &= !row.cells[last].empty();
     if (!is_number(row.cells[last])) continue;
     decimals.insert(decimals_of(row.cells[last]));
+    padded |= row.cells[last].ends_with('0');
     ++count;
   }
-  if (decimals.size() == 1 && count >= kEnoughRows) layout.last_cell_decimals = *decimals.begin();
+  if (decimals.size() == 1 && count >= kEnoughRows && padded) layout.last_cell_decimals = *decimals.begin();
 }
 
 void place_table(Layout& layout, const Reading& reading) {

@@ -72,7 +72,7 @@ class RecordReader::QuoteParser {
   explicit QuoteParser(char delimiter) : spaces_(delimiter == kSpaces) {
     csv_init(&parser_, CSV_EMPTY_IS_NULL);
     csv_set_delim(&parser_, delimiter == kNoDelimiter ? 0xff : delimiter);  // 0xff is no part of UTF-8.
-    csv_set_blk_size(&parser_, 1 << 20);
+    csv_set_blk_size(&parser_, 16 << 10);                                   // Its buffer grows by this much at a time.
   }
   QuoteParser(const QuoteParser&) = delete;
   QuoteParser& operator=(const QuoteParser&) = delete;

@@ -170,7 +170,8 @@ void TableReader::check_size() const {
       static_cast<double>(table_.rows) * (kBytesPerCell * static_cast<double>(selected_.size()) + kBytesPerRow);
   const double progress = table_.first_row == 0 && bytes > kBytesToJudgeBy ? rows_.lines().progress() : 0;
   const double expected = progress > 0 ? bytes / progress : bytes;
-  if (bytes > memory_bytes_ || expected > 1.25 * memory_bytes_) refuse_size(table_.file, expected, memory_bytes_);
+  const double doubt = 1.25 + memory_bytes_ / 4 / bytes;  // The rest of a file may pack less tightly than its start.
+  if (bytes > memory_bytes_ || expected > doubt * memory_bytes_) refuse_size(table_.file, expected, memory_bytes_);
 }
 
 void TableReader::add_notes(DataNotes& notes) const {

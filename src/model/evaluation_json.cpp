@@ -9,8 +9,9 @@ std::string evaluation_json(const Schema& schema, const Scores& scores, std::int
     return nlohmann::ordered_json{{"mse", score.mse}, {"rmse", score.rmse}, {"mae", score.mae}, {"r2", score.r2}};
   };
   nlohmann::ordered_json json = object(scores.overall);
-  for (const Column& target : schema.targets) json["target"].push_back(target.name);
-  for (const Score& score : scores.per_target) json["per_target"].push_back(object(score));
+  for (std::size_t i = 0; i < schema.targets.size(); ++i) {
+    json["per_target"][schema.targets[i].name] = object(scores.per_target[i]);
+  }
   json["rows"] = {{"scored", rows}, {"dropped", dropped_rows}};
   return json.dump(2, ' ', /*ensure_ascii=*/true) + '\n';  // Escaped, no name can steer a terminal.
 }

@@ -39,7 +39,8 @@ TEST(Number, ReadsEverySpelling) {
 }
 
 TEST(Number, NeverReadsPartOfACell) {
-  for (const char* text : {"", "-", ".", "1,5", "12.3.4", "1O5", "0x10", "1e", "1 2", "0,123", "1,2345", "--1", "-inf"}) {
+  for (const char* text :
+       {"", "-", ".", "1,5", "12.3.4", "1O5", "0x10", "1e", "1 2", "0,123", "1,2345", "--1", "-inf"}) {
     EXPECT_EQ(parse_number(text, '.'), std::nullopt) << text;
     EXPECT_TRUE(std::isnan(parse_short_number(text, '.'))) << text;
   }
@@ -109,7 +110,8 @@ TEST(Columns, UpTo32LevelsAreEncoded) {
   };
   EXPECT_EQ(inputs(32), 33);
   EXPECT_EQ(inputs(33), 1);
-  const TrainingSet gears = load_text(table_with("gear", [](int i) { return i % 3 == 0 ? "R" : std::to_string(i % 3); }));
+  const TrainingSet gears =
+      load_text(table_with("gear", [](int i) { return i % 3 == 0 ? "R" : std::to_string(i % 3); }));
   EXPECT_THAT(gears.schema.features[1].levels, ElementsAre("1", "2", "R"));
 }
 
@@ -184,7 +186,8 @@ TEST(Columns, RefusesMoreInputsThanAModelHas) {
 TEST(Scaling, NeitherSizeNorOffsetChangesWhatTheNetworkSees) {
   DataOptions options;
   const auto seen = [&](double offset, double step) {
-    return load_text(table_with("b", [=](int i) { return fmt::format("{}", offset + step * scattered(i)); }), options).data.x;
+    return load_text(table_with("b", [=](int i) { return fmt::format("{}", offset + step * scattered(i)); }), options)
+        .data.x;
   };
   const std::vector<float> plain = seen(0, 1);
   EXPECT_THAT(seen(0, 1e-15), testing::Pointwise(testing::FloatNear(1e-6), plain));

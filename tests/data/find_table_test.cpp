@@ -80,10 +80,12 @@ const std::vector<Saving> kSavings = {
     {"Footer", "```\n" + kClean + "End of report, thank you\n```\n"},
     {"FrameIndex", ",speed,slip,amps\n7,1500,-0.5,3.5\n2,980,2.25,4.25\n9,2210,0.75,12\n0,640,3,1.5\n"},
     {"NotesWithLineBreaksAndQuotes",
-     "note,speed,slip,amps\n\"a,\n\"\"b\"\"\",1500,-0.5,3.5\n\"a,\r\n\"\"b\"\"\",980,2.25,4.25\n,2210,0.75,12\n,640,3,1.5\n"},
+     "note,speed,slip,amps\n\"a,\n\"\"b\"\"\",1500,-0.5,3.5\n\"a,\r\n\"\"b\"\"\",980,2.25,4.25\n,2210,0.75,12\n,640,3,"
+     "1.5\n"},
 };
 
-INSTANTIATE_TEST_SUITE_P(, SameTable, testing::ValuesIn(kSavings), [](const auto& saving) { return saving.param.name; });
+INSTANTIATE_TEST_SUITE_P(, SameTable, testing::ValuesIn(kSavings),
+                         [](const auto& saving) { return saving.param.name; });
 
 TEST(FindTable, LoggerAndSpreadsheetFilesReadAsTheCleanOne) {
   const auto load = [](const std::string& name, const std::vector<std::string>& features = {}) {
@@ -122,7 +124,7 @@ TEST(FindTable, WithoutAHeaderTheFirstRowIsData) {
 
 TEST(FindTable, NamesMayBeNumbers) {
   EXPECT_THAT(load_text("1,2,y\n" + kRows).schema.input_names(), ElementsAre("1", "2"));
-  EXPECT_THAT(load_text("0,1,2\n" + kRows).schema.input_names(), ElementsAre("0", "1"));
+  EXPECT_THAT(load_text("0,1,2\n1.5,.2,9.1\n0.5,7.1,2.5\n4.5,1.1,0.3\n").schema.input_names(), ElementsAre("0", "1"));
   const std::string spectra = "kind,400,410,420,430,440\na,5,3,8,1,2\nb,1,9,2,7,3\na,4,4,0,2,9\nb,7,1,6,3,5\n";
   EXPECT_THAT(load_text(spectra).actual, ElementsAre(2, 3, 9, 5));
 
@@ -153,7 +155,7 @@ TEST(FindTable, HeaderRowReachesPastAnyPreamble) {
 
 TEST(FindTable, ALastValueWithTooFewDecimalsAndNoLineEndIsCutShort) {
   std::string text = "x,y\n";
-  for (int i = 0; i < 12; ++i) text += std::to_string(i * 7 % 5) + ",12.25\n";
+  for (int i = 0; i < 12; ++i) text += std::to_string(i * 7 % 5) + ",12.50\n";
   EXPECT_EQ(load_text(text + "3,1").data.rows, 12);
   EXPECT_EQ(load_text(text + "3,11.50").data.rows, 13);
 }
@@ -190,7 +192,10 @@ TEST(FindTable, RefusesWhatIsNoTable) {
 }
 
 TEST(FindTable, DecodesOnlyWhatEncodingNames) {
-  const std::string text = "Log\n\xb0" "C,slip,amps\n" + kRows;
+  const std::string text =
+      "Log\n\xb0"
+      "C,slip,amps\n" +
+      kRows;
   EXPECT_THAT(refusal(text), AllOf(HasSubstr(":2: this is not UTF-8"), HasSubstr("--encoding")));
   DataOptions options = plain_options();
   options.read.encoding = "WINDOWS-1252";

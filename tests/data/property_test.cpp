@@ -16,7 +16,9 @@ namespace {
 
 [[maybe_unused]] const int kSeeded = setenv("RC_PARAMS", "seed=1 max_success=300", /*overwrite=*/0);
 
-int below(std::size_t limit) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, static_cast<int>(limit))); }
+int below(std::size_t limit) {
+  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, static_cast<int>(limit)));
+}
 
 std::string one_of(const std::vector<std::string>& choices) { return choices[below(choices.size())]; }
 
@@ -78,7 +80,7 @@ RC_GTEST_PROP(TableProperty, ShortNumbersAreRoundedAsTheLibraryRoundsThem, ()) {
 // A stored file with a few bytes changed, added, copied or cut.
 std::string damaged(const std::string& fixture) {
   std::ifstream file(MLPTRAIN_FIXTURES "/" + fixture, std::ios::binary);
-  std::string bytes(std::istreambuf_iterator(file), {});
+  std::string bytes(std::istreambuf_iterator<char>{file}, {});
   RC_ASSERT(!bytes.empty());
   for (int edits = 1 + below(4); edits > 0 && !bytes.empty(); --edits) {
     const std::size_t at = below(bytes.size());
@@ -108,7 +110,8 @@ RC_GTEST_PROP(ModelProperty, AnyShapeComesBack, ()) {
   model.shape = {1 + below(5), std::vector<int>(1 + below(kMaxHiddenLayers), 1 + below(4)), 1 + below(3)};
   const auto column = [] {
     const double offset = std::ldexp(below(1 << 30) / 7.0, below(1800) - 900);
-    return Column{one_of({"a", "\"\\", "\u00b5\n"}), ColumnKind::kNumber, {}, offset, 0, offset, {{offset, offset + 1}}};
+    return Column{
+        one_of({"a", "\"\\", "\u00b5\n"}), ColumnKind::kNumber, {}, offset, 0, offset, {{offset, offset + 1}}};
   };
   std::generate_n(std::back_inserter(model.schema.features), model.shape.inputs, column);
   std::generate_n(std::back_inserter(model.schema.targets), model.shape.outputs, column);
