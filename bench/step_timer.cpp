@@ -40,6 +40,7 @@ class Arguments {
       {"--inputs", "30"},
       {"--width", "128"},
       {"--batch", "4000"},
+      {"--lr", "0.001"},
       {"--members", "1"},
       {"--val-rows", "0"},
       {"--steps", "100"},  // Taken before the loss is read and the timing begins.
@@ -79,7 +80,9 @@ RowList first_rows(int count) {
 }
 
 std::vector<Member> make_members(const Arguments& arguments) {
-  const Member member = {{.epochs = 1'000'000'000, .batch_size = arguments.number("--batch")},
+  const Member member = {{.epochs = 1'000'000'000,
+                          .batch_size = arguments.number("--batch"),
+                          .learning_rate = std::stod(arguments.text("--lr"))},
                          first_rows(arguments.number("--rows")),
                          first_rows(arguments.number("--val-rows"))};
   std::vector<Member> members(arguments.number("--members"), member);

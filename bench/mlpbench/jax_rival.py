@@ -1,11 +1,13 @@
 """JAX, with a whole lap of steps in one compiled lax.scan."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from .data import read_rows, read_weights
-from .workload import DROPOUT, LEARNING_RATE, Job
+from .workload import DROPOUT, Job
 
 State = tuple[list[Array], list[Array], list[Array], Array, Array]  # Parameters, both moments, step, random key.
 
@@ -19,7 +21,7 @@ def _loss(parameters: list[Array], x: Array, y: Array, key: Array) -> Array:
     return jnp.mean((x @ parameters[4].T + parameters[5] - y) ** 2)
 
 
-def _step(state: State, batch: tuple[Array, Array]) -> tuple[State, Array]:
+def _step(rate: Array, state: State, batch: tuple[Array, Array]) -> tuple[State, Array]:
     parameters, first, second, step, key = state
     key, step_key = jax.random.split(key)
     loss, gradients = jax.value_and_grad(_loss)(parameters, *batch, step_key)
@@ -27,15 +29,15 @@ def _step(state: State, batch: tuple[Array, Array]) -> tuple[State, Array]:
     first = [0.9 * m + 0.1 * g for m, g in zip(first, gradients, strict=True)]
     second = [0.999 * v + 0.001 * g * g for v, g in zip(second, gradients, strict=True)]
     parameters = [
-        w - LEARNING_RATE / (1 - 0.9**step) * m / (jnp.sqrt(v / (1 - 0.999**step)) + 1e-8)
+        w - rate / (1 - 0.9**step) * m / (jnp.sqrt(v / (1 - 0.999**step)) + 1e-8)
         for w, m, v in zip(parameters, first, second, strict=True)
     ]
     return (parameters, first, second, step, key), loss
 
 
 @jax.jit
-def _lap(state: State, x: Array, y: Array, rows: Array) -> tuple[State, Array]:
-    state, losses = jax.lax.scan(_step, state, (x[rows], y[rows]))
+def _lap(rate: Array, state: State, x: Array, y: Array, rows: Array) -> tuple[State, Array]:
+    state, losses = jax.lax.scan(functools.partial(_step, rate), state, (x[rows], y[rows]))
     return state, losses.mean()
 
 
@@ -52,6 +54,7 @@ class ScanLoop:
         parameters = list(map(jnp.asarray, read_weights(job)))
         zeros = list(map(jnp.zeros_like, parameters))
         self.state: State = (parameters, zeros, zeros, jnp.float32(0), jax.random.key(0, impl=generator))
+        self.rate = jnp.float32(job.workload.learning_rate)
         self.epoch = 0
 
     def shuffle(self) -> None:
@@ -59,5 +62,7 @@ class ScanLoop:
         self.order = _permutation(self.epoch, len(self.x)).reshape(-1, self.job.workload.batch)
 
     def run_lap(self, first_step: int) -> float:
-        self.state, loss = _lap(self.state, self.x, self.y, self.order[first_step : first_step + self.job.lap])
+        self.state, loss = _lap(
+            self.rate, self.state, self.x, self.y, self.order[first_step : first_step + self.job.lap]
+        )
         return float(loss)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .data import read_rows, read_weights
-from .workload import DROPOUT, INPUTS, LEARNING_RATE, Job, largest_divisor
+from .workload import DROPOUT, INPUTS, Job, largest_divisor
 
 MOST_GRAPH_STEPS = 20
 
@@ -27,7 +27,7 @@ class PlainLoop:
         for parameter, values in zip(self.network.parameters(), read_weights(job), strict=True):
             parameter.data = torch.from_numpy(values)
         self.network.to(job.device)
-        self.optimizer = torch.optim.Adam(self.network.parameters(), lr=LEARNING_RATE)
+        self.optimizer = torch.optim.Adam(self.network.parameters(), lr=job.workload.learning_rate)
 
     def shuffle(self) -> None:
         self.order = np.random.permutation(len(self.x)).reshape(-1, self.job.workload.batch)
@@ -92,7 +92,7 @@ class ResidentLoop:
         self.start = [torch.from_numpy(values).to(self.device) for values in start]
         self.parameters = [values.clone().requires_grad_() for values in self.start]
         self.optimizer = torch.optim.Adam(
-            self.parameters, lr=LEARNING_RATE, fused=True, capturable=graph and self.x.is_cuda
+            self.parameters, lr=job.workload.learning_rate, fused=True, capturable=graph and self.x.is_cuda
         )
 
         self.loss: Callable[[list[Tensor], Tensor, Tensor], Tensor] = _loss

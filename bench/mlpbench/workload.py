@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 INPUTS = 30
 DROPOUT = 0.2
-LEARNING_RATE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,11 @@ class Workload:
     @property
     def epoch_steps(self) -> int:
         return self.rows // self.batch
+
+    @property
+    def learning_rate(self) -> float:
+        """Lower for wide layers, whose first steps would otherwise overshoot and make the loss a matter of luck."""
+        return 1e-3 * min(1, 128 / self.width)
 
     @property
     def layers(self) -> list[tuple[int, int]]:
