@@ -67,7 +67,7 @@ Steps steps_of(const TableColumn& column) {
 bool is_clock(const TableColumn& column, const Steps& steps) {
   const std::string folded = fold(column.name);
   const std::string_view name = trim(std::string_view(folded).substr(0, folded.find_first_of("([")));
-  if (is_listed("|timestamp|time stamp|datetime|date time|date|unix time|unixtime|", name)) return true;
+  if (is_listed("|timestamp|time stamp|datetime|date time|date/time|date|datum|unix time|unixtime|", name)) return true;
   const bool time_name = is_listed("|time|ts|x value|epoch|seconds|millis|zeit|t s|t ms|", name) ||
                          name.starts_with("time ") || name.starts_with("timestamp") || name.starts_with("elapsed") ||
                          (name == "t" && column.name.starts_with('t'));  // T is a temperature.
@@ -104,8 +104,8 @@ std::string complaint(CellKind kind, const std::string& found) {
   const std::string_view remedy =
       kind == CellKind::kOtherMark ? "Its decimal mark is not the one used before it; see --decimal"
       : kind == CellKind::kQuantity
-          ? "Write plain numbers, without units or brackets, or leave the column out with --ignore"
-          : "If that marks a missing value, name it with --na; --ignore leaves the column out";
+          ? "Write plain numbers, without units or brackets. Training can leave the column out with --ignore"
+          : "If that marks a missing value, name it with --na. Training can leave the column out with --ignore";
   return fmt::format("expected a number, found {}. {}", found, remedy);
 }
 

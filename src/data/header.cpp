@@ -237,26 +237,31 @@ class HeaderFinder {
     return std::nullopt;
   }
 
-  // Names that are numbers (1, 2, 3, or wavelengths) are in order where the rows below are not, and differ from them.
+  // Names that are numbers (1, 2, 3; wavelengths; tags) differ from their columns, or are in order where rows are not.
   [[nodiscard]] Verdict judge_first_row(std::size_t row) const {
-    const std::vector<double> numbers = numbers_in(records_[row]);
-    if (tally(records_[row]).labels > 0) return is_ordered(numbers) ? Verdict::kNames : Verdict::kUnsure;
+    const Record& first = records_[row];
     const auto below = records_.subspan(row + 1).first(std::min(kBodyRows, records_.size() - row - 1));
-    if (numbers.size() < 2 || below.size() < 3 || !is_ordered(numbers)) {
-      return Verdict::kData;
-    }
-    const auto rows_that = [&](const auto& test) {
-      return std::ranges::count_if(below, [&](const Record& record) { return test(numbers_in(record)); });
+    const std::vector<double> numbers = numbers_in(first);
+    const std::size_t count = numbers.size();
+    const bool distinct = std::set(numbers.begin(), numbers.end()).size() == count;
+    const std::size_t unlike = distinct && below.size() >= 3 ? cells_unlike_column(first, below) : 0;
+    if (tally(first).labels > 0) return is_ordered(numbers) || unlike == count ? Verdict::kNames : Verdict::kUnsure;
+    if (count < 2 || below.size() < 3) return Verdict::kData;
+
+    const auto stands_out_as = [&](const auto& test) {
+      const auto rows = std::ranges::count_if(below, [&](const Record& record) { return test(numbers_in(record)); });
+      return count >= 3 && test(numbers) && 3 * rows < std::ssize(below);
     };
-    const bool unlike = 2 * cells_unlike_column(records_[row], below) > numbers.size();
-    if (numbers.size() == 2) return numbers[0] == 0 && numbers[1] == 1 && unlike ? Verdict::kUnsure : Verdict::kData;
-    if (is_evenly_spaced(numbers) && 4 * rows_that(is_evenly_spaced) < std::ssize(below)) {
+    const bool mostly_unlike = 2 * unlike > count;
+    if (stands_out_as(is_evenly_spaced)) {
       const bool counts_columns = (numbers[0] == 0 || numbers[0] == 1) && numbers[1] == numbers[0] + 1;
-      return numbers.size() >= 5 || (unlike && counts_columns) ? Verdict::kNames
-             : unlike || counts_columns                        ? Verdict::kUnsure
-                                                               : Verdict::kData;
+      if (count >= 5 || (mostly_unlike && counts_columns)) return Verdict::kNames;
+      if (counts_columns) return Verdict::kUnsure;
     }
-    return unlike && 2 * rows_that(is_ordered) < std::ssize(below) ? Verdict::kUnsure : Verdict::kData;
+    const bool whole =
+        std::ranges::all_of(numbers, [](double value) { return value >= 0 && value == std::floor(value); });
+    return (whole && unlike == count) || (mostly_unlike && stands_out_as(is_ordered)) ? Verdict::kUnsure
+                                                                                      : Verdict::kData;
   }
 
   // Cells far outside their column's range, or written as whole numbers in a column of fractions.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -107,35 +109,53 @@ Reading best_reading(LineReader& lines, const ReadOptions& options, const Header
   return best;
 }
 
+// How a column's numbers are written.
+struct MarkVotes {
+  std::map<MarkEvidence, int> cells;
+
+  int operator[](MarkEvidence evidence) const { return cells.contains(evidence) ? cells.at(evidence) : 0; }
+
+  // The mark that the cells which can be read only one way speak for.
+  [[nodiscard]] char leading() const {
+    const int point = (*this)[MarkEvidence::kPoint], comma = (*this)[MarkEvidence::kComma];
+    return comma > point ? ',' : point > 0 ? '.' : kUnsettledMark;
+  }
+
+  // One slip of the hand, "2,5", must not turn a column of 1.234s into thousands.
+  [[nodiscard]] bool convincing() const {
+    if (leading() == ',') return 4 * (*this)[MarkEvidence::kComma] > (*this)[MarkEvidence::kEitherPoint];
+    return 4 * (*this)[MarkEvidence::kPoint] > (*this)[MarkEvidence::kEitherComma];
+  }
+
+  // 987 beside many like 1.234, and never one like 1.23.
+  [[nodiscard]] bool may_be_thousands() const {
+    return leading() == kUnsettledMark && (*this)[MarkEvidence::kEitherPoint] >= 20 && (*this)[MarkEvidence::kNone] > 0;
+  }
+};
+
 // One mark holds for the whole file, unless a column plainly uses the other.
 void settle_decimal_marks(Layout& layout, std::span<const StoredRecord> rows) {
-  struct Votes {
-    int none = 0, point = 0, comma = 0, either = 0;
-  };
-  std::vector<Votes> columns(layout.names.size());
+  std::vector<MarkVotes> columns(layout.names.size());
   for (const Record& row : rows) {
     for (std::size_t i = 0; i < std::min(row.cells.size(), columns.size()); ++i) {
-      const MarkEvidence evidence = mark_evidence(row.cells[i]);
-      columns[i].none += evidence == MarkEvidence::kNone ? 1 : 0;
-      columns[i].point += evidence == MarkEvidence::kPoint ? 1 : 0;
-      columns[i].comma += evidence == MarkEvidence::kComma ? 1 : 0;
-      columns[i].either += evidence == MarkEvidence::kEitherPoint || evidence == MarkEvidence::kEitherComma ? 1 : 0;
+      ++columns[i].cells[mark_evidence(row.cells[i])];
     }
   }
-  layout.assume_point = layout.delimiter != ';';
-  bool points = false, commas = false;
+  std::set<char> marks;
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    const Votes& votes = columns[i];
-    // One slip of the hand must not turn a column of 1.234s into thousands.
-    if (50 * std::max(votes.point, votes.comma) > votes.either) {
-      layout.decimal_marks[i] = votes.comma > votes.point ? ',' : '.';
-      if (layout.holds_values[i]) (votes.comma > votes.point ? commas : points) = true;
-    } else if (layout.delimiter != ',' && votes.either >= 20 && votes.none > 0) {
-      layout.assume_point = false;  // 987 beside 1.234, and never 1.23: these may well be thousands.
+    if (columns[i].convincing() && layout.holds_values[i]) marks.insert(columns[i].leading());
+  }
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    char& mark = layout.decimal_marks[i] = columns[i].leading();
+    if (columns[i].convincing()) continue;
+    if (marks.size() == 1) {
+      mark = *marks.begin();
+    } else if (mark != kUnsettledMark) {
+      mark = mark == ',' ? '.' : ',';  // The few cells that disagree will be refused.
     }
   }
-  if (points != commas) std::ranges::replace(layout.decimal_marks, kUnsettledMark, commas ? ',' : '.');
-  if (points && commas && layout.delimiter != ',') layout.assume_point = false;
+  const bool doubt = marks.size() > 1 || std::ranges::any_of(columns, &MarkVotes::may_be_thousands);
+  layout.assume_point = layout.delimiter == ',' || (layout.delimiter != ';' && !doubt);
 }
 
 void survey_last_cells(Layout& layout, std::span<const StoredRecord> rows) {

@@ -77,6 +77,11 @@ TEST(Columns, AnUnclearMarkNeedsTheFlag) {
   EXPECT_THAT(refusal(grouped), HasSubstr("--decimal"));
 }
 
+TEST(Columns, OneStrayCommaDoesNotTurnFractionsIntoThousands) {
+  EXPECT_THAT(refusal("x;y\n2,5;1\n1.234;5\n3.456;6\n7.125;2\n4.750;3\n5.001;9\n"),
+              HasSubstr(":2: column \"x\": expected a number, found \"2,5\""));
+}
+
 TEST(Columns, TheMarkMayFirstShowFarDown) {
   std::string text = "x;y\n";
   for (int i = 0; i < 3000; ++i) text += fmt::format("{};{}\n", scattered(i), i % 7);

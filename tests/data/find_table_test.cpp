@@ -146,6 +146,13 @@ TEST(FindTable, AsksWhenTheFirstRowCouldBeEither) {
   EXPECT_THAT(load_text(text, options).actual, ElementsAre(2, 1, 4, 3));
 }
 
+TEST(FindTable, TagNumbersAboveFractionsAreNotTakenForData) {
+  const std::string rows = "1.5,.2,9.1\n0.5,7.1,2.5\n4.5,1.1,0.3\n";
+  EXPECT_THAT(refusal("305,101,207\n" + rows), HasSubstr("--header-row 1"));
+  EXPECT_THAT(load_text("305,101,amps\n" + rows).actual, ElementsAre(9.1, 2.5, 0.3));
+  EXPECT_THAT(load_text("0,0,0\n" + rows).actual, ElementsAre(0, 9.1, 2.5, 0.3));
+}
+
 TEST(FindTable, HeaderRowReachesPastAnyPreamble) {
   DataOptions options = plain_options();
   options.read.header_row = 3001;
