@@ -87,16 +87,16 @@ double worst_probe_error(const Model& model) {
 }
 
 std::string coarsest_columns(const Schema& schema) {
-  std::vector<std::pair<double, const Column*>> ranked;
+  std::vector<std::pair<double, std::string>> ranked;
   for (const auto* columns : {&schema.features, &schema.targets}) {
-    for (const Column& column : *columns) ranked.emplace_back(coarseness_of(column), &column);
+    for (const Column& column : *columns) ranked.emplace_back(coarseness_of(column), column.name);
   }
-  std::ranges::stable_sort(ranked, std::greater(), &std::pair<double, const Column*>::first);
+  std::ranges::sort(ranked, std::greater());
   const std::size_t count =
       std::ranges::count_if(ranked, [&](const auto& entry) { return entry.first >= ranked.front().first / 10; });
   std::string names;
   for (std::size_t i = 0; i < std::min(count, kMostNamedColumns); ++i) {
-    names += fmt::format("{}\"{}\"", i > 0 ? ", " : "", ranked[i].second->name);
+    names += fmt::format("{}\"{}\"", i > 0 ? ", " : "", ranked[i].second);
   }
   if (count > kMostNamedColumns) names += fmt::format(" and {} more", count - kMostNamedColumns);
   return (count == 1 ? "column " : "columns ") + names;

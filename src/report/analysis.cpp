@@ -107,7 +107,8 @@ void rank_features(const Model& model, const TrainingSet& set, const std::vector
       analysis.importance.push_back({feature.name, drop});
     first_input += feature.scaling.size();
   }
-  std::ranges::stable_sort(analysis.importance, std::greater(), &Importance::r2_drop);
+  std::ranges::sort(analysis.importance, {},
+                    [](const Importance& entry) { return std::pair(-entry.r2_drop, entry.feature); });
   analysis.importance_rows = std::ssize(rows);
 }
 

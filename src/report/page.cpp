@@ -86,7 +86,7 @@ struct BlockFields {
 };
 
 std::string describe(const Chart& chart) {
-  return fmt::format("{}. {} against {}.", chart.title, chart.y.label, chart.x.label);
+  return fmt::format("{}. {} against {}. {}", chart.title, chart.y.label, chart.x.label, chart.subtitle);
 }
 
 }  // namespace

@@ -98,6 +98,16 @@ def test_a_target_that_is_constant_over_the_test_rows_has_no_r2(train, tmp_path)
     assert "nan" not in text.split()
 
 
+def test_very_many_test_rows_are_plotted_as_a_sample_that_says_so(train, mlptrain):
+    run = train()
+    summary = run.summary
+    summary["rows"]["test"] = 200_002
+    (run.path / "summary.json").write_text(json.dumps(summary))
+    write_csv(run.path / "test_predictions.csv", ["row", "actual", "predicted"], [[i, i, i] for i in range(200_002)])
+    mlptrain("report", "run")
+    assert "100,001 of 200,002 test rows" in (run.path / "report.html").read_text(encoding="utf-8")
+
+
 def test_names_stay_text(train, mlptrain, tmp_path):
     names = [
         "<script>alert(1)</script>",

@@ -4,8 +4,8 @@
 
 #include <cmath>
 #include <functional>
-#include <random>
 
+#include "core/random.hpp"
 #include "export/raw_network.hpp"
 
 namespace mlptrain::report {
@@ -15,10 +15,10 @@ using Formula = std::function<double(double, double)>;
 
 // Features a and b are uniform within 1 of `offset` and of 0; `copy` repeats b.
 TrainingSet problem(const Formula& target, const SplitOptions& split = {}, double offset = 0) {
-  std::mt19937 generator(1);
   std::vector<double> x, y;
   for (int row = 0; row < 5000; ++row) {
-    const double a = generator() * 0x1p-31 - 1, b = generator() * 0x1p-31 - 1;
+    const RandomWords draws = random_words(1, RandomUse::kSampling, 0, 0, row);
+    const double a = draws.word[0] * 0x1p-31 - 1, b = draws.word[1] * 0x1p-31 - 1;
     x.insert(x.end(), {a + offset, b, b});
     y.push_back(target(a, b));
   }
