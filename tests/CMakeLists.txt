@@ -23,4 +23,5 @@ add_subdirectory(report)
 add_subdirectory(train)
 add_subdirectory(engines)
 add_subdirectory(harness)
+add_subdirectory(search)
 

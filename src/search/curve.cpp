@@ -84,7 +84,7 @@ report::Chart curve_chart(const Curve& curve, const TrainingSet& set) {
 void write_curve(const Curve& curve, const TrainingSet& set, SearchObserver& observer) {
   std::string table = "fraction,rows,r2\n";
   for (const auto& [fraction, rows, epochs, test] : curve.points) {
-    table += fmt::format("{},{},{}\n", fraction, rows, std::isnan(test.r2) ? "" : fmt::format("{}", test.r2));
+    table += fmt::format("{},{},{}\n", fraction, rows, score_cell(test.r2));
   }
   write_file(curve.folder / kCurveTable, table);
   write_file(curve.folder / kCurveSummary, curve.summary);

@@ -1,5 +1,7 @@
 #include "search/folds.hpp"
 
+#include <fmt/core.h>
+
 #include <cmath>
 #include <utility>
 
@@ -51,5 +53,7 @@ void add_predictions(Scorer& scorer, const TrainingSet& set, std::span<const Row
 }
 
 double selection_error(const Score& score) { return std::isnan(score.r2) ? score.mse : 1 - score.r2; }
+
+std::string score_cell(double value) { return std::isnan(value) ? "" : fmt::format("{}", value); }
 
 }  // namespace mlptrain

@@ -1,8 +1,9 @@
-// Parts of the training rows, for cross-validation and learning curves.
+// Parts of the training rows, and the scores on them.
 #pragma once
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "data/training_set.hpp"
@@ -30,5 +31,8 @@ void add_predictions(Scorer& scorer, const TrainingSet& set, std::span<const Row
 
 // What a choice minimises: 1 - R², which weighs all targets alike, or the MSE where a target does not vary.
 double selection_error(const Score& score);
+
+// For a CSV file: digits that read back exactly, or nothing for a score that is not defined.
+std::string score_cell(double value);
 
 }  // namespace mlptrain

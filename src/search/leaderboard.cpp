@@ -39,14 +39,13 @@ std::vector<Standing> rank_trials(const fs::path& folder, const SweepManifest& m
 }
 
 std::string leaderboard_text(const std::vector<Standing>& ranking) {
-  const auto cell = [](double value) { return std::isnan(value) ? "" : fmt::format("{}", value); };
   std::string text = "run,epochs,bs,lr,dropout,seed,val_r2,status,weight_decay,hidden,val_rmse\n";
   for (const auto& [trial, result] : ranking) {
     const Hyperparameters& settings = trial.settings;
-    text +=
-        fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", trial.run, settings.epochs, settings.batch_size,
-                    settings.learning_rate, settings.dropout, settings.seed, cell(result.val.r2),
-                    name_of(result.status), settings.weight_decay, hidden_text(trial.hidden), cell(result.val.rmse));
+    text += fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", trial.run, settings.epochs, settings.batch_size,
+                        settings.learning_rate, settings.dropout, settings.seed, score_cell(result.val.r2),
+                        name_of(result.status), settings.weight_decay, hidden_text(trial.hidden),
+                        score_cell(result.val.rmse));
   }
   return text;
 }
@@ -69,7 +68,7 @@ void copy_run(const fs::path& from, const fs::path& to) {
   for (const fs::directory_entry& file : fs::directory_iterator(from)) {
     const std::string name = file.path().filename();
     if (!file.is_regular_file() || name.starts_with('.') || name == kTrialFile || name == kSummaryFile) continue;
-    if (name != kConfigFile) copy_whole(file, to / name);
+    if (name != kConfigFile && !name.starts_with("events.")) copy_whole(file, to / name);
   }
   copy_summary(from, to);
 }
@@ -107,6 +106,7 @@ void write_best(SweepState& sweep, const TrainingSet* set) {
       copy_whole(best / report::kAnalysisFile, source / report::kAnalysisFile);
     }
   } else {
+    if (!is_current) TensorBoardWriter(best).add_epochs(stored_history(best));
     rebuild_run_report(best);
   }
   write_trial_result(best, sweep.manifest, trial, result);

@@ -31,13 +31,11 @@ DataOptions without_validation(DataOptions data) {
   return data;
 }
 
-// The engine never changes during a run. The fused one takes no deeper or wider shape than the default, and gains
-// more from a full launch than from a narrower network.
+// The engine never changes during a run. Where the fused one can run, its launches are filled with its largest shape.
 std::vector<Hidden> shapes_to_try(const TuneOptions& options, Workbench& bench) {
   if (!options.hidden.empty()) return {options.hidden};
-  std::vector<Hidden> shapes = usual_shapes();
-  if (bench.choice(shapes.front()).engine == EngineKind::kFused) shapes.resize(1);
-  return shapes;
+  const Hidden largest_fused = {128, 128};
+  return bench.choice(largest_fused).engine == EngineKind::kFused ? std::vector<Hidden>{largest_fused} : usual_shapes();
 }
 
 std::string describe(const Hidden& hidden, const Hyperparameters& settings) {
@@ -64,7 +62,7 @@ class Tuner {
         limit_(options.trials ? std::numeric_limits<double>::infinity() : options.time_limit),
         shapes_(shapes_to_try(options, bench)),
         usual_(make_candidates(1, shapes_, set_, options.seed).front()),
-        tournament_(bench, options.data.split, options.most_epochs, bench.lanes(usual_.hidden)) {}
+        tournament_(bench, options.data.split, options.most_epochs, most_members(), bench.lanes(usual_.hidden)) {}
 
   [[nodiscard]] const EngineChoice& choice() { return bench_.choice(usual_.hidden); }
   [[nodiscard]] const Tournament& tournament() const { return tournament_; }
@@ -85,7 +83,7 @@ class Tuner {
     const Member first = member_for(winner, set_.train, final_work(attempt), options_.most_epochs);
     GrowingEnsemble ensemble(bench_, winner.hidden, first);
     try {
-      // Less training than the search's own network had is no gain.
+      // Less training than the search's own networks had is no gain.
       if (2 * work_of(winner, first) > work_of(winner, attempt.member)) grow(ensemble, winner, work_of(winner, first));
     } catch (const DivergedError& error) {
       observer_.warning(fmt::format("the ensemble ends at {}, for in the next, {}", counted(ensemble.size(), "network"),
@@ -151,7 +149,7 @@ class Tuner {
     if (ranked.empty()) return;
     const std::vector<Attempt> longer = play(2, survivors(ranked, rounds[1].candidates), rounds[1].work, deadline);
     if (longer.empty()) return;
-    if (longer.front().error() <= ranked.front().error()) {
+    if (longer.front().error <= ranked.front().error) {
       play(3, survivors(longer, rounds[2].candidates), rounds[2].work, deadline);
       return;
     }
@@ -159,7 +157,7 @@ class Tuner {
     double work = rounds[0].work;
     for (int number = 3; ranked.front().member.settings.epochs >= kGrowth; ++number) {
       std::vector<Attempt> shorter = play(number, survivors(ranked, rounds[1].candidates), work /= kGrowth, deadline);
-      if (shorter.empty() || shorter.front().error() >= ranked.front().error()) return;
+      if (shorter.empty() || shorter.front().error >= ranked.front().error) return;
       ranked = std::move(shorter);
     }
   }
@@ -173,10 +171,10 @@ class Tuner {
       if (other.candidate.number != winner.candidate.number) continue;
       const double work = work_of(other.candidate, other.member);
       if (work > own_work) return 1;
-      if (work < own_work) shorter_error = std::min(shorter_error, other.error());
+      if (work < own_work) shorter_error = std::min(shorter_error, other.error);
     }
     if (std::isinf(shorter_error)) return 1;
-    const double gain = 1 - winner.error() / shorter_error;
+    const double gain = 1 - winner.error / shorter_error;
     if (gain > kSteepGain || static_cast<double>(winner.member.settings.epochs) < kFewEpochs)
       return options_.trials ? 2 : 4;
     return gain > kClearGain ? 2 : 1;

@@ -8,7 +8,7 @@
 namespace mlptrain {
 namespace {
 
-constexpr double kShareOfTimePerRound = 0.12;
+constexpr std::array<double, kRounds> kSharesOfTime = {0.1, 0.12, 0.18};
 constexpr int kLeastFinalists = 3;
 
 // More candidates than this mostly find the luck in the validation rows.
@@ -28,7 +28,7 @@ double Pace::seconds(int members, double work_each) const {
 }
 
 Rounds rounds_for_trials(int trials, const SearchSize& size) {
-  constexpr double kUsualRows = 1.5e6, kLeastEpochs = 3, kMostEpochs = 300;
+  constexpr double kUsualRows = 1e6, kLeastEpochs = 3, kMostEpochs = 300;
   const double rows = std::clamp(kUsualRows, kLeastEpochs * size.epoch_rows, kMostEpochs * size.epoch_rows);
   const double last_work = std::min(rows * size.row_work, longest_work(size));
   Rounds rounds{};
@@ -40,16 +40,16 @@ Rounds rounds_for_trials(int trials, const SearchSize& size) {
 }
 
 Rounds rounds_for_time(double seconds, const Pace& pace, const SearchSize& size) {
-  const double round_seconds = kShareOfTimePerRound * std::max(seconds, 0.0);
+  const auto seconds_for = [&](int round) { return kSharesOfTime.at(round) * std::max(seconds, 0.0); };
   // Two waves at least: on a wide device, one would spend the whole round on a length that few tables need.
-  const int last_waves = std::max(2, ceil_div(kLeastFinalists * size.folds, pace.lanes));
-  const double last_work = std::min(round_seconds / last_waves / pace.seconds_per_work, longest_work(size));
+  const int last_waves = std::max(2, ceil_div(kLeastFinalists * size.networks, pace.lanes));
+  const double last_work = std::min(seconds_for(kRounds - 1) / last_waves / pace.seconds_per_work, longest_work(size));
   Rounds rounds{};
-  int most = std::max(kMostCandidates, 2 * pace.lanes / size.folds);
+  int most = std::max(kMostCandidates, 2 * pace.lanes / size.networks);
   for (int round = 0; round < kRounds; ++round) {
     const double work = work_in_round(round, last_work);
-    const double waves = std::round(round_seconds / pace.seconds(pace.lanes, work));
-    const double affordable = waves > 0 ? waves * pace.lanes / size.folds : 0;
+    const double waves = std::round(seconds_for(round) / pace.seconds(pace.lanes, work));
+    const double affordable = waves > 0 ? waves * pace.lanes / size.networks : 0;
     rounds[round] = {static_cast<int>(std::clamp<double>(affordable, kLeastFinalists, most)), work};
     most = std::max(kLeastFinalists, rounds[round].candidates / 2);
   }

@@ -24,14 +24,14 @@ struct Pace {
 // A round of successive halving.
 struct Round {
   int candidates;
-  double work;  // For each of a candidate's folds.
+  double work;  // For each of a candidate's networks.
 };
 
 using Rounds = std::array<Round, kRounds>;
 
 // What the plans need to know of a table.
 struct SearchSize {
-  int folds;
+  int networks;     // That judge one candidate.
   double row_work;  // Of the default recipe.
   double epoch_rows;
   double most_epochs;
@@ -40,7 +40,7 @@ struct SearchSize {
 // The same on any machine.
 Rounds rounds_for_trials(int trials, const SearchSize& size);
 
-// Takes about a third of `seconds`, and less where the table is too small to use that.
+// Takes about two fifths of `seconds`, and less where the table is too small to use that.
 Rounds rounds_for_time(double seconds, const Pace& pace, const SearchSize& size);
 
 // The work for each network of the ensemble: `wanted`, or less, so that a whole number of waves fills `seconds`.

@@ -1,6 +1,7 @@
 // The search of `tune`: candidates train on part of the training rows and are judged on the rest.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -19,10 +20,9 @@ namespace mlptrain {
 struct Attempt {
   int round;  // From 1; 0 measured the pace.
   Candidate candidate;
-  Member member;             // Of the first fold.
-  std::optional<Score> val;  // None: it diverged.
-
-  [[nodiscard]] double error() const;
+  Member member;             // The first of its networks.
+  std::optional<Score> val;  // Of the twins' mean. None: it diverged.
+  double error = INFINITY;   // What the final ensemble is expected to have. Candidates are judged by this.
 };
 
 class Tournament {
@@ -30,8 +30,8 @@ class Tournament {
   // Asked before each group of networks with the seconds that it should take, and after each chunk with 0.
   using MayGoOn = std::function<bool(double seconds_needed)>;
 
-  // Throws InputError where the rows are too few to hold any out.
-  Tournament(Workbench& bench, const SplitOptions& split, std::int64_t most_epochs, int lanes);
+  // The winner is to be trained `ensemble` times. Throws InputError where the rows are too few to hold any out.
+  Tournament(Workbench& bench, const SplitOptions& split, std::int64_t most_epochs, int ensemble, int lanes);
 
   // The attempts that were finished, best first. Earlier candidates go first, as far as their shapes allow.
   std::vector<Attempt> play(int round, std::span<const Candidate> candidates, double work, const MayGoOn& may_go_on);
@@ -44,7 +44,7 @@ class Tournament {
   [[nodiscard]] const Pace& pace() const { return pace_; }
   [[nodiscard]] const std::vector<Attempt>& attempts() const { return attempts_; }
 
-  // Of all rounds. Its network is kept, for the case that no time is left to train another.
+  // Of all rounds. Its first networks are kept, for the case that no time is left to train another.
   struct Leader {
     Attempt attempt;
     Outcome outcome;
@@ -55,6 +55,7 @@ class Tournament {
   [[nodiscard]] std::string log_text() const;  // The content of tuning.csv.
 
  private:
+  [[nodiscard]] std::size_t networks() const { return folds_.size() * twins_; }  // For each candidate.
   [[nodiscard]] std::vector<Member> members_for(std::span<const Candidate> group, double work) const;
   double train_group(int round, std::span<const Candidate> group, double work, const MayGoOn& may_go_on);
   void judge(Attempt attempt, Trainer& trainer, std::size_t first);
@@ -62,6 +63,8 @@ class Tournament {
   Workbench& bench_;
   std::vector<Fold> folds_;
   std::int64_t most_epochs_;
+  int ensemble_;
+  int twins_;  // Networks for each fold, which differ only by their seed.
   Pace pace_;
   double paced_seconds_ = 0;  // What pace_ rests on.
   std::vector<Attempt> attempts_;

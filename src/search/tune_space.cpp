@@ -15,10 +15,10 @@
 namespace mlptrain {
 namespace {
 
-constexpr double kWarmup = 0.05;
-constexpr double kDefaultRate = 0.005, kLeastRate = 0.001, kMostRate = 0.025;
-constexpr double kDefaultDecay = 0.1, kLeastDecay = 0.005, kMostDecay = 2;
-constexpr std::array kDropouts = {0.0, 0.0, 0.0, 0.0, 0.0, 0.05, 0.1, 0.25};  // Decay is mostly the better brake.
+constexpr double kWarmup = 0.05, kDefaultDropout = 0.05;
+constexpr double kDefaultRate = 0.005, kLeastRate = 0.002, kMostRate = 0.025;
+constexpr double kDefaultDecay = 0.1, kLeastDecay = 0.01, kMostDecay = 1;
+constexpr std::array kDropouts = {0.0, 0.0, 0.0, 0.02, 0.05, 0.05, 0.1, 0.25};
 
 // The default batch gives an epoch at least this many steps. Candidates also take half and twice that batch.
 constexpr std::size_t kStepsPerEpoch = 32, kLeastBatch = 32, kMostBatch = 128;
@@ -61,7 +61,9 @@ double row_work(const Shape& shape, std::int64_t batch_size) {
   return parameters * (1 + kRowsPerUpdate / static_cast<double>(batch_size)) + kPerUnit * units + kPerRow;
 }
 
-std::vector<Hidden> usual_shapes() { return {{128, 128}, {64, 64, 64}, {96, 96, 96}, {128, 128, 128}, {192, 192}}; }
+std::vector<Hidden> usual_shapes() {
+  return {{96, 96, 96, 96}, {64, 64, 64}, {64, 64, 64, 64, 64}, {96, 96, 96}, {128, 128}};
+}
 
 std::vector<Candidate> make_candidates(int count, std::span<const Hidden> shapes, const TrainingSet& set,
                                        std::uint64_t seed) {
@@ -71,7 +73,7 @@ std::vector<Candidate> make_candidates(int count, std::span<const Hidden> shapes
   const Hyperparameters usual = {.seed = seed,
                                  .batch_size = batch,
                                  .learning_rate = kDefaultRate,
-                                 .dropout = 0,
+                                 .dropout = kDefaultDropout,
                                  .weight_decay = kDefaultDecay,
                                  .schedule = Schedule::kCosine,
                                  .warmup = kWarmup};
@@ -79,7 +81,8 @@ std::vector<Candidate> make_candidates(int count, std::span<const Hidden> shapes
   for (int number = 1; number <= count; ++number) {
     Candidate candidate = {number, shapes.front(), usual, 0};
     Hyperparameters& settings = candidate.settings;
-    if (number > 1) {
+    if (number == 2) settings.dropout = 0;  // On a table with little noise, any dropout costs accuracy.
+    if (number > 2) {
       const auto point = sample_point(number, seed);
       candidate.hidden = pick(shapes, point[kShape]);
       settings.batch_size = pick(std::array{batch / 2, batch, 2 * batch}, point[kBatch]);

@@ -20,10 +20,11 @@ struct Candidate {
 // Work is counted in multiply-adds of a forward pass, with a step's other costs converted to those.
 double row_work(const Shape& shape, std::int64_t batch_size);
 
-// The first is the default. All are worth trying where the engine is equally good at them.
+// The first is the default. For the same work, depth tends to buy more than width.
 std::vector<Hidden> usual_shapes();
 
-// The first is a recipe that does well on most tables. The rest cover the space evenly, however few they are, and
+// The first is a recipe that does well on most tables, and the second is that without dropout.
+// The rest cover the space evenly, however few they are, and
 // depend only on the seed, the shapes and the numbers of rows and columns.
 std::vector<Candidate> make_candidates(int count, std::span<const Hidden> shapes, const TrainingSet& set,
                                        std::uint64_t seed);

@@ -1,0 +1,99 @@
+// Sweeps on the harness's cards.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <fstream>
+
+#include "harness/machine.hpp"
+#include "search/sweep.hpp"
+
+namespace mlptrain {
+namespace {
+
+using harness::machine;
+
+struct Silence final : SearchObserver {
+  void starting(std::span<const Device>, const EngineChoice& choice, const TrainingSet&) override {
+    engine = choice.engine;
+  }
+  void notice(const std::string&) override {}
+  void warning(const std::string& text) override { ADD_FAILURE() << text; }
+  void milestone(const std::string&) override {}
+  void progress(const std::string&, double) override {}
+  bool should_stop() override { return false; }
+
+  EngineKind engine = EngineKind::kAuto;
+};
+
+class Cards : public testing::Test {
+ protected:
+  void SetUp() override { std::filesystem::create_directory(folder); }
+  void TearDown() override {
+    machine = {};
+    std::filesystem::remove_all(folder);
+  }
+
+  static std::string cards_of(const char* device, const Shard& local) {
+    std::string ids;
+    for (const Device& each : choose_rank_devices({device}, local)) ids += each.id() + " ";
+    return ids;
+  }
+
+  void write_data() const {
+    std::ofstream file(folder / "data.csv");
+    file << "a,b,y\n";
+    for (int row = 0; row < kRows; ++row) {
+      const double a = std::sin(row * 1.7), b = std::cos(row * row * 0.3);
+      file << a << ',' << b << ',' << a * b + a << '\n';
+    }
+  }
+
+  SweepState sweep(const char* device, Silence& observer) const {
+    SweepRequest request;
+    request.out = folder / device;
+    SweepOptions& options = request.options;
+    options.base.data.path = folder / "data.csv";
+    options.base.data.split = {.test_fraction = 0.2, .val_fraction = 0.25};
+    options.base.compute = {.device = device, .threads = 1};
+    options.hidden = {{8, 8}};
+    options.epochs = {2};
+    options.batch_sizes = {24, 64};
+    options.learning_rates = {0.003, 0.03};
+    return run_sweep(request, observer).state;
+  }
+
+  static constexpr int kRows = 80;
+  const std::filesystem::path folder = testing::TempDir() + "mlptrain-cards-" + std::to_string(getpid());
+};
+
+TEST_F(Cards, RanksOnOneMachineTakeDifferentOnes) {
+  machine.cards.resize(4);
+  machine.cards[2].free_bytes *= 2;
+  EXPECT_EQ(cards_of("auto", {0, 1}), "cuda:2 ");
+  EXPECT_EQ(cards_of("auto", {1, 2}), "cuda:1 ");
+  EXPECT_EQ(cards_of("cuda", {7, 8}), "cuda:3 ");
+  EXPECT_EQ(cards_of("cuda:all", {0, 1}), "cuda:0 cuda:1 cuda:2 cuda:3 ");
+  EXPECT_EQ(cards_of("cuda:all", {1, 2}), "cuda:1 cuda:3 ");
+  EXPECT_EQ(cards_of("cuda:3,0", {2, 4}), "cuda:3 ");
+  EXPECT_EQ(cards_of("cuda:1", {3, 4}), "cuda:1 ");
+  EXPECT_EQ(cards_of("cpu", {1, 2}), "cpu ");
+  for (const harness::Card& card : machine.cards) EXPECT_FALSE(card.has_context);
+}
+
+TEST_F(Cards, TrialsSideBySideInTheFusedKernelRankAsOnTheCpu) {
+  write_data();
+  Silence observer;
+  const SweepState expected = sweep("cpu", observer);
+  EXPECT_FALSE(machine.cards[0].has_context);
+  const SweepState actual = sweep("cuda", observer);
+  EXPECT_EQ(observer.engine, EngineKind::kFused);
+  ASSERT_EQ(actual.count(TrialStatus::kFinished), 4);
+  for (std::size_t i = 0; i < actual.ranking.size(); ++i) {
+    EXPECT_EQ(actual.ranking[i].trial.run, expected.ranking[i].trial.run);
+    EXPECT_NEAR(actual.ranking[i].result.val.mse / expected.ranking[i].result.val.mse, 1, 2e-3);
+  }
+}
+
+}  // namespace
+}  // namespace mlptrain
