@@ -52,8 +52,13 @@ __device__ __forceinline__ void copy_async(void* shared, const void* global) {
                : "memory");
 }
 
-// Waits for this thread's copies; other threads see them after a block barrier.
-__device__ __forceinline__ void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+__device__ __forceinline__ void close_copy_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for all but the last `Unfinished` groups of this thread's copies; other threads see them after a block barrier.
+template <int Unfinished>
+__device__ __forceinline__ void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Unfinished) : "memory");
+}
 
 // Four 8x8 fp16 matrices; lane l gives the address of row l % 8 of matrix l / 8, and receives from each matrix (or its
 // transpose) row l / 4, columns 2 (l % 4) and 2 (l % 4) + 1.

@@ -31,11 +31,11 @@ __device__ __forceinline__ float4 sum_partials(const Partials<Quad>& partials, s
 #pragma unroll 1
   for (; from < partials.count; from += kBatch * step) {
     Quad terms[kBatch];
+    const Quad* start = partials.first + (from * partials.stride + quad);
+    const auto apart = static_cast<int>(step * partials.stride);
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      const std::uint32_t at = from * partials.stride + quad + i * (step * partials.stride);
-      terms[i] = i * step < partials.count - from ? partials.first[at] : Quad{};
-    }
+    for (int i = 0; i < kBatch; ++i)
+      terms[i] = i * step < partials.count - from ? start[std::ptrdiff_t{apart} * i] : Quad{};
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) add_to(sum, widen(terms[i]));
   }

@@ -25,33 +25,51 @@ template <class G>
 __device__ __forceinline__ void run_rounds(const Arguments& arguments) {
   Shared<G>& shared = *static_cast<Shared<G>*>(ptx::dynamic_shared());
   const int member = member_index();
-  const int rank = team_rank();
+
   const Part part = arguments.part;
   if (threadIdx.x == 0) {
     shared.plan = arguments.members.plans[member];
     shared.tally = (part == Part::kOneSettlement ? arguments.handover : arguments.members.tallies)[member];
-    shared.order = epoch_order(shared.plan.recipe, shared.tally.cursor.epoch);
-    if (part == Part::kOnePass && rank == 0) arguments.handover[member] = shared.tally;
+    for (int ahead = 0; ahead < 2; ++ahead) {
+      const std::int64_t epoch = shared.tally.cursor.epoch + ahead;
+      shared.orders[epoch & 1] = epoch_order(shared.plan.recipe, epoch);
+    }
+    if (part == Part::kOnePass && team_rank() == 0) arguments.handover[member] = shared.tally;
   }
   __syncthreads();
 
   const Recipe& recipe = shared.plan.recipe;
+  if (!has_work(recipe, shared.tally)) return;
+
+  // A turn of the loop settles the last pass, if there was one, and makes the next.
   TeamBarrier barrier(arguments.barriers + member * kBarrierWords, team_size());
-  while (has_work(recipe, shared.tally)) {
-    const Pass pass = next_pass(shared, arguments);
-    if (part != Part::kOneSettlement) {
-      Feed<G> feed(shared, arguments.data, pass);
-      barrier.wait();  // (B)
-      if (rank < pass.workers) run_pass(shared, arguments, pass, feed);
-      if (part == Part::kOnePass) return;
-      barrier.arrive();  // (A)
+  Pass pass = pass_at(recipe, shared.tally.cursor, arguments);
+#pragma unroll 1  // Or the first turn is peeled off, which doubles the code.
+  for (bool unsettled = part == Part::kOneSettlement;; unsettled = true) {
+    const Cursor coming = unsettled ? foresee(recipe, shared.tally.cursor) : shared.tally.cursor;
+    const Pass next = pass_at(recipe, coming, arguments);
+    Feed<G> feed;
+    if (part != Part::kOneSettlement) feed.look_ahead(shared, coming, next);
+    if (unsettled) {
+      const Update update = {arguments.members.parameters_of(member), adam_step(recipe, shared.tally.cursor.step),
+                             gradient_scale(recipe, shared.tally.cursor)};
+      barrier.wait();  // (A)
+      settle(shared, arguments, pass, update);
+      if (part == Part::kOneSettlement) return;
+      barrier.arrive();  // (B)
+      if (!has_work(recipe, shared.tally)) return;
     }
-    const Update update = {arguments.members.parameters_of(member), adam_step(recipe, shared.tally.cursor.step),
-                           gradient_scale(recipe, shared.tally.cursor)};
-    barrier.wait();  // (A)
-    settle(shared, arguments, pass, update);
-    if (part == Part::kOneSettlement) return;
-    barrier.arrive();  // (B)
+
+    pass = next;
+    const bool worker = team_rank() < pass.workers;
+    if (worker) {
+      clear_shared_sums(shared, arguments.data.outputs);
+      feed.stage_first(shared, arguments.data, pass);
+    }
+    barrier.wait();  // (B)
+    if (worker) run_pass(shared, arguments, pass, feed);
+    if (part == Part::kOnePass) return;
+    barrier.arrive();  // (A)
   }
 }
 

@@ -77,7 +77,7 @@ struct Shared {
   // Every block of a team keeps the same books, and so takes the same decisions without being told.
   MemberPlan plan;
   Tally tally;
-  Permutation order;  // Of the epoch under way.
+  Permutation orders[2];  // Of this epoch and the next, by parity.
 };
 
 }  // namespace mlptrain::fused

@@ -6,42 +6,38 @@
 
 namespace mlptrain::fused {
 
-// Starts the copy of a member's weights to shared memory.
-template <class G>
-__device__ __forceinline__ void copy_weights(Shared<G>& shared, const Arguments& arguments) {
-  constexpr int kMatrixQuads = sizeof(Matrices<G>) / sizeof(uint4);
-  const uint4* packed = reinterpret_cast<const uint4*>(arguments.packed_weights) + member_index() * kMatrixQuads;
-  static_assert(kMatrixQuads % G::kThreads == 0);
+template <class G, int Count>
+__device__ __forceinline__ void copy_tiles(void* to, const Tile* from) {
+  constexpr int kQuads = Count * (sizeof(Tile) / sizeof(uint4));
+  static_assert(kQuads % G::kThreads == 0);
 #pragma unroll
-  for (int i = 0; i < kMatrixQuads; i += G::kThreads) {
-    ptx::copy_async(reinterpret_cast<uint4*>(&shared.matrices) + i + threadIdx.x, packed + i + threadIdx.x);
-  }
-  const float4* vectors = quads(arguments.members.parameters_of(member_index()).weights + G::layout().b1());
-  const int vector_quads = (static_cast<int>(arguments.members.slots) - G::layout().b1()) / 4;
-  for (int i = threadIdx.x; i < vector_quads; i += G::kThreads) {
-    ptx::copy_async(reinterpret_cast<float4*>(&shared.vectors) + i, vectors + i);
+  for (int i = 0; i < kQuads; i += G::kThreads) {
+    ptx::copy_async(static_cast<uint4*>(to) + i + threadIdx.x, reinterpret_cast<const uint4*>(from) + i + threadIdx.x);
   }
 }
 
-// A warp's tiles of one operand: in registers for the whole pass where there is room, else read again for each slab.
-template <int Count, bool Held, class Load>
-class Operand {
- public:
-  __device__ __forceinline__ explicit Operand(Load load) : load_(load) {
-    if constexpr (Held) {
-#pragma unroll
-      for (int k = 0; k < Count; ++k) held_[k] = load(k);
-    }
-  }
-  __device__ __forceinline__ Fragment operator()(int k) const {
-    if constexpr (Held) return held_[k];
-    return load_(k);
-  }
+// Calls visit(quad) for this thread's share of the quads of a Vectors that are in use: at most one, as a rule.
+template <class G, class Visit>
+__device__ __forceinline__ void for_vector_quads(int outputs, Visit visit) {
+#pragma unroll 1
+  for (int quad = threadIdx.x; quad < (G::layout().slots(outputs) - G::layout().b1()) / 4; quad += G::kThreads)
+    visit(quad);
+}
 
- private:
-  Load load_;
-  Fragment held_[Held ? Count : 1];
-};
+// Starts the copy of a member's weights to shared memory. W2 is most of them and is needed later, so it is a second
+// group, which arrives while the first layer is computed.
+template <class G>
+__device__ __forceinline__ void copy_weights(Shared<G>& shared, const Arguments& arguments) {
+  const auto& packed = reinterpret_cast<const Matrices<G>*>(arguments.packed_weights)[member_index()];
+  const float4* vectors = quads(arguments.members.parameters_of(member_index()).weights + G::layout().b1());
+  copy_tiles<G, G::kTiles1 * G::kInputTiles>(shared.matrices.w1, packed.w1[0]);
+  for_vector_quads<G>(arguments.data.outputs, [&](int quad) {
+    ptx::copy_async(reinterpret_cast<float4*>(&shared.vectors) + quad, vectors + quad);
+  });
+  ptx::close_copy_group();
+  copy_tiles<G, G::kTiles2 * G::kTiles1>(shared.matrices.w2, packed.w2[0]);
+  ptx::close_copy_group();
+}
 
 // The gradient of the warp's units, summed over the block's slabs. dW3 and db3 are summed in shared memory, since the
 // number of outputs is not known at compile time.
@@ -51,47 +47,64 @@ struct WarpGradient {
   float b1[2], b2[2];
 };
 
-// Writes the block's partial gradient, in the order of the slots.
-// Barrier: vector_gradients is complete before it is copied out.
-template <class G, class Store>
-__device__ __forceinline__ void publish(Shared<G>& shared, const WarpGradient<G>& gradient, int outputs, Store store) {
-  const auto store_tile = [&](int tile, const Accumulator& sums) {
-    const auto& v = sums.values;
-    store(tile * (kTileSlots / 4) + lane_index(), float4{v[0], v[1], v[2], v[3]});
-    store(tile * (kTileSlots / 4) + lane_index() + kWarpSize, float4{v[4], v[5], v[6], v[7]});
-  };
-#pragma unroll
-  for (int c = 0; c < G::kInputTiles; ++c) store_tile(warp_index() * G::kInputTiles + c, gradient.w1[c]);
-  add_over_rows(gradient.b1, shared.vector_gradients.b1);
-  if (in_layer2<G>()) {
-#pragma unroll
-    for (int c = 0; c < G::kTiles1; ++c) {
-      store_tile(G::layout().w2() / kTileSlots + warp_index() * G::kTiles1 + c, gradient.w2[c]);
-    }
-    add_over_rows(gradient.b2, shared.vector_gradients.b2);
-  }
-  for (int output = 0; warp_index() == 0 && output < outputs; ++output) {
-    const float sum = warp_sum(shared.b3_terms[output][lane_index()]);
-    if (lane_index() == 0) shared.vector_gradients.b3[output] = sum;
-  }
-  __syncthreads();
-  for (int i = threadIdx.x; i < (G::layout().slots(outputs) - G::layout().b1()) / 4; i += G::kThreads) {
-    store(G::layout().b1() / 4 + i, reinterpret_cast<const float4*>(&shared.vector_gradients)[i]);
+// Calls write(store), where store(quad, values) writes a quad of the block's partial gradient.
+template <class Write>
+__device__ __forceinline__ void to_partial(const Arguments& arguments, Write write) {
+  const std::size_t first_quad = team_rank() * (arguments.members.slots / 4);
+  if (arguments.narrow_partials) {  // bf16, which needs no scaling to stay in range.
+    uint2* to = team_partials<uint2>(arguments) + first_quad;
+    write([&](int quad, const float4& g) { to[quad] = {ptx::pack_bf16(g.x, g.y), ptx::pack_bf16(g.z, g.w)}; });
+  } else {
+    float4* to = team_partials<float4>(arguments) + first_quad;
+    write([&](int quad, const float4& g) { to[quad] = g; });
   }
 }
 
+// The warp's row of tiles of the matrix that starts at `first_slot`.
+template <int Columns>
+__device__ __forceinline__ void publish_tiles(const Arguments& arguments, int first_slot,
+                                              const Accumulator (&tiles)[Columns]) {
+  const int first_quad = (first_slot + warp_index() * Columns * kTileSlots) / 4 + lane_index();
+  to_partial(arguments, [&](auto store) {
+#pragma unroll
+    for (int half = 0; half < 2 * Columns; ++half) {
+      const float* v = tiles[half / 2].values + half % 2 * 4;
+      store(first_quad + half * kWarpSize, float4{v[0], v[1], v[2], v[3]});
+    }
+  });
+}
+
+// Barrier: vector_gradients is complete before it is copied out.
+template <class G>
+__device__ __forceinline__ void publish_vectors(Shared<G>& shared, const Arguments& arguments,
+                                                const WarpGradient<G>& gradient) {
+  add_over_rows(gradient.b1, shared.vector_gradients.b1);
+  if (in_layer2<G>()) add_over_rows(gradient.b2, shared.vector_gradients.b2);
+  if (warp_index() == 0) {
+    for_each_output(arguments.data.outputs, [&](int output) {
+      const float sum = warp_sum(shared.b3_terms[output][lane_index()]);
+      if (lane_index() == 0) shared.vector_gradients.b3[output] = sum;
+    });
+  }
+  __syncthreads();
+  to_partial(arguments, [&](auto store) {
+    for_vector_quads<G>(arguments.data.outputs, [&](int quad) {
+      store(G::layout().b1() / 4 + quad, reinterpret_cast<const float4*>(&shared.vector_gradients)[quad]);
+    });
+  });
+}
+
+// Before a pass, with a barrier in between.
 template <class G>
 __device__ __forceinline__ void clear_shared_sums(Shared<G>& shared, int outputs) {
-  for (int i = threadIdx.x; i < (G::layout().slots(outputs) - G::layout().b1()) / 4; i += G::kThreads) {
-    reinterpret_cast<float4*>(&shared.vector_gradients)[i] = {};
-  }
-  for (int output = warp_index(); output < outputs; output += G::kTiles1) shared.b3_terms[output][lane_index()] = 0;
+  for_vector_quads<G>(outputs, [&](int quad) { reinterpret_cast<float4*>(&shared.vector_gradients)[quad] = {}; });
+  if (warp_index() == 0) for_each_output(outputs, [&](int output) { shared.b3_terms[output][lane_index()] = 0; });
 }
 
 // Publishes the squared error of the block's slabs and, when training, their gradient (without gradient_scale).
 // Tail:     rows past the end are zeros with zero error; all threads reach every barrier.
-// Barriers: (0) the weights are in shared memory, and the shared sums are clear. Then for each slab:
-//           (1) H1 is whole; nobody still reads the other staged slab, or the last slab's output terms and dZ2;
+// Barriers: (0) W1 and the vectors are in shared memory. Then for each slab:
+//           (1) H1 and W2 are whole; nobody still reads the other staged slab, or the last slab's output terms and dZ2;
 //           (2) the output terms are whole, and so is the next staged slab; the forward pass has read H1;
 //           (3) training only: dZ2 is whole, and dW2 has read H1; after it a warp reads only its own tiles of H1.
 template <class G>
@@ -99,17 +112,13 @@ __device__ __forceinline__ void run_pass(Shared<G>& shared, const Arguments& arg
                                          Feed<G>& feed) {
   const DataView& data = arguments.data;
   copy_weights(shared, arguments);
-  clear_shared_sums(shared, data.outputs);
+
   const float keep_scale = pass.training ? static_cast<float>(shared.plan.recipe.keep_scale) : 1;
-  ptx::wait_for_copies();
+  ptx::wait_for_copies<1>();
   __syncthreads();  // (0)
 
   const int warp = warp_index();
   const Matrices<G>& matrices = shared.matrices;
-  const auto load_w2 = [&](int k) { return left(matrices.w2[warp % G::kTiles2][k]); };
-
-  const Operand<G::kTiles1, G::kInputs <= 64, decltype(load_w2)> w2(load_w2);
-
   WarpGradient<G> gradient{};
   float squared_error = 0;
   for (int slab = team_rank(), side = 0; slab < pass.slabs; slab += pass.workers, side ^= 1) {
@@ -122,6 +131,7 @@ __device__ __forceinline__ void run_pass(Shared<G>& shared, const Arguments& arg
     activate(h1, feed.keep_bits(), keep_scale);
 #pragma unroll
     for (int r = 0; r < kRowTiles; ++r) store(shared.h1[warp][r], round_to_fp16(h1.tiles[r]));
+    ptx::wait_for_copies<0>();
     __syncthreads();  // (1)
 
     // H2 = dropout(relu(W2 H1 + b2)), and the warp's terms of W3 H2
@@ -130,7 +140,8 @@ __device__ __forceinline__ void run_pass(Shared<G>& shared, const Arguments& arg
     if (in_layer2<G>()) {
       h2 = biases(shared.vectors.b2);
       strip_product<G::kTiles1>(
-          h2, [&](int k) { return w2(k); }, [&](int r, int k) { return right_transposed(shared.h1[k][r]); });
+          h2, [&](int k) { return left(matrices.w2[warp][k]); },
+          [&](int r, int k) { return right_transposed(shared.h1[k][r]); });
       activate(h2, feed.keep_bits() >> kStripValues, keep_scale);
       write_output_terms(shared, h2, data.outputs);
     }
@@ -151,6 +162,8 @@ __device__ __forceinline__ void run_pass(Shared<G>& shared, const Arguments& arg
 #pragma unroll
         for (int r = 0; r < kRowTiles; ++r) store(shared.dz2[warp][r], dz2[r]);
         add_weight_gradient(gradient.w2, dz2, [&](int c, int r) { return right(shared.h1[c][r]); });
+        // Most of the gradient is final here, and leaves while the first layer is done.
+        if (slab + pass.workers >= pass.slabs) publish_tiles(arguments, G::layout().w2(), gradient.w2);
       }
     }
     if (!pass.training) continue;
@@ -173,15 +186,8 @@ __device__ __forceinline__ void run_pass(Shared<G>& shared, const Arguments& arg
     if (lane_index() == 0) team_errors(arguments)[team_rank()] = squared_error;
   }
   if (!pass.training) return;
-  const std::size_t first_quad = team_rank() * (arguments.members.slots / 4);
-  if (arguments.narrow_partials) {  // bf16, which needs no scaling to stay in range.
-    uint2* to = team_partials<uint2>(arguments) + first_quad;
-    publish(shared, gradient, data.outputs,
-            [&](int quad, const float4& g) { to[quad] = {ptx::pack_bf16(g.x, g.y), ptx::pack_bf16(g.z, g.w)}; });
-  } else {
-    float4* to = team_partials<float4>(arguments) + first_quad;
-    publish(shared, gradient, data.outputs, [&](int quad, const float4& g) { to[quad] = g; });
-  }
+  publish_tiles(arguments, 0, gradient.w1);
+  publish_vectors(shared, arguments, gradient);
 }
 
 }  // namespace mlptrain::fused

@@ -66,7 +66,8 @@ __device__ __forceinline__ void keep_books(Shared<G>& shared, const Arguments& a
   } else {
     close_epoch(recipe, shared.tally, sum, table, member);
   }
-  if (shared.tally.cursor.batch == 0) shared.order = epoch_order(recipe, shared.tally.cursor.epoch);
+  const std::int64_t next_epoch = shared.tally.cursor.epoch + 1;
+  if (shared.tally.cursor.batch == 0) shared.orders[next_epoch & 1] = epoch_order(recipe, next_epoch);
   if (team_rank() == 0 && (arguments.part == Part::kOneSettlement || !has_work(recipe, shared.tally))) {
     arguments.members.tallies[member] = shared.tally;
   }

@@ -80,23 +80,25 @@ __global__ void deactivate_kernel(Batch batch, const float* activations, int wid
   add_to_partial(bias_sum, hidden.bias_partials + blockIdx.x * width, width, true);
 }
 
-Launch over_columns(const Batch& batch, int width, cudaStream_t stream) {
-  return {dim3(column_partials(batch.padded_rows), ceil_div(width, kBlockUnits)), kThreads, stream};
+Launch over_columns(const Batch& batch, int width, int floats_each, cudaStream_t stream) {
+  return {dim3(column_partials(batch.padded_rows, floats_each), ceil_div(width, kBlockUnits)), kThreads, stream};
 }
 
 }  // namespace
 
-int column_partials(int padded_rows) { return std::min(ceil_div(padded_rows, kSlabRows), 256); }
+int column_partials(int padded_rows, int floats_each) {
+  return std::min(ceil_div(padded_rows, kSlabRows), std::clamp(kPartialFloats / floats_each, 1, 256));
+}
 
 void launch_output_backward(const Batch& batch, const OutputLayer& layer, float* weight_partials, float* bias_partials,
                             const HiddenGradient& hidden, cudaStream_t stream) {
-  launch(output_backward_kernel, over_columns(batch, layer.width, stream), batch, layer, weight_partials, bias_partials,
-         hidden);
+  launch(output_backward_kernel, over_columns(batch, layer.width, layer.width * layer.outputs, stream), batch, layer,
+         weight_partials, bias_partials, hidden);
 }
 
 void launch_deactivate(const Batch& batch, const float* h, int width, const HiddenGradient& hidden,
                        cudaStream_t stream) {
-  launch(deactivate_kernel, over_columns(batch, width, stream), batch, h, width, hidden);
+  launch(deactivate_kernel, over_columns(batch, width, width, stream), batch, h, width, hidden);
 }
 
 }  // namespace mlptrain::layers

@@ -25,8 +25,11 @@ struct Batch {
   int padded_rows;  // The rows after `rows` have zero inputs and zero error, and so add to no gradient.
 };
 
+// The partial sums of one tensor take about this much memory at most.
+inline constexpr int kPartialFloats = 1 << 21;
+
 // Kernels that sum over rows write one partial sum for each of this many blocks.
-int column_partials(int padded_rows);
+int column_partials(int padded_rows, int floats_each);
 int error_partials(int padded_rows);
 
 // Copies the batch's inputs to x [padded_rows, width] and its targets to errors [padded_rows, outputs], and writes the
@@ -55,7 +58,8 @@ struct HiddenGradient {
   float* bias_partials;
 };
 
-// From the errors: the partial gradients of the output layer, and dZ of the last hidden layer.
+// From the errors: the partial gradients of the output layer, and dZ of the last hidden layer. All three
+// have as many partials as the weights.
 void launch_output_backward(const Batch& batch, const OutputLayer& layer, float* weight_partials, float* bias_partials,
                             const HiddenGradient& hidden, cudaStream_t stream);
 

@@ -2,9 +2,11 @@
 #include <cuda_runtime.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
+#include "cuda/architecture.hpp"
 #include "cuda/error.hpp"
 #include "cuda/shared_library.hpp"
 #include "engines/gpu.hpp"
@@ -12,6 +14,9 @@
 
 namespace mlptrain {
 namespace {
+
+const std::vector<int> kMachineCode = {MLPTRAIN_MACHINE_CODE};
+const std::vector<int> kPtx = {MLPTRAIN_PTX};
 
 // NVML comes with the driver, but its header does not always come with the toolkit. Its functions return 0 on success.
 std::optional<std::size_t> free_memory(const std::string& bus_id, std::size_t total_bytes) {
@@ -82,14 +87,30 @@ GpuSurvey survey_gpus() {
   return survey;
 }
 
+// The driver's rule: machine code of the card's own generation if there is any, else the newest PTX it can compile.
+int architecture_of_code(const Gpu& gpu) {
+  int best = 0;
+  for (const int built : kMachineCode) {
+    if (built <= gpu.architecture && built / 10 == gpu.architecture / 10) best = std::max(best, built);
+  }
+  if (best > 0) return best;
+  for (const int built : kPtx) {
+    if (built <= gpu.architecture) best = std::max(best, built);
+  }
+  return best;
+}
+
 std::string gpu_obstacle(const Gpu& gpu) {
-  if (gpu.architecture >= MLPTRAIN_OLDEST_ARCHITECTURE) return "";
-  return fmt::format("it is sm_{}, and this build needs sm_{} or later (one made with CUDA 12 reaches back to sm_70)",
-                     gpu.architecture, MLPTRAIN_OLDEST_ARCHITECTURE);
+  if (architecture_of_code(gpu) > 0) return "";
+  return fmt::format("this build ({}) has no code for sm_{}; one made with CUDA 12 reaches back to sm_70",
+                     describe_cuda_build(), gpu.architecture);
 }
 
 std::string describe_cuda_build() {
-  return fmt::format("CUDA {}, {}", version_text(CUDART_VERSION), MLPTRAIN_ARCHITECTURES);
+  std::string text = fmt::format("CUDA {},", version_text(CUDART_VERSION));
+  for (const int built : kPtx) text += fmt::format(" compute_{}", built);
+  for (const int built : kMachineCode) text += fmt::format(" sm_{}", built);
+  return text;
 }
 
 }  // namespace mlptrain

@@ -41,6 +41,7 @@ std::vector<Case> cases() {
       {"funnel", {{30, {128, 64}, 5}, 140, 9, brief}},
       {"funnel_inputs_64", {{64, {65, 3}, 1}, 140, 9, brief}},
       {"funnel_inputs_99", {{99, {100, 50}, 1}, 140, 9, brief}},
+      {"many_outputs", {{3, {1400}, 600}, 70, 0, {.epochs = 1}}, false, true},
       {"one_hidden_layer", {{3, {1}, 1}, 140, 9, brief}, false},
       {"deep_and_wide", {{131, {259, 9, 66, 130}, 11}, 300, 9, {.epochs = 2, .batch_size = 257}}, false},
   };

@@ -51,7 +51,8 @@ def test_an_old_driver_is_an_error_and_never_the_cpu(sim, tiny):
 @pytest.mark.parametrize("engine", ["fused", "cublas"])
 def test_a_fault_in_mid_run_gives_one_message_and_leaves_the_checkpoint(sim, tiny, engine):
     sim("--sms 2", *tiny, "--engine", engine, "--out", "run")
-    error = sim("--sms 2 --fail-launch 7", "resume", "run", "--epochs", 300, code=3).stderr
+    launch = {"fused": 7, "cublas": 60}[engine]  # Past those that start the engine.
+    error = sim(f"--sms 2 --fail-launch {launch}", "resume", "run", "--epochs", 300, code=3).stderr
     assert error.count("failed while") == 1
     sim("--sms 2", "resume", "run", "--epochs", 4)
     assert sim.column("run/metrics.csv", "epoch") == [1, 2, 3, 4]

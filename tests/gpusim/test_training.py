@@ -24,7 +24,7 @@ def test_the_default_model_follows_the_reference_without_races(sim, first_rows, 
 @pytest.mark.parametrize("card", CARDS)
 def test_the_engine_suite_passes_without_races(sim, card):
     """On a shrunken card, so that blocks take several slabs; the largest cases are left to the harness."""
-    chosen = "*fused*:*cublas:*cublas_on_*-*batch_4000:*more_slabs*:*fused_graph_on_*inputs*"
+    chosen = "*fused*:*cublas:*cublas_on_*-*batch_4000:*more_slabs*:*many_outputs:*fused_graph_on_*inputs*"
     if card != "h100":
         chosen = "*/fused:*/fused_on_*:*cublas_on_every_option-*batch_4000:*more_slabs*:*inputs_128*:*inputs_99"
     tests = PROGRAM.parent / "tests" / "engines" / "engines_tests"

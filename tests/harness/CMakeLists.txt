@@ -7,8 +7,7 @@ add_library(mlptrain_harness OBJECT libraries.cpp ptx.cpp runtime.cpp scheduler.
             ${MLPTRAIN_GPU_SOURCES} ${PROJECT_SOURCE_DIR}/src/engines/backend.cpp
             ${PROJECT_SOURCE_DIR}/src/engines/device.cpp)
 target_include_directories(mlptrain_harness BEFORE PRIVATE include ${PROJECT_SOURCE_DIR}/kernels ..)
-target_compile_definitions(mlptrain_harness PRIVATE MLPTRAIN_OLDEST_ARCHITECTURE=75 MLPTRAIN_NEWEST_ARCHITECTURE=90
-                           MLPTRAIN_ARCHITECTURES="host harness")
+target_compile_definitions(mlptrain_harness PRIVATE MLPTRAIN_MACHINE_CODE=86,90 MLPTRAIN_PTX=75)
 target_compile_options(mlptrain_harness PRIVATE -O1 -fno-strict-aliasing -fsanitize=address)
 target_link_options(mlptrain_harness INTERFACE -fsanitize=address)
 target_link_libraries(mlptrain_harness PUBLIC mlptrain_core mlptrain_cpu mlptrain_reference Boost::context)

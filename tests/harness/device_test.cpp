@@ -88,6 +88,15 @@ TEST_F(Devices, AJobThatWillNotFitIsRefusedBeforeItAllocates) {
   EXPECT_EQ(machine.counts.allocations, 0);
 }
 
+TEST_F(Devices, ManyOutputsDoNotMultiplyTheMemoryNeeded) {
+  give_cards({700});
+  const Problem problem = make_problem({{2, {1024}, 1024}, 4000});
+  const auto resident = make_resident(choose_device({}), problem.data);
+  machine.failing_launch = 1;  // Only the plan is of interest.
+  EXPECT_THAT([&] { resident->make_engine({EngineKind::kCublas}, problem.shape, {problem.member}); },
+              throws_saying<DeviceError>("failed while"));
+}
+
 TEST_F(Devices, NonsenseAndContradictionsAreInputErrors) {
   for (const char* text : {"", "gpu", "cuda:", "cuda:-1", "cuda:0x", "cuda:0,", "cuda:0,0", "cuda:0,1", "cuda:all"}) {
     EXPECT_THROW(choosing(text)(), InputError) << text;
@@ -113,6 +122,8 @@ TEST_F(Devices, AutoTakesFusedWhereItFitsAndElseSaysWhyNot) {
   machine.cards = {{.architecture = 86, .shared_bytes = 99 * 1024}};
   EXPECT_EQ(engine_for({64, {128, 128}, 8}).engine, EngineKind::kFused);
   EXPECT_THAT(engine_for({65, {128, 128}, 1}).notice, HasSubstr("shared memory"));
+  machine.cards = {{.architecture = 80}};  // The harness claims to be a build whose only PTX is for sm_75.
+  EXPECT_THAT(engine_for(default_shape).notice, HasSubstr("not built for sm_80"));
   machine.cards = {{.architecture = 75}};
   EXPECT_THAT(engine_for(default_shape).notice, HasSubstr("sm_80"));
   EXPECT_THROW(engine_for(default_shape, {.precision = Precision::kTf32}), InputError);

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 #include <map>
+#include <utility>
 #include <vector>
 
 namespace mlptrain::ptx {
@@ -87,8 +88,14 @@ struct Product {
 };
 
 // A thread's copies land only when it waits for them.
-std::vector<std::pair<void*, const void*>>& pending_copies() {
-  static std::map<std::pair<unsigned, unsigned>, std::vector<std::pair<void*, const void*>>> by_thread;
+struct Copies {
+  using Group = std::vector<std::pair<void*, const void*>>;
+  Group open;
+  std::vector<Group> closed;
+};
+
+Copies& pending_copies() {
+  static std::map<std::pair<unsigned, unsigned>, Copies> by_thread;
   return by_thread[{blockIdx.y * gridDim.x + blockIdx.x, threadIdx.x}];
 }
 
@@ -103,12 +110,15 @@ std::uint32_t pack_bf16(float low, float high) { return to_bf16(low) | to_bf16(h
 
 void copy_async(void* shared, const void* global) {
   std::memset(shared, harness::kUndefinedByte, 16);
-  pending_copies().emplace_back(shared, global);
+  pending_copies().open.emplace_back(shared, global);
 }
 
-void wait_for_copies() {
-  for (const auto& [to, from] : pending_copies()) std::memcpy(to, from, 16);
-  pending_copies().clear();
+void close_copy_group() { pending_copies().closed.push_back(std::exchange(pending_copies().open, {})); }
+
+void land_copies(std::size_t unfinished_groups) {
+  for (auto& groups = pending_copies().closed; groups.size() > unfinished_groups; groups.erase(groups.begin())) {
+    for (const auto& [to, from] : groups.front()) std::memcpy(to, from, 16);
+  }
 }
 
 void load_matrices(std::uint32_t (&out)[4], const void* row) {

@@ -1,6 +1,7 @@
 #include "engines/cublas/cublas_engine.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "engines/cublas/network.hpp"
 #include "engines/gpu/gpu_engine.hpp"
@@ -18,7 +19,12 @@ class CublasEngine final : public GpuEngine {
       : GpuEngine(data, shape, members), network_(shape, plans(), memory_), replays_(members.size()) {
     start(memory_, network_.slots());
     network_.connect(data.view(), table(), stream(), precision == Precision::kTf32);
-    for (int member = 0; member < table().count; ++member) record_graphs(member);
+    std::set<std::array<int, 3>> warm_sizes;
+    for (int member = 0; member < table().count; ++member) {
+      const Recipe& recipe = plans()[member].recipe;
+      if (warm_sizes.insert({recipe.batch_rows, recipe.epoch_rows, recipe.val_rows}).second) warm_up(member);
+      record_graphs(member);
+    }
   }
 
   ~CublasEngine() override { drain(); }
@@ -31,22 +37,35 @@ class CublasEngine final : public GpuEngine {
     std::int64_t next_step = 0;
   };
 
-  void record_graphs(int member) {
+  void enqueue_full_steps(int member, int count) const {
+    for (int i = 0; i < count; ++i) network_.enqueue_step(member, plans()[member], plans()[member].recipe.batch_rows);
+  }
+
+  void enqueue_last_step(int member) const {
     const MemberPlan& plan = plans()[member];
-    const Recipe& recipe = plan.recipe;
-    const auto full_steps = [&](int count) {
-      if (count >= recipe.steps_per_epoch) return Graph();
-      return capture(stream(), [&] {
-        for (int i = 0; i < count; ++i) network_.enqueue_step(member, plan, recipe.batch_rows);
-      });
+    network_.enqueue_step(member, plan, batch_size(plan.recipe, {.batch = plan.recipe.steps_per_epoch - 1}));
+    if (plan.recipe.val_rows > 0) network_.enqueue_validation(member, plan);
+  }
+
+  // cuBLAS loads a kernel at its first use, which older drivers do not allow while a graph is recorded. So each size of
+  // product is run once before, with the member stopped so that nothing changes.
+  void warm_up(int member) const {
+    const auto put_cursor = [&](const Cursor& cursor) {
+      to_device(&table().tallies[member].cursor, std::span(&cursor, 1), stream());
     };
-    Replay& replay = replays_[member];
-    replay.step = full_steps(1);
-    replay.run = full_steps(kRunSteps);
-    replay.last_step = capture(stream(), [&] {
-      network_.enqueue_step(member, plan, batch_size(recipe, {.batch = recipe.steps_per_epoch - 1}));
-      if (recipe.val_rows > 0) network_.enqueue_validation(member, plan);
-    });
+    put_cursor({.status = Status::kFinished});
+    const Recipe& recipe = plans()[member].recipe;
+    if (recipe.epoch_rows % recipe.batch_rows != 0) enqueue_full_steps(member, 1);
+    enqueue_last_step(member);
+    put_cursor(resumed(recipe, {}));
+  }
+
+  void record_graphs(int member) {
+    const auto full_steps = [&](int count) {
+      if (count >= plans()[member].recipe.steps_per_epoch) return Graph();
+      return capture(stream(), [&] { enqueue_full_steps(member, count); });
+    };
+    replays_[member] = {full_steps(1), full_steps(kRunSteps), capture(stream(), [&] { enqueue_last_step(member); })};
   }
 
   void enqueue(int steps) override {

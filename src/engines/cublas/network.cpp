@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
+
+#include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
@@ -14,8 +17,8 @@ int shares_of(int rows) { return static_cast<int>(std::bit_floor<unsigned>(std::
 
 // Large layers fill the card anyway, and take fewer shares.
 int shares_of(int rows, int weights) {
-  constexpr int kPartialFloats = 1 << 21;
-  return std::min(shares_of(rows), static_cast<int>(std::bit_floor<unsigned>(std::max(1, kPartialFloats / weights))));
+  return std::min(shares_of(rows),
+                  static_cast<int>(std::bit_floor<unsigned>(std::max(1, layers::kPartialFloats / weights))));
 }
 
 }  // namespace
@@ -26,11 +29,12 @@ CublasNetwork::CublasNetwork(const Shape& shape, const std::vector<MemberPlan>& 
   const int widest = round_up(std::ranges::max(shape.hidden), 4);
   int batch_rows = 0;
   for (const MemberPlan& plan : plans) {
+    if (plan.recipe.batch_rows > INT_MAX - kMostShares)
+      throw InputError("the batch is too large for a GPU; lower --bs");
     batch_rows = std::max(batch_rows, round_up(plan.recipe.batch_rows, kMostShares));
     const int val_rows = std::min(plan.recipe.val_rows, kValidationFloats / std::max(widest, shape.inputs));
     scratch_rows_ = std::max({scratch_rows_, batch_rows, val_rows});
   }
-  const std::size_t column_partials = layers::column_partials(batch_rows);
 
   std::size_t depth = 0;
   for (const Layer& given : shape.layers()) {
@@ -43,8 +47,9 @@ CublasNetwork::CublasNetwork(const Shape& shape, const std::vector<MemberPlan>& 
     layer.bias_slot = layer.weight_slot + weights;
     slots_ += weights + round_up(layer.units, 4);
     memory.add(layer.in, static_cast<std::size_t>(scratch_rows_) * layer.width);
-    memory.add(layer.weight_partials, (hidden ? shares_of(batch_rows, weights) : column_partials) * weights);
-    memory.add(layer.bias_partials, column_partials * round_up(layer.units, 4));
+    memory.add(layer.weight_partials,
+               (hidden ? shares_of(batch_rows, weights) : layers::column_partials(batch_rows, weights)) * weights);
+    memory.add(layer.bias_partials, layers::column_partials(batch_rows, layer.units) * round_up(layer.units, 4));
   }
   for (auto& buffer : dz_) memory.add(buffer, static_cast<std::size_t>(batch_rows) * widest);
   memory.add(errors_, static_cast<std::size_t>(scratch_rows_) * shape.outputs);
@@ -93,11 +98,11 @@ void CublasNetwork::enqueue_step(int member, const MemberPlan& plan, int rows) c
   const layers::OutputLayer output = enqueue_forward(batch, weights);
 
   layers::Tensors tensors{};
-  const int column_partials = layers::column_partials(padded_rows);
-  const auto add_tensors = [&](const PaddedLayer& layer, int weight_partials) {
+  const int top_partials = layers::column_partials(padded_rows, output.width * output.outputs);
+  const auto add_tensors = [&](const PaddedLayer& layer, int weight_partials, int bias_partials) {
     tensors.list[tensors.count++] = {layer.weight_partials.get(), weight_partials, layer.weight_slot,
                                      layer.units * layer.width};
-    tensors.list[tensors.count++] = {layer.bias_partials.get(), column_partials, layer.bias_slot,
+    tensors.list[tensors.count++] = {layer.bias_partials.get(), bias_partials, layer.bias_slot,
                                      round_up(layer.units, 4)};
   };
   const auto gradient_of = [&](int i) {
@@ -107,13 +112,13 @@ void CublasNetwork::enqueue_step(int member, const MemberPlan& plan, int rows) c
   const int top = static_cast<int>(layers_.size()) - 2;
   layers::launch_output_backward(batch, output, layers_.back().weight_partials.get(),
                                  layers_.back().bias_partials.get(), gradient_of(top), stream_);
-  add_tensors(layers_.back(), column_partials);
+  add_tensors(layers_.back(), top_partials, top_partials);
   for (int i = top; i >= 0; --i) {
     const PaddedLayer& layer = layers_[i];
     const int shares = shares_of(rows, layer.units * layer.width);
     blas_->weight_gradient(gradient_of(i).dz, layer.in.get(), layer.weight_partials.get(), padded_rows, layer.width,
                            layer.units, shares);
-    add_tensors(layer, shares);
+    add_tensors(layer, shares, i == top ? top_partials : layers::column_partials(padded_rows, layer.units));
     if (i == 0) break;
     blas_->backward(gradient_of(i).dz, weights + layer.weight_slot, gradient_of(i - 1).dz, padded_rows, layer.width,
                     layer.units);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cuda/architecture.hpp"
 #include "cuda/launch.hpp"
 #include "engines/gpu.hpp"
 #include "engines/gpu/gpu_engine.hpp"
@@ -66,7 +67,6 @@ class FusedEngine final : public GpuEngine {
   }
 
  private:
-  
   [[nodiscard]] std::size_t packed_words() const { return kernel_.layout.matrix_slots() / 2; }
 
   // Teams are as large as is useful, provided that all fit on the card at once.
@@ -97,8 +97,9 @@ class FusedEngine final : public GpuEngine {
     fused::Arguments arguments = arguments_;
     arguments.part = part;
     const bool cooperative = part == fused::Part::kAllRounds && team_blocks_ > 1;
-    return try_launch(kernel_.entry, {dim3(team_blocks_, plans().size()), kernel_.threads, stream(), kernel_.shared_bytes, cooperative},
-                      arguments);
+    return try_launch(
+        kernel_.entry,
+        {dim3(team_blocks_, plans().size()), kernel_.threads, stream(), kernel_.shared_bytes, cooperative}, arguments);
   }
 
   // Asks by launching, before any chunk has given the kernel work. A card shared through MPS, for one, may refuse.
@@ -167,7 +168,8 @@ class FusedEngine final : public GpuEngine {
 
 std::string fused_obstacle(const Gpu& gpu, const Shape& shape) {
   if (gpu.architecture < 80) return fmt::format("it needs sm_80 or later, and {} is sm_{}", gpu.name, gpu.architecture);
-  if (MLPTRAIN_NEWEST_ARCHITECTURE < 80) return "this build has no code for sm_80 or later";
+  if (architecture_of_code(gpu) < 80)
+    return fmt::format("it was not built for sm_{} (see --version)", gpu.architecture);
   const fused::Layout largest = fused::kernels().back().layout;
   const fused::Kernel* kernel = shape.hidden.size() == 2 ? smallest_kernel(shape) : nullptr;
   if (kernel == nullptr || shape.outputs > fused::kMaxOutputs) {

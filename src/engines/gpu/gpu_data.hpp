@@ -10,6 +10,7 @@ namespace mlptrain {
 class GpuData final : public ResidentData {
  public:
   GpuData(Gpu gpu, const Dataset& data);
+  ~GpuData() override { cudaSetDevice(gpu_.index); }  // Or a new thread would free its memory through card 0.
 
   std::unique_ptr<Engine> make_engine(const EngineChoice& choice, const Shape& shape,
                                       const std::vector<Member>& members) override;

@@ -23,9 +23,15 @@ std::uint64_t nanoseconds();
 std::uint32_t pack_fp16(float low, float high);
 std::uint32_t pack_bf16(float low, float high);
 void copy_async(void* shared, const void* global);
-void wait_for_copies();
+void close_copy_group();
+void land_copies(std::size_t unfinished_groups);
 void load_matrices(std::uint32_t (&out)[4], const void* row);
 void load_matrices_transposed(std::uint32_t (&out)[4], const void* row);
 void mma(float& c0, float& c1, float& c2, float& c3, const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1);
+
+template <int Unfinished>
+void wait_for_copies() {
+  land_copies(Unfinished);
+}
 
 }  // namespace mlptrain::ptx
