@@ -65,6 +65,10 @@ def run_parts(session: Session, names: list[str], machine: Json, save: Callable[
         print(f"{name}:", file=sys.stderr)
         record: Json = {**provenance, "results": {}}
         try:
+            session.deadline()
+            record["cpus_busy_before"] = processes.busy_cpus()
+            if record["cpus_busy_before"] > len(CPUS) / 4:
+                print(f"  warning: other processes keep {record['cpus_busy_before']} CPUs busy", file=sys.stderr)
             for key, result in parts.ALL[name](session):
                 record["results"][key] = result
                 machine["parts"][name] = record

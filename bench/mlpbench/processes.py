@@ -113,6 +113,19 @@ def run_for_json(command: Sequence[object], deadline: float, cpus: int | None = 
         raise Failure(f"printed no JSON: {error}") from error
 
 
+def busy_cpus() -> float:
+    """How many of our CPUs other processes keep busy, over a moment in which the benchmark does nothing."""
+
+    def idle_ticks() -> int:
+        lines = {words[0]: words for words in map(str.split, Path("/proc/stat").read_text().splitlines())}
+        return sum(int(ticks) for cpu in CPUS for ticks in lines.get(f"cpu{cpu}", [])[4:6])
+
+    before, start = idle_ticks(), time.monotonic()
+    time.sleep(0.3)
+    idle = (idle_ticks() - before) / os.sysconf("SC_CLK_TCK") / (time.monotonic() - start)
+    return round(max(len(CPUS) - idle, 0), 1)
+
+
 def start_worker(threads: int | None, on_gpu: bool) -> Child:
     env = {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(BENCH), os.environ.get("PYTHONPATH")])),

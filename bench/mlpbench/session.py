@@ -80,7 +80,7 @@ class Session:
             flags = {"data": job.data, "rows": work.rows, "inputs": INPUTS, "width": work.width, "batch": work.batch}
             flags |= {"steps": job.steps, "init": job.init, "device": job.device}
             if contender.kind == "step_timer":
-                flags["members"] = work.members
+                flags |= {"members": work.members, "lr": work.learning_rate}
                 flags |= {"samples": job.samples, "seconds": job.seconds, **contender.options}
             arguments = [word for name, value in flags.items() for word in (f"--{name}", value)]
             return processes.run_for_json([self.program(contender.kind), *arguments], deadline, contender.threads)
