@@ -6,10 +6,17 @@
 #include <set>
 #include <utility>
 
+#include "data/number.hpp"
 #include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
+
+std::string fold_name(std::string_view name) {
+  if (name.starts_with('#')) name.remove_prefix(1);
+  const std::optional<double> number = parse_number(trim(name), '.');
+  return number ? fmt::format("{}", *number) : fold(name);
+}
 
 ColumnNames::ColumnNames(const std::vector<std::string>& header, std::string file, std::string layout)
     : names_(header), file_(std::move(file)), layout_(std::move(layout)) {

@@ -8,6 +8,9 @@
 
 namespace mlptrain {
 
+// As fold(), and also equal for a number however it is spelled, and with or without a header's comment mark.
+std::string fold_name(std::string_view name);
+
 // A file's columns, each under a name of its own: the third is "column3" if it has none, and two called "temp" are
 // "temp (1)" and "temp (2)".
 class ColumnNames {

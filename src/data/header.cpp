@@ -9,6 +9,7 @@
 #include <ranges>
 #include <tuple>
 
+#include "data/column_names.hpp"
 #include "data/number.hpp"
 #include "data/words.hpp"
 
@@ -286,6 +287,8 @@ class HeaderFinder {
 
   // Such a row has no values, though "1" may stand for no unit. One lone word could as well be a faulty reading.
   [[nodiscard]] bool is_unit_row(const Record& record) const {
+    const auto dashes = [](std::string_view cell) { return cell.find_first_not_of('-') == std::string_view::npos; };
+    if (filled(record) > 1 && std::ranges::all_of(record.cells, dashes)) return true;  // No units, or a ruled line.
     const Tally cells = tally(record);
     if (cells.labels <= 2 * cells.values || cells.values > std::ranges::count(record.cells, "1")) return false;
     return body_.most_values > 1 || std::ranges::any_of(record.cells, looks_like_unit);

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "data/column_names.hpp"
 #include "data/number.hpp"
 #include "data/words.hpp"
 #include "mlptrain/error.hpp"

@@ -24,9 +24,6 @@ inline std::string_view trim(std::string_view text) {
 // Equal for names and levels that differ only in case, padding, Unicode form, '_' for ' ', or a closing full stop.
 std::string fold(std::string_view text);
 
-// The same, and without the "#" that may or may not have been a header's comment mark.
-inline std::string fold_name(std::string_view name) { return fold(name.substr(name.starts_with('#') ? 1 : 0)); }
-
 // `list` is words with '|' between them and at both ends.
 bool is_listed(std::string_view list, std::string_view word);
 

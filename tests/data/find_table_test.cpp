@@ -67,6 +67,7 @@ const std::vector<Saving> kSavings = {
     {"CommentedHeader", "# " + kClean},
     {"GroupNames", "Drive,,Supply\n" + kClean},
     {"Units", kHeader + "rpm,%,A\n" + kRows},
+    {"UnitsThatAreDashes", kHeader + ",-,-\n" + kRows},
     {"BlankRows", "\n" + kHeader + "\n" + kTop + " \n,,\n" + kBottom + ",,\n\n"},
     {"TrailingSeparator", replaced(kClean, '\n', ",\n")},
     {"TrailingSeparatorInRows", kHeader + replaced(kRows, '\n', ",\n")},
@@ -131,7 +132,7 @@ TEST(FindTable, NamesMayBeNumbers) {
   DataOptions options = plain_options();
   options.targets = {"17"};
   options.features = {"3"};
-  const TrainingSet set = load_text("17,3,8\n" + kRows, options);
+  const TrainingSet set = load_text("17.0,3,8\n" + kRows, options);
   EXPECT_THAT(set.actual, ElementsAre(1500, 980, 2210, 640));
   EXPECT_THAT(set.data.x, ElementsAre(-0.5, 2.25, 0.75, 3));
 }
