@@ -13,6 +13,7 @@ constexpr std::int64_t kMaxBatchRows = 16384;
 std::unique_ptr<TableReader> open_for_schema(const std::string& path, ReadOptions options, const Schema& schema,
                                              Targets targets) {
   std::vector<std::string> names;
+  names.reserve(schema.features.size() + schema.targets.size());
   for (const Column& column : schema.features) names.push_back(column.name);
   if (targets == Targets::kRequired) {
     for (const Column& column : schema.targets) names.push_back(column.name);

@@ -58,6 +58,7 @@ std::vector<std::size_t> ColumnNames::find(const std::vector<std::string>& names
   }
   if (absent.empty()) return columns;
   std::vector<std::string> present;
+  present.reserve(names_.size());
   for (const std::string& name : names_) present.push_back(quote(name));
   throw InputError(fmt::format("{} has no column {}, which {}. Read as {}, it has {}", file_, listed(absent), wanted_by,
                                layout_, listed(present)));

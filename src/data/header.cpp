@@ -51,6 +51,7 @@ Body survey_body(std::span<const StoredRecord> records, const CellClassifier& cl
     body.used = std::max(body.used, record.used());
     if (++rows > kBodyRows) continue;
     std::vector<CellKind> kinds;
+    kinds.reserve(body.width);
     for (const std::string_view cell : record.cells) kinds.push_back(classifier.classify(cell));
     const auto count = static_cast<int>(std::ranges::count_if(kinds, is_value));
     body.most_values = std::max(body.most_values, count);
