@@ -39,6 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     length.add_argument("--trials", type=int, help="in place of the time limit")
     parser.add_argument("--out", type=Path, help="the JSON file to write (default: in bench/results/tune)")
     arguments = parser.parse_args()
+    arguments.program = arguments.program.resolve()
     for path in [arguments.program, *(arguments.data / name for name in arguments.files)]:
         if not path.is_file():
             parser.error(f"there is no {path}")

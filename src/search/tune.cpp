@@ -22,8 +22,8 @@ namespace {
 
 constexpr int kMostMembers = 16, kMembersWithTrials = 8;
 
-// Of the time that is left once the pace is known. The plan takes about half of this.
-constexpr double kLongestSearch = 0.6;
+// Of the time that is left once the pace is known.
+constexpr double kLongestSearch = 0.6, kLeastTraining = 0.25;
 
 // The ensemble is an ordinary run without validation rows, and the search holds out its own.
 DataOptions without_validation(DataOptions data) {
@@ -71,7 +71,9 @@ class Tuner {
     const SearchSize size = tournament_.size(usual_);
     if (options_.trials) return play_rounds(rounds_for_trials(*options_.trials, size), limit_);
     measure_pace(size);
-    const double seconds = seconds_left(usual_.hidden, 1);
+    // The time for finishing is a generous guess, and a model that had no training is of no use however punctual.
+    grace_ = std::max(0.0, kLeastTraining * (limit_ - clock_.seconds()) - seconds_left(usual_.hidden, 2));
+    const double seconds = seconds_left(usual_.hidden, 2);
     if (seconds <= 0 || !tournament_.leader()) return;
     play_rounds(rounds_for_time(seconds, tournament_.pace(), size), clock_.seconds() + kLongestSearch * seconds);
   }
@@ -98,7 +100,7 @@ class Tuner {
   // Until it is time to write a model of this size.
   [[nodiscard]] double seconds_left(const Hidden& hidden, int members) const {
     constexpr double kShareToUse = 0.99;
-    return kShareToUse * limit_ - clock_.seconds() -
+    return kShareToUse * limit_ + grace_ - clock_.seconds() -
            finishing_seconds(set_, network_shape(set_, hidden), members, tournament_.pace());
   }
 
@@ -115,9 +117,9 @@ class Tuner {
     constexpr double kFirstRows = 512, kShareOfLimit = 0.003, kLongEnough = 1;
     const double enough = std::min(kShareOfLimit * limit_, kLongEnough);
     const double longest = size.most_epochs * size.epoch_rows * size.row_work / std::pow(kGrowth, kRounds);
+    const double deadline = std::lerp(clock_.seconds(), limit_, kLeastTraining);
     double work = kFirstRows * size.row_work;
     for (int run = 1; run <= 2 || work < longest; ++run, work *= 4) {  // The first pays for loading the device's code.
-      const double deadline = clock_.seconds() + seconds_left(usual_.hidden, 1);
       const double seconds = tournament_.warm_up(usual_, work, until(deadline, "measuring the speed"));
       if ((run > 1 && seconds >= enough) || clock_.seconds() >= deadline || observer_.should_stop()) return;
     }
@@ -219,7 +221,7 @@ class Tuner {
   const TrainingSet& set_;
   const Stopwatch& clock_;
   SearchObserver& observer_;
-  double limit_;
+  double limit_, grace_ = 0;
   std::vector<Hidden> shapes_;
   Candidate usual_;
   Tournament tournament_;
@@ -302,6 +304,10 @@ TuneResult run_tune(const TuneRequest& request, SearchObserver& observer) {
         result.stopped ? "tune was interrupted" : "a longer --time-limit would use them all"));
     observer.warning(set.notes.warnings.back());
     set.train = product.first.train_rows;
+  }
+  if (const std::int64_t members = std::ssize(product.outcome.model.members); members < options.ensemble.value_or(0)) {
+    observer.warning(
+        fmt::format("the model has only {} of the {} networks that --ensemble asked for", members, *options.ensemble));
   }
   final_options.hidden = product.outcome.model.shape.hidden;
   final_options.settings = product.first.settings;

@@ -46,6 +46,10 @@ double ensemble_error(double of_one, double of_two, int members) {
   return members <= 2 || of_one == 0 ? of_two : of_two * std::pow(of_two / of_one, 1 - 2.0 / members);
 }
 
+// The best of many candidates owes about this share of its error to having been picked on these rows. The default
+// recipe was not picked, so the others must beat it by more.
+double luck(std::int64_t validation_rows) { return std::min(0.05, 1.5 / std::sqrt(validation_rows)); }
+
 }  // namespace
 
 Tournament::Tournament(Workbench& bench, const SplitOptions& split, std::int64_t most_epochs, int ensemble, int lanes)
@@ -151,7 +155,7 @@ void Tournament::judge(Attempt attempt, Trainer& trainer, std::size_t first) {
     const double error = ensemble_error(steady_error(alone.scores()), steady_error(together.scores()), ensemble_);
     if (!std::isfinite(error)) throw DivergedError("its predictions are not finite numbers");
     attempt.val = together.scores().overall;
-    attempt.error = error;
+    attempt.error = attempt.candidate.number == kDefaultRecipe ? error : error * (1 + luck(validation_rows()));
     const auto order = [](const Attempt& each) { return std::tuple(each.error, each.round, each.candidate.number); };
     if (!leader_ || order(attempt) < order(leader_->attempt)) leader_ = {attempt, std::move(outcome)};
   } catch (const DivergedError& error) {

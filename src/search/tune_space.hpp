@@ -9,6 +9,8 @@
 
 namespace mlptrain {
 
+inline constexpr int kDefaultRecipe = 1;  // Its number among the candidates.
+
 // A recipe without its length.
 struct Candidate {
   int number;  // From 1.

@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from conftest import PROGRAM, SAMPLE_HEADER, Program, Run, sample_rows, shim, write_csv
+from conftest import FIXTURES, PROGRAM, SAMPLE_HEADER, Program, Run, sample_rows, shim, write_csv
 
 TWELVE = ("--lr", "0.03,0.01,0.001", "--bs", "32,64", "--dropout", "0,0.2", "--epochs", 4, "--hidden", "8,8")
 TWO = ("--lr", "0.03,0.001", "--epochs", 3, "--bs", 32, "--hidden", 8)
@@ -224,6 +224,17 @@ def test_the_recorded_command_and_a_config_file_mean_the_same_sweep(sweep, mlptr
     assert "2 trials; 2 done already" in mlptrain(*shlex.split(command)[1:], "--out", "sweep").stderr
     (tmp_path / "grid.toml").write_text('epochs = 2\nhidden = [4, 4]\nseed = [2, 3]\nschedule = "cosine"\npatience = 1')
     assert "2 trials; 2 done already" in sweep("--config", "grid.toml").process.stderr
+
+
+def test_a_sweep_of_format_1_goes_on(sweep, tmp_path):
+    stored = Sweep(FIXTURES / "sweep_format_1")
+    shutil.copytree(stored.path, tmp_path / "sweep")
+    lists = ("--lr", "0.01,1e30", "--seed", "1,2", "--epochs", 3, "--hidden", "4,4", "--bs", 8, "--folds", 2)
+    swept = sweep("--data", FIXTURES / "run_format_1" / "data.csv", *lists)
+    assert "4 trials; 1 done already" in swept.process.stderr
+    for row, expected in zip(swept.board, stored.board, strict=True):
+        assert (row["run"], row["status"]) == (expected["run"], expected["status"])
+        assert float(row["val_r2"] or 0) == pytest.approx(float(expected["val_r2"] or 0), abs=1e-4)
 
 
 def test_a_manifest_cannot_name_a_folder_outside_the_sweep(sweep, mlptrain):
