@@ -88,7 +88,7 @@ std::string measure(const Gpu& gpu, int rounds) {
     };
     return timed_samples(stream, work, [&](double us) { return us / rounds; });
   };
-  const double flops = 2.0 * 16 * 16 * 16 * kChains * rounds * (kThreads / kWarpSize) * gpu.multiprocessors;
+  const double flops = 2.0 * 16 * 16 * 16 * kChains * rounds * kThreads / kWarpSize * gpu.multiprocessors;
   const std::string rate = timed_samples(
       stream, [&] { launch(products_kernel, {dim3(gpu.multiprocessors), kThreads, stream}, rounds, sink.get()); },
       [&](double us) { return flops / us / 1e6; });

@@ -21,6 +21,7 @@ Function* load(const char* name) {
                   name, library));
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name being declared.
 #define MLPTRAIN_LOAD(function) decltype(&::function) function = load<decltype(::function)>(#function)
 
 struct Api {

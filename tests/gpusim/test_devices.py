@@ -69,7 +69,7 @@ def test_every_command_computes_on_the_device_that_it_is_given(sim, tiny):
         "verify": [],
         "sweep": [*tiny, "--lr", "1e-3,1e-2"],
         "curve": tiny,
-        "tune": [*tiny[:2], "--trials", 1],
+        "tune": [*tiny[:2], "--time-limit", 1],
     }
     listed = set(re.findall(r"^  ([a-z]+)  +\S", sim("", "--help").stdout, re.MULTILINE))
     assert listed - COMPUTES_NOTHING == set(commands)

@@ -1,0 +1,38 @@
+"""Many models on the card."""
+
+import pytest
+
+GRID = ["--lr", "1e-3,3e-4", "--bs", "40,64", "--dropout", "0,0.1,0.3", "--val-fraction", 0.2]
+
+
+def losses(sim, sweep):
+    """Each trial's training losses, by its name."""
+    names = [row["run"] for row in sim.table(f"{sweep}/leaderboard.csv")]
+    return {name: sim.column(f"{sweep}/{name}/metrics.csv", "train_loss") for name in names}
+
+
+@pytest.fixture
+def sweep(first_rows):
+    return ["sweep", "--data", first_rows(400), "--hidden", "16,16", "--epochs", 3, *GRID]
+
+
+@pytest.mark.parametrize(("machine", "device", "cards"), [("", "cuda", [0]), ("--gpus 2", "cuda:all", [0, 1])])
+def test_twelve_trials_have_the_losses_of_the_cpu(sim, sweep, machine, device, cards):
+    sim("", *sweep, "--device", "cpu", "--out", "cpu")
+    sim(f"--sms 24 --racecheck {machine}", *sweep, "--device", device, "--out", "gpu")
+    assert sim.stats["contexts"] == cards
+    expected, actual = losses(sim, "cpu"), losses(sim, "gpu")
+    assert len(expected) == 12 and actual.keys() == expected.keys()
+    for name, curve in expected.items():
+        assert actual[name] == pytest.approx(curve, rel=3e-4), name
+
+
+def test_a_sweep_uploads_its_data_once_and_trains_its_trials_in_the_same_launches(sim, sweep, first_rows):
+    """Further test rows add their records to the upload once, and their numbers each time that they are scored."""
+    uploaded = []
+    for rows in (400, 2400):
+        sim("--sms 24", *sweep, "--test-data", first_rows(rows), "--device", "cuda")
+        uploaded.append(sim.stats["h2d"]["bytes"])
+        assert sum(kernel["launches"] for name, kernel in sim.stats["kernels"].items() if "fused_k" in name) < 12
+    record_bytes, scoring_bytes = 128, 13 * 4
+    assert 2000 * record_bytes <= uploaded[1] - uploaded[0] < 2000 * (2 * record_bytes + scoring_bytes)
