@@ -21,6 +21,8 @@ set(MLPTRAIN_HAS_CUDA ON)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+# The libraries must be those of the compiler's own toolkit, where several are installed.
+set(CUDAToolkit_NVCC_EXECUTABLE ${CMAKE_CUDA_COMPILER} CACHE FILEPATH "")
 find_package(CUDAToolkit 12 REQUIRED)
 
 # Machine code for the two cards that the kernels are tuned for, and PTX from which the driver builds the rest.
