@@ -33,6 +33,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-virtual 86-real 90-real)
   endif()
 endif()
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets>) # CUDA 12 is there for sm_70.
 enable_language(CUDA)
 if(CMAKE_VERSION VERSION_LESS 3.25.2) # Earlier ones do not know that nvcc has C++20.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
