@@ -34,7 +34,8 @@ Member on_part(Member member, const RowList& rows, int outputs) {
   member.train_rows = rows;
   // A last batch of a few rows makes a noisy step, and which part has one is an accident.
   if (!member.settings.drop_last) {
-    member.settings.batch_size = ceil_div<std::int64_t>(std::ssize(*rows), make_recipe(member, outputs).steps_per_epoch);
+    member.settings.batch_size =
+        ceil_div<std::int64_t>(std::ssize(*rows), make_recipe(member, outputs).steps_per_epoch);
   }
 
   const double ratio = full_steps / make_recipe(member, outputs).steps_per_epoch;
@@ -141,7 +142,9 @@ std::string Verdict::sentence() const {
                   100 * std::abs(fall), 100 * margin, fall >= 0 ? "lower" : "higher");
   if (more_data == MoreData::kWouldHelp) return fmt::format("More data would help: {}.", change);
   if (more_data == MoreData::kWouldNotHelp) {
-    return fmt::format("More data is unlikely to help: {}. These settings may be the limit: try more --epochs, or `mlptrain tune`.", change);
+    return fmt::format(
+        "More data is unlikely to help: {}. These settings may be the limit: try more --epochs, or `mlptrain tune`.",
+        change);
   }
   return fmt::format(
       "It is unclear whether more data would help: {}. More test rows or an --ensemble would steady the curve.",

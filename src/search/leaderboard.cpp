@@ -8,7 +8,7 @@
 #include <cmath>
 #include <fstream>
 #include <system_error>
-#include <utility>
+#include <tuple>
 
 #include "core/atomic_file.hpp"
 #include "mlptrain/error.hpp"
@@ -31,9 +31,10 @@ std::vector<Standing> rank_trials(const fs::path& folder, const SweepManifest& m
   for (const Trial& trial : manifest.trials) {
     ranking.push_back({trial, read_trial_result(folder / trial.run, manifest, trial)});
   }
-  std::ranges::stable_sort(ranking, {}, [](const Standing& each) {
+  std::ranges::sort(ranking, {}, [](const Standing& each) {
     const TrialResult& result = each.result;
-    return std::pair(result.status, result.status == TrialStatus::kFinished ? selection_error(result.val) : 0);
+    return std::tuple(result.status, result.status == TrialStatus::kFinished ? selection_error(result.val) : 0,
+                      std::string_view(each.trial.run));
   });
   return ranking;
 }

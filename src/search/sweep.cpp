@@ -45,6 +45,7 @@ class Crew {
         next_group_(benches.size()),
         under_way_(benches.size()) {
     std::vector<Hidden> shapes;
+    shapes.reserve(trials_.size());
     for (const Trial& trial : trials_) shapes.push_back(trial.hidden);
     groups_ = group_by_shape(shapes, [&](const Hidden& hidden) {
       const std::int64_t devices = std::ssize(benches_);

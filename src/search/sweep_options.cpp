@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "mlptrain/error.hpp"
@@ -83,9 +84,10 @@ Flags sweep_flags(SweepOptions& options) {
     if (shared.name == "val-fraction") shared.default_text = fmt::format("{}, or 0 with --folds", kDefaultValFraction);
     if (shared.name == "split-seed") shared.default_text = "the first --seed";
     if (shared.name == "device") shared.help = "auto, cpu, cuda or cuda:N; cuda:N,M or cuda:all share the trials out";
-    flags.push_back(std::move(shared));
+    const auto is_data = [](const Flag& each) { return each.group == "Data"; };  // --help lists these first.
+    const auto place = is_data(shared) ? std::ranges::find_if_not(flags, is_data) : flags.end();
+    flags.insert(place, std::move(shared));
   }
-  std::ranges::stable_partition(flags, [](const Flag& each) { return each.group == "Data"; });
   return flags;
 }
 
@@ -169,8 +171,9 @@ TrainOptions trial_options(const SweepOptions& options, const Trial& trial, cons
 
 std::vector<Trial> share_of(std::vector<Trial> trials, const Shard& shard) {
   // Trials with equal epochs and batches take the same steps, and so end together when they share an engine.
-  std::ranges::stable_sort(
-      trials, {}, [](const Trial& trial) { return std::pair(-trial.settings.epochs, trial.settings.batch_size); });
+  std::ranges::sort(trials, {}, [](const Trial& trial) {
+    return std::tuple(-trial.settings.epochs, trial.settings.batch_size, std::string_view(trial.run));
+  });
   std::vector<Trial> share;
   for (std::size_t i = shard.index; i < trials.size(); i += shard.count) share.push_back(std::move(trials[i]));
   return share;

@@ -118,10 +118,12 @@ class Tuner {
     const double enough = std::min(kShareOfLimit * limit_, kLongEnough);
     const double longest = size.most_epochs * size.epoch_rows * size.row_work / std::pow(kGrowth, kRounds);
     const double deadline = std::lerp(clock_.seconds(), limit_, kLeastTraining);
-    double work = kFirstRows * size.row_work;
-    for (int run = 1; run <= 2 || work < longest; ++run, work *= 4) {  // The first pays for loading the device's code.
+    for (int run = 1;; ++run) {
+      const double work = kFirstRows * size.row_work * std::pow(4, run - 1);
       const double seconds = tournament_.warm_up(usual_, work, until(deadline, "measuring the speed"));
-      if ((run > 1 && seconds >= enough) || clock_.seconds() >= deadline || observer_.should_stop()) return;
+      const bool is_known =
+          run > 1 && (seconds >= enough || 4 * work >= longest);  // The first loads the device's code.
+      if (is_known || clock_.seconds() >= deadline || observer_.should_stop()) return;
     }
   }
 
