@@ -66,7 +66,7 @@ def _variation_table(races: dict[str, Json], heading: str) -> str:
 
     ordered = sorted(races.items(), key=lambda item: tuple(item[1]["workload"].values()))
     rival_heading = "PyTorch, 1 thread" if threads else "Best PyTorch"
-    columns = [heading, *(f"{each} (µs)" for each in (*map(label, ours), rival_heading)), "Lead of the first"]
+    columns = [heading, *(f"{each} (µs)" for each in (*map(label, ours), rival_heading)), "PyTorch ÷ first"]
     return table(columns, (cells(*item) for item in ordered))
 
 
