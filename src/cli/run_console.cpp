@@ -90,7 +90,7 @@ std::string run_summary(const FinishedRun& run, const std::filesystem::path& fol
     }
     if (run.linear) text += score_line("linear fit", run.linear->overall);
     if (run.linear && run.linear->overall.r2 > test.overall.r2) {
-      text += "The network did worse than a linear fit: try more --epochs or less --dropout, or use the linear fit.\n";
+      text += "The network did worse than a linear fit: train longer or with less dropout, or use the linear fit.\n";
     }
   } else {
     text += fmt::format("{:12}no rows were held out\n", "test");

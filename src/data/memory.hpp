@@ -8,7 +8,7 @@
 #include <memory>
 #include <string_view>
 
-#include "engines/host/limits.hpp"
+#include "core/limits.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {

@@ -11,9 +11,9 @@
 #include <string>
 #include <thread>
 
+#include "core/limits.hpp"
 #include "engines/cpu/thread_pool.hpp"
 #include "engines/cpu/threads.hpp"
-#include "engines/host/limits.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {

@@ -9,12 +9,12 @@
 #include <functional>
 #include <numeric>
 
+#include "core/limits.hpp"
 #include "engines/cpu/layout.hpp"
 #include "engines/cpu/simd.hpp"
 #include "engines/cpu/thread_pool.hpp"
 #include "engines/cpu/tile.hpp"
 #include "engines/host/host_engine.hpp"
-#include "engines/host/limits.hpp"
 
 namespace mlptrain {
 namespace cpu {

@@ -9,7 +9,7 @@
 #include <sstream>
 #include <string>
 
-#include "engines/host/limits.hpp"
+#include "core/limits.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {

@@ -10,8 +10,8 @@
 #include <span>
 
 #include "core/adam.hpp"
+#include "core/limits.hpp"
 #include "engines/host/host_engine.hpp"
-#include "engines/host/limits.hpp"
 
 namespace mlptrain {
 namespace {

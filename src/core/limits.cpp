@@ -1,4 +1,4 @@
-#include "engines/host/limits.hpp"
+#include "core/limits.hpp"
 
 #include <fmt/core.h>
 #include <sys/resource.h>
