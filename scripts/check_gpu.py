@@ -90,8 +90,21 @@ class Check:
         minutes = (self.seconds_left() - 15) / 60
         if importlib.util.find_spec("numpy") is None or minutes < 0.5:
             return {"status": "not run", "output": "it needs NumPy, and half a minute"}
-        where = ["--programs", BUNDLE / "bin", "--device", "cuda", "--out", self.out / "benchmark.json"]
-        return self.run([sys.executable, BUNDLE / "bench" / "run", *where, "--quick", "--minutes", minutes], 3600)
+        results = self.out / "benchmark.json"
+        results.unlink(missing_ok=True)
+        where = ["--programs", BUNDLE / "bin", "--device", "cuda", "--out", results]
+        result = self.run([sys.executable, BUNDLE / "bench" / "run", *where, "--quick", "--minutes", minutes], 3600)
+        # The benchmark records a contender's failure and goes on, so its exit code does not say that ours were timed.
+        if result["status"] == "passed" and not timed_our_engines(results):
+            result["status"] = "failed"
+        return result
+
+
+def timed_our_engines(results: Path) -> bool:
+    step = json.loads(results.read_text())["parts"].get("step", {}) if results.exists() else {}
+    race = step.get("results", {}).get("default", {}).get("entries", [])
+    ours = [entry for entry in race if entry["family"] == "mlptrain"]
+    return bool(ours) and all(entry.get("us_per_step") and "error" not in entry for entry in ours)
 
 
 def add_cuda_libraries() -> None:
