@@ -11,11 +11,11 @@ constexpr int kThreads = 128;
 __global__ void begin_chunk_kernel(MemberTable members, int steps) {
   const int member = blockIdx.x * kThreads + threadIdx.x;
   if (member >= members.count) return;
-  Tally& tally = members.tallies[member];
-  tally.stop_step = tally.cursor.step + steps;
-  tally.recorded = 0;
-  tally.validation_ns = 0;
-  if (tally.origin_ns == 0) tally.origin_ns = ptx::nanoseconds();
+  ChunkState& state = members.chunk_states[member];
+  state.stop_step = state.cursor.step + steps;
+  state.recorded = 0;
+  state.validation_ns = 0;
+  if (state.origin_ns == 0) state.origin_ns = ptx::nanoseconds();
 }
 
 }  // namespace

@@ -18,17 +18,19 @@ __device__ __forceinline__ T warp_sum(T value) {
   return value;
 }
 
-// A quad is four floats that move as one 16-byte access.
-__device__ __forceinline__ float4* quads(float* values) { return reinterpret_cast<float4*>(values); }
-__device__ __forceinline__ const float4* quads(const float* values) { return reinterpret_cast<const float4*>(values); }
+// For 16-byte accesses to an aligned array.
+__device__ __forceinline__ float4* as_float4(float* values) { return reinterpret_cast<float4*>(values); }
+__device__ __forceinline__ const float4* as_float4(const float* values) {
+  return reinterpret_cast<const float4*>(values);
+}
 
 __device__ __forceinline__ void add_to(float4& sum, const float4& term) {
   sum = {sum.x + term.x, sum.y + term.y, sum.z + term.z, sum.w + term.w};
 }
 
-// The first `count` values of a quad, then zeros.
-__device__ __forceinline__ float4 first_of(const float4& quad, int count) {
-  return {count > 0 ? quad.x : 0, count > 1 ? quad.y : 0, count > 2 ? quad.z : 0, count > 3 ? quad.w : 0};
+// The first `count` values, then zeros.
+__device__ __forceinline__ float4 first_of(const float4& values, int count) {
+  return {count > 0 ? values.x : 0, count > 1 ? values.y : 0, count > 2 ? values.z : 0, count > 3 ? values.w : 0};
 }
 
 }  // namespace mlptrain

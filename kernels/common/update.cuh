@@ -66,9 +66,9 @@ __device__ __forceinline__ void update_quads(const Update& update, const Partial
   float4 m{};
   float4 v{};
   if (finishes) {
-    w = quads(update.parameters.weights)[quad];
-    m = quads(update.parameters.first_moment)[quad];
-    v = quads(update.parameters.second_moment)[quad];
+    w = as_float4(update.parameters.weights)[quad];
+    m = as_float4(update.parameters.first_moment)[quad];
+    v = as_float4(update.parameters.second_moment)[quad];
   }
   float4 sum = quad < end ? sum_partials(partials, quad, group, groups) : float4{};
   if (groups > 1) {
@@ -83,9 +83,9 @@ __device__ __forceinline__ void update_quads(const Update& update, const Partial
   adam_update(update.adam, sum.y * update.gradient_scale, w.y, m.y, v.y);
   adam_update(update.adam, sum.z * update.gradient_scale, w.z, m.z, v.z);
   adam_update(update.adam, sum.w * update.gradient_scale, w.w, m.w, v.w);
-  quads(update.parameters.weights)[quad] = w;
-  quads(update.parameters.first_moment)[quad] = m;
-  quads(update.parameters.second_moment)[quad] = v;
+  as_float4(update.parameters.weights)[quad] = w;
+  as_float4(update.parameters.first_moment)[quad] = m;
+  as_float4(update.parameters.second_moment)[quad] = v;
   updated(quad, w);
 }
 

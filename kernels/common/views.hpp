@@ -24,8 +24,8 @@ struct MemberPlan {
   const RowIndex* val_rows;
 };
 
-// A member's cursor, and its account of the chunk under way.
-struct Tally {
+// A member's cursor, and what it has done in the current chunk.
+struct ChunkState {
   Cursor cursor;
   std::int64_t stop_step = 0;  // The chunk ends before this step.
   std::int32_t recorded = 0;   // Epochs finished in the chunk.
@@ -45,7 +45,7 @@ struct MemberTable {
   int count;
   std::size_t slots;
   const MemberPlan* plans;
-  Tally* tallies;
+  ChunkState* chunk_states;
   EpochRecord* records;   // [epoch of the chunk, member]
   Parameters parameters;  // Each [member, slot].
 
@@ -56,7 +56,7 @@ struct MemberTable {
   }
 };
 
-// Opens a chunk of `steps` in every member's tally.
+// Opens a chunk of `steps` for every member.
 void launch_begin_chunk(const MemberTable& members, int steps, cudaStream_t stream);
 
 }  // namespace mlptrain

@@ -75,7 +75,7 @@ class Fetch {
     const float* record = data.records + static_cast<std::size_t>(present ? source_ : 0) * data.stride;
 #pragma unroll
     for (int i = 0; i < kQuads; ++i) {
-      inputs_[i] = present && 4 * share(i) < data.inputs ? quads(record)[share(i)] : float4{};
+      inputs_[i] = present && 4 * share(i) < data.inputs ? as_float4(record)[share(i)] : float4{};
     }
 #pragma unroll
     for (int i = 0; i < kTargets; ++i) {
@@ -149,8 +149,8 @@ class Feed {
  private:
   __device__ __forceinline__ void load_next(const Shared<G>& shared, const DataView& data, const Pass& pass, int slab) {
     next_.load(data);
-    if (slab + pass.workers < pass.slabs) next_.locate(shared, shared.tally.cursor, pass, slab + pass.workers);
-    next_keep_bits_ = draw_keep_bits<G>(shared.plan.recipe, shared.tally.cursor, pass, slab);
+    if (slab + pass.workers < pass.slabs) next_.locate(shared, shared.state.cursor, pass, slab + pass.workers);
+    next_keep_bits_ = draw_keep_bits<G>(shared.plan.recipe, shared.state.cursor, pass, slab);
   }
 
   Fetch<G> first_, next_;

@@ -29,35 +29,35 @@ __device__ __forceinline__ void run_rounds(const Arguments& arguments) {
   const Part part = arguments.part;
   if (threadIdx.x == 0) {
     shared.plan = arguments.members.plans[member];
-    shared.tally = (part == Part::kOneSettlement ? arguments.handover : arguments.members.tallies)[member];
+    shared.state = (part == Part::kOneSettlement ? arguments.handover : arguments.members.chunk_states)[member];
     for (int ahead = 0; ahead < 2; ++ahead) {
-      const std::int64_t epoch = shared.tally.cursor.epoch + ahead;
+      const std::int64_t epoch = shared.state.cursor.epoch + ahead;
       shared.orders[epoch & 1] = epoch_order(shared.plan.recipe, epoch);
     }
-    if (part == Part::kOnePass && team_rank() == 0) arguments.handover[member] = shared.tally;
+    if (part == Part::kOnePass && team_rank() == 0) arguments.handover[member] = shared.state;
   }
   __syncthreads();
 
   const Recipe& recipe = shared.plan.recipe;
-  if (!has_work(recipe, shared.tally)) return;
+  if (!has_work(recipe, shared.state)) return;
 
   // A turn of the loop settles the last pass, if there was one, and makes the next.
   TeamBarrier barrier(arguments.barriers + member * kBarrierWords, team_size());
-  Pass pass = pass_at(recipe, shared.tally.cursor, arguments);
+  Pass pass = pass_at(recipe, shared.state.cursor, arguments);
 #pragma unroll 1  // Or the first turn is peeled off, which doubles the code.
   for (bool unsettled = part == Part::kOneSettlement;; unsettled = true) {
-    const Cursor coming = unsettled ? foresee(recipe, shared.tally.cursor) : shared.tally.cursor;
+    const Cursor coming = unsettled ? foresee(recipe, shared.state.cursor) : shared.state.cursor;
     const Pass next = pass_at(recipe, coming, arguments);
     Feed<G> feed;
     if (part != Part::kOneSettlement) feed.look_ahead(shared, coming, next);
     if (unsettled) {
-      const Update update = {arguments.members.parameters_of(member), adam_step(recipe, shared.tally.cursor.step),
-                             gradient_scale(recipe, shared.tally.cursor)};
+      const Update update = {arguments.members.parameters_of(member), adam_step(recipe, shared.state.cursor.step),
+                             gradient_scale(recipe, shared.state.cursor)};
       barrier.wait();  // (A)
       settle(shared, arguments, pass, update);
       if (part == Part::kOneSettlement) return;
       barrier.arrive();  // (B)
-      if (!has_work(recipe, shared.tally)) return;
+      if (!has_work(recipe, shared.state)) return;
     }
 
     pass = next;
@@ -84,7 +84,7 @@ constexpr int kPackThreads = 256;
 // A thread a quad; the matrices are a whole number of blocks.
 __global__ void pack_kernel([[maybe_unused]] const float* weights, [[maybe_unused]] std::uint32_t* packed) {
   [[maybe_unused]] const int quad = blockIdx.x * kPackThreads + threadIdx.x;
-  MLPTRAIN_FROM_SM80(pack_quad(packed, quad, quads(weights)[quad]));
+  MLPTRAIN_FROM_SM80(pack_quad(packed, quad, as_float4(weights)[quad]));
 }
 
 template <int Inputs, int Hidden1, int Hidden2>

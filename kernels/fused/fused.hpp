@@ -24,7 +24,7 @@ struct Arguments {
   std::uint32_t* packed_weights;  // [member, matrix slots / 2]: W1 and W2 in fp16, as tiles.
   float* partials;                // [member, rank, slot]
   float* squared_errors;          // [member, ranks rounded up to a quad]
-  Tally* handover;                // [member]: from a kOnePass to the kOneSettlement that overwrites the original.
+  ChunkState* handover;           // [member]: from a kOnePass to the kOneSettlement that overwrites the original.
   std::uint32_t* barriers;        // [member, kBarrierWords], zero at launch.
 
   int slabs_per_block;

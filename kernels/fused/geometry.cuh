@@ -76,7 +76,7 @@ struct Shared {
 
   // Every block of a team keeps the same books, and so takes the same decisions without being told.
   MemberPlan plan;
-  Tally tally;
+  ChunkState state;
   Permutation orders[2];  // Of this epoch and the next, by parity.
 };
 

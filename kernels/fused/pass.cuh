@@ -29,7 +29,7 @@ __device__ __forceinline__ void for_vector_quads(int outputs, Visit visit) {
 template <class G>
 __device__ __forceinline__ void copy_weights(Shared<G>& shared, const Arguments& arguments) {
   const auto& packed = reinterpret_cast<const Matrices<G>*>(arguments.packed_weights)[member_index()];
-  const float4* vectors = quads(arguments.members.parameters_of(member_index()).weights + G::layout().b1());
+  const float4* vectors = as_float4(arguments.members.parameters_of(member_index()).weights + G::layout().b1());
   copy_tiles<G, G::kTiles1 * G::kInputTiles>(shared.matrices.w1, packed.w1[0]);
   for_vector_quads<G>(arguments.data.outputs, [&](int quad) {
     ptx::copy_async(reinterpret_cast<float4*>(&shared.vectors) + quad, vectors + quad);

@@ -1,7 +1,7 @@
 // The second half of a round: each block updates its own slice of the parameters, and all keep the books.
 #pragma once
 
-#include "common/tally.cuh"
+#include "common/chunk_state.cuh"
 #include "common/update.cuh"
 #include "fused/feed.cuh"
 
@@ -33,18 +33,18 @@ __device__ __forceinline__ void update_slice(Shared<G>& shared, const Arguments&
   }
 }
 
-__device__ __forceinline__ bool has_work(const Recipe& recipe, const Tally& tally) {
-  return epoch_is_trained(recipe, tally.cursor) ||
-         (tally.cursor.status == Status::kRunning && tally.cursor.step < tally.stop_step);
+__device__ __forceinline__ bool has_work(const Recipe& recipe, const ChunkState& state) {
+  return epoch_is_trained(recipe, state.cursor) ||
+         (state.cursor.status == Status::kRunning && state.cursor.step < state.stop_step);
 }
 
 // A quad of the team's squared errors, of which only the workers' are fresh.
 __device__ __forceinline__ float4 load_errors(const Arguments& arguments, int quad, int workers) {
-  return 4 * quad < workers ? quads(team_errors(arguments))[quad] : float4{};
+  return 4 * quad < workers ? as_float4(team_errors(arguments))[quad] : float4{};
 }
 
 // Called by one whole warp, each lane with its first quad of errors. Every block adds the errors in the same order, and
-// so reaches the same tally.
+// so reaches the same state.
 template <class G>
 __device__ __forceinline__ void keep_books(Shared<G>& shared, const Arguments& arguments, const Pass& pass,
                                            float4 errors) {
@@ -62,19 +62,19 @@ __device__ __forceinline__ void keep_books(Shared<G>& shared, const Arguments& a
   const int member = member_index();
   const MemberTable* table = team_rank() == 0 ? &arguments.members : nullptr;
   if (pass.training) {
-    close_step(recipe, shared.tally, sum, table, member);
+    close_step(recipe, shared.state, sum, table, member);
   } else {
-    close_epoch(recipe, shared.tally, sum, table, member);
+    close_epoch(recipe, shared.state, sum, table, member);
   }
-  const std::int64_t next_epoch = shared.tally.cursor.epoch + 1;
-  if (shared.tally.cursor.batch == 0) shared.orders[next_epoch & 1] = epoch_order(recipe, next_epoch);
-  if (team_rank() == 0 && (arguments.part == Part::kOneSettlement || !has_work(recipe, shared.tally))) {
-    arguments.members.tallies[member] = shared.tally;
+  const std::int64_t next_epoch = shared.state.cursor.epoch + 1;
+  if (shared.state.cursor.batch == 0) shared.orders[next_epoch & 1] = epoch_order(recipe, next_epoch);
+  if (team_rank() == 0 && (arguments.part == Part::kOneSettlement || !has_work(recipe, shared.state))) {
+    arguments.members.chunk_states[member] = shared.state;
   }
 }
 
-// No thread may read shared.tally from the barrier before this call until the barrier after it.
-// Barrier: after validation only; the verdict is in shared.tally before the best weights are copied.
+// No thread may read shared.state from the barrier before this call until the barrier after it.
+// Barrier: after validation only; the verdict is in shared.state before the best weights are copied.
 template <class G>
 __device__ __forceinline__ void settle(Shared<G>& shared, const Arguments& arguments, const Pass& pass,
                                        const Update& update) {
@@ -90,10 +90,10 @@ __device__ __forceinline__ void settle(Shared<G>& shared, const Arguments& argum
   if (pass.training) return;
 
   __syncthreads();
-  if (!keeps_weights(shared.plan.recipe, shared.tally.cursor)) return;
+  if (!keeps_weights(shared.plan.recipe, shared.state.cursor)) return;
   const Slice slice = slice_of(arguments);
   for (int quad = slice.first + threadIdx.x; quad < slice.end; quad += G::kThreads) {
-    quads(update.parameters.best_weights)[quad] = quads(update.parameters.weights)[quad];
+    as_float4(update.parameters.best_weights)[quad] = as_float4(update.parameters.weights)[quad];
   }
 }
 

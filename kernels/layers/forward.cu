@@ -14,7 +14,7 @@ constexpr int kRowThreads = 8;  // Gathering, eight threads move one cache line 
 // A member that has stopped gathers zeros: its cursor may lie past its last batch.
 __global__ void gather_kernel(DataView data, Batch batch, float* x, int width, float* errors, Ticket* ticket) {
   const Recipe& recipe = batch.plan.recipe;
-  const Cursor cursor = batch.tally->cursor;
+  const Cursor cursor = batch.state->cursor;
   const bool running = cursor.status == Status::kRunning;
   if (blockIdx.x == gridDim.x - 1) {  // A block of its own, so that no row waits for it.
     if (threadIdx.x == 0) *ticket = {adam_step(recipe, cursor.step), gradient_scale(recipe, cursor), running};
@@ -33,7 +33,7 @@ __global__ void gather_kernel(DataView data, Batch batch, float* x, int width, f
   }
   const float* record = data.records + source * data.stride;
   for (int quad = threadIdx.x % kRowThreads; quad < width / 4; quad += kRowThreads) {
-    quads(x + row * width)[quad] = present ? first_of(quads(record)[quad], data.inputs - 4 * quad) : float4{};
+    as_float4(x + row * width)[quad] = present ? first_of(as_float4(record)[quad], data.inputs - 4 * quad) : float4{};
   }
   for (int output = threadIdx.x % kRowThreads; output < data.outputs; output += kRowThreads) {
     errors[row * data.outputs + output] = present ? record[data.inputs + output] : 0;
@@ -51,7 +51,7 @@ __global__ void activate_kernel(Batch batch, int layer, float* h, const float* b
   const float keep_scale = batch.training ? static_cast<float>(recipe.keep_scale) : 1;
   RandomWords draws{};
   if (threshold > 0) {
-    draws = dropout_draws(recipe.seed, batch.tally->cursor.step, layer, thread_unit(), blockIdx.x, thread_quarter());
+    draws = dropout_draws(recipe.seed, batch.state->cursor.step, layer, thread_unit(), blockIdx.x, thread_quarter());
   }
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
@@ -69,8 +69,8 @@ __global__ void errors_kernel(Batch batch, OutputLayer layer, double* squared_er
     for (int output = 0; output < layer.outputs; ++output) {
       float sum = 0;
       for (int quad = lane; quad < layer.width / 4; quad += kWarpSize) {
-        const float4 h = quads(layer.h + row * layer.width)[quad];
-        const float4 w = quads(layer.weights + output * layer.width)[quad];
+        const float4 h = as_float4(layer.h + row * layer.width)[quad];
+        const float4 w = as_float4(layer.weights + output * layer.width)[quad];
         sum += h.x * w.x + h.y * w.y + h.z * w.z + h.w * w.w;
       }
       sum = warp_sum(sum);

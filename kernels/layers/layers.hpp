@@ -9,7 +9,7 @@
 
 namespace mlptrain::layers {
 
-// Left by one kernel for all the blocks of a later one, which could not read the tally while it changes.
+// Left by one kernel for all the blocks of a later one, which could not read the chunk state while it changes.
 struct Ticket {
   AdamStep adam;
   float gradient_scale;
@@ -18,7 +18,7 @@ struct Ticket {
 
 struct Batch {
   MemberPlan plan;
-  Tally* tally;
+  ChunkState* state;
   bool training;
   int first_val_row;  // When validating, the place in the list where this batch starts.
   int rows;

@@ -1,6 +1,6 @@
 #include <cub/block/block_reduce.cuh>
 
-#include "common/tally.cuh"
+#include "common/chunk_state.cuh"
 #include "common/update.cuh"
 #include "cuda/launch.hpp"
 #include "layers/layers.hpp"
@@ -24,7 +24,8 @@ __device__ double total_squared_error(const Books& books) {
   return Reduce(scratch).Sum(sum);
 }
 
-// Mapping: block 0 counts the step; the others go through the tensors in order, and read the ticket, not the tally.
+// Mapping: block 0 counts the step; the others go through the tensors in order, and read the ticket, not the chunk
+// state.
 __global__ void __launch_bounds__(kThreads)
     update_kernel(const __grid_constant__ Tensors tensors, const __grid_constant__ Books books) {
   const Ticket ticket = *books.ticket;
@@ -33,7 +34,7 @@ __global__ void __launch_bounds__(kThreads)
     const double sum = total_squared_error(books);
     if (threadIdx.x != 0) return;
     const MemberTable& members = books.members;
-    close_step(members.plans[books.member].recipe, members.tallies[books.member], sum, &members, books.member);
+    close_step(members.plans[books.member].recipe, members.chunk_states[books.member], sum, &members, books.member);
     return;
   }
   int block = blockIdx.x - 1;
@@ -48,7 +49,7 @@ __global__ void __launch_bounds__(kThreads)
   const std::uint32_t quad_count = tensor->slots / 4;
   const int lane_bits = lane_bits_for(*tensor);
   __shared__ float4 scratch[kThreads];
-  update_quads<kThreads>(update, Partials<float4>{quads(tensor->partials), quad_count, tensor->count},
+  update_quads<kThreads>(update, Partials<float4>{as_float4(tensor->partials), quad_count, tensor->count},
                          block << lane_bits, quad_count, lane_bits, scratch,
                          [](std::uint32_t /*quad*/, const float4& /*weights*/) {});
 }
@@ -59,7 +60,7 @@ __global__ void close_epoch_kernel(const __grid_constant__ Books books) {
   const double sum = total_squared_error(books);
   if (threadIdx.x != 0) return;
   const MemberTable& members = books.members;
-  close_epoch(members.plans[books.member].recipe, members.tallies[books.member], sum, &members, books.member);
+  close_epoch(members.plans[books.member].recipe, members.chunk_states[books.member], sum, &members, books.member);
 }
 
 // A thread a quad.
@@ -67,9 +68,9 @@ __global__ void keep_best_kernel(Books books) {
   const MemberTable& members = books.members;
   const std::size_t quad = std::size_t{blockIdx.x} * kThreads + threadIdx.x;
   if (quad >= members.slots / 4 || !books.ticket->running) return;
-  if (!keeps_weights(members.plans[books.member].recipe, members.tallies[books.member].cursor)) return;
+  if (!keeps_weights(members.plans[books.member].recipe, members.chunk_states[books.member].cursor)) return;
   const Parameters parameters = members.parameters_of(books.member);
-  quads(parameters.best_weights)[quad] = quads(parameters.weights)[quad];
+  as_float4(parameters.best_weights)[quad] = as_float4(parameters.weights)[quad];
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ class CublasEngine final : public GpuEngine {
   // product is run once before, with the member stopped so that nothing changes.
   void warm_up(int member) const {
     const auto put_cursor = [&](const Cursor& cursor) {
-      to_device(&table().tallies[member].cursor, std::span(&cursor, 1), stream());
+      to_device(&table().chunk_states[member].cursor, std::span(&cursor, 1), stream());
     };
     put_cursor({.status = Status::kFinished});
     const Recipe& recipe = plans()[member].recipe;

@@ -93,7 +93,7 @@ layers::OutputLayer CublasNetwork::enqueue_forward(const layers::Batch& batch, c
 
 void CublasNetwork::enqueue_step(int member, const MemberPlan& plan, int rows) const {
   const int padded_rows = round_up(rows, shares_of(rows));
-  const layers::Batch batch = {plan, members_.tallies + member, true, 0, rows, padded_rows};
+  const layers::Batch batch = {plan, members_.chunk_states + member, true, 0, rows, padded_rows};
   const float* weights = members_.parameters_of(member).weights;
   const layers::OutputLayer output = enqueue_forward(batch, weights);
 
@@ -131,7 +131,7 @@ void CublasNetwork::enqueue_validation(int member, const MemberPlan& plan) const
   const int val_rows = plan.recipe.val_rows;
   for (int first = 0; first < val_rows;) {
     const int rows = std::min(scratch_rows_, val_rows - first);
-    enqueue_forward({plan, members_.tallies + member, false, first, rows, rows},
+    enqueue_forward({plan, members_.chunk_states + member, false, first, rows, rows},
                     members_.parameters_of(member).weights);
     first += rows;
   }

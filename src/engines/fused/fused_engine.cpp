@@ -160,7 +160,7 @@ class FusedEngine final : public GpuEngine {
   int waves_ = 1;  // How many times over the members fill the card.
   DeviceBuffer<std::uint32_t> packed_weights_, barriers_;
   DeviceBuffer<float> partials_, squared_errors_;
-  DeviceBuffer<Tally> handover_;
+  DeviceBuffer<ChunkState> handover_;
   Graph graph_;  // Null when the kernel is persistent.
 };
 

@@ -30,7 +30,7 @@ void GpuEngine::start(MemoryPlan& plan, std::size_t slots) {
   }
   for (auto& [rows, buffer] : row_lists_) plan.add(buffer, rows->size());
   plan.add(device_plans_, count);
-  plan.add(tallies_, count);
+  plan.add(chunk_states_, count);
   plan.add(records_, records);
   for (auto* buffer : {&weights_, &first_moment_, &second_moment_}) plan.add(*buffer, count * slots);
   plan.add(best_weights_, patient ? count * slots : 0);
@@ -39,7 +39,7 @@ void GpuEngine::start(MemoryPlan& plan, std::size_t slots) {
   table_ = {.count = static_cast<int>(count),
             .slots = slots,
             .plans = device_plans_.get(),
-            .tallies = tallies_.get(),
+            .chunk_states = chunk_states_.get(),
             .records = records_.get(),
             .parameters = {weights_.get(), first_moment_.get(), second_moment_.get(), best_weights_.get()}};
 
@@ -51,7 +51,7 @@ void GpuEngine::start(MemoryPlan& plan, std::size_t slots) {
   }
   to_device(device_plans_.get(), plans_, stream());
   for (Chunk& chunk : chunks_) {
-    chunk = {make_event(), make_event(), make_pinned(count * sizeof(Tally)),
+    chunk = {make_event(), make_event(), make_pinned(count * sizeof(ChunkState)),
              make_pinned(records * sizeof(EpochRecord))};
   }
 }
@@ -73,7 +73,7 @@ void GpuEngine::submit(int steps) {
     check_cuda(cudaMemcpyAsync(to.get(), from, table_.count * bytes_each, cudaMemcpyDeviceToHost, stream()),
                "training");
   };
-  fetch(chunk.tallies, table_.tallies, sizeof(Tally));
+  fetch(chunk.chunk_states, table_.chunk_states, sizeof(ChunkState));
   fetch(chunk.records, table_.records, epochs_within(steps) * sizeof(EpochRecord));
   check_cuda(cudaEventRecord(chunk.done.get(), stream()), "training");
 }
@@ -89,11 +89,11 @@ ChunkReport GpuEngine::collect() {
   ChunkReport report{.members = std::vector<MemberProgress>(table_.count), .seconds = 1e-3 * milliseconds};
   const auto* records = static_cast<const EpochRecord*>(chunk.records.get());
   for (int member = 0; member < table_.count; ++member) {
-    const Tally& tally = static_cast<const Tally*>(chunk.tallies.get())[member];
+    const ChunkState& state = static_cast<const ChunkState*>(chunk.chunk_states.get())[member];
     MemberProgress& progress = report.members[member];
-    progress.cursor = cursors_[member] = tally.cursor;
-    for (int i = 0; i < tally.recorded; ++i) progress.epochs.push_back(records[i * table_.count + member]);
-    const double validating = 1e-9 * static_cast<double>(tally.validation_ns);
+    progress.cursor = cursors_[member] = state.cursor;
+    for (int i = 0; i < state.recorded; ++i) progress.epochs.push_back(records[i * table_.count + member]);
+    const double validating = 1e-9 * static_cast<double>(state.validation_ns);
     report.validation_seconds =
         members_overlap() ? std::max(report.validation_seconds, validating) : report.validation_seconds + validating;
   }
@@ -151,7 +151,7 @@ void GpuEngine::set_state(std::size_t member, const MemberState& state) {
   if (recipe.patience > 0)
     put(parameters.best_weights, state.best_weights.empty() ? state.weights : state.best_weights);
   cursors_[member] = resumed(recipe, state.cursor);
-  to_device(&table_.tallies[member].cursor, std::span(&cursors_[member], 1), stream());
+  to_device(&table_.chunk_states[member].cursor, std::span(&cursors_[member], 1), stream());
   state_was_set(static_cast<int>(member), cursors_[member]);
 }
 

@@ -8,7 +8,7 @@
 namespace mlptrain {
 
 // What the GPU engines share: the members' state on the card, and the queue of chunks. An engine adds its order of
-// parameters and the work of a chunk. Between chunks only tallies and epoch records cross the bus.
+// parameters and the work of a chunk. Between chunks only chunk states and epoch records cross the bus.
 class GpuEngine : public Engine {
  public:
   void submit(int steps) final;
@@ -47,7 +47,7 @@ class GpuEngine : public Engine {
  private:
   struct Chunk {
     Event started, done;
-    PinnedMemory tallies, records;
+    PinnedMemory chunk_states, records;
   };
 
   template <class Visit>
@@ -63,7 +63,7 @@ class GpuEngine : public Engine {
 
   std::map<RowList, DeviceBuffer<RowIndex>> row_lists_;
   DeviceBuffer<MemberPlan> device_plans_;
-  DeviceBuffer<Tally> tallies_;
+  DeviceBuffer<ChunkState> chunk_states_;
   DeviceBuffer<EpochRecord> records_;
   DeviceBuffer<float> weights_, first_moment_, second_moment_, best_weights_;
   MemberTable table_{};
