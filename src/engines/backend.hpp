@@ -15,9 +15,9 @@ namespace mlptrain {
 
 // The choices in the fused engine that only a timing on the card can settle. The benchmark varies them.
 struct FusedTuning {
-  int rows_per_block = 64;       // A multiple of 32; blocks take more when the card has too few of them.
-  bool narrow_partials = false;  // Partial gradients travel in 16 bits.
-  bool persistent = true;        // One cooperative launch for a chunk, or else a graph with two nodes a step.
+  int rows_per_block = 32;      // A multiple of 32; blocks take more when the card has too few of them.
+  bool narrow_partials = true;  // Partial gradients travel in 16 bits.
+  bool persistent = true;       // One cooperative launch for a chunk, or else a graph with two nodes a step.
 };
 
 struct EngineChoice {

@@ -5,7 +5,7 @@
 namespace mlptrain {
 
 std::vector<Target> gpu_targets() {
-  const FusedTuning other = {.rows_per_block = 32, .narrow_partials = true, .persistent = false};
+  const FusedTuning other = {.rows_per_block = 64, .narrow_partials = false, .persistent = false};
   return {{"fused", {EngineKind::kFused, Precision::kMixed}},
           {"fused_graph", {EngineKind::kFused, Precision::kMixed, "", other}},
           {"cublas", {EngineKind::kCublas, Precision::kFp32}},
