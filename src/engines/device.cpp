@@ -8,7 +8,7 @@
 #include <iterator>
 
 #include "core/host_device.hpp"
-#include "engines/cpu/threads.hpp"
+#include "core/threads.hpp"
 #include "engines/gpu.hpp"
 #include "mlptrain/error.hpp"
 

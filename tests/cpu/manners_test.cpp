@@ -12,8 +12,8 @@
 #include <thread>
 
 #include "core/limits.hpp"
-#include "engines/cpu/thread_pool.hpp"
-#include "engines/cpu/threads.hpp"
+#include "core/thread_pool.hpp"
+#include "core/threads.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -100,14 +100,14 @@ TEST_F(ControlGroups, Version1InAContainerThatSeesOnlyItsOwnGroup) {
 }
 
 TEST(ThreadPool, RunsEveryTaskOfEveryJobOnce) {
-  cpu::ThreadPool pool(4);
+  ThreadPool pool(4);
   std::vector<int> runs(9);
   for (int job = 0; job < 20000; ++job) pool.run(job % 10, [&](int index, int /*thread*/) { ++runs[index]; });
   EXPECT_EQ(runs, (std::vector<int>{18000, 16000, 14000, 12000, 10000, 8000, 6000, 4000, 2000}));
 }
 
 // Returns the helper of a pool of two. Neither task ends before both have begun, so it must take part.
-pthread_t meet_helper(cpu::ThreadPool& pool) {
+pthread_t meet_helper(ThreadPool& pool) {
   pthread_t helper{};
   std::atomic<int> arrived = 0;
   pool.run(2, [&](int /*index*/, int thread) {
@@ -120,7 +120,7 @@ pthread_t meet_helper(cpu::ThreadPool& pool) {
 std::atomic<bool> helper_is_held = false;
 
 TEST(ThreadPool, DoesNotWaitForAThreadThatIsOffItsCore) {
-  cpu::ThreadPool pool(2);
+  ThreadPool pool(2);
   const auto previous = std::signal(SIGUSR1, [](int /*signal*/) {
     for (helper_is_held = true; helper_is_held;) sleep(0);
   });
@@ -136,7 +136,7 @@ TEST(ThreadPool, DoesNotWaitForAThreadThatIsOffItsCore) {
 }
 
 TEST(ThreadPool, IdleThreadsGoToSleep) {
-  cpu::ThreadPool pool(2);
+  ThreadPool pool(2);
   clockid_t helpers_clock{};
   ASSERT_EQ(pthread_getcpuclockid(meet_helper(pool), &helpers_clock), 0);
   const auto has_run_during_a_pause = [&] {

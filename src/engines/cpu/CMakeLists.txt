@@ -1,5 +1,3 @@
-find_package(Threads REQUIRED)
-
 # mlptrain_cpu_kernels(TARGET NAME LANES flag...): adds kernels.cpp to TARGET, compiled as NAME_kernels(). It is always
 # optimised, so that no inline function is left behind that holds instructions which the processor may lack.
 function(mlptrain_cpu_kernels target name lanes)
@@ -11,8 +9,8 @@ function(mlptrain_cpu_kernels target name lanes)
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_${name}>)
 endfunction()
 
-add_library(mlptrain_cpu STATIC cpu_engine.cpp layout.cpp simd.cpp thread_pool.cpp threads.cpp tile.cpp)
-target_link_libraries(mlptrain_cpu PUBLIC mlptrain_host Threads::Threads)
+add_library(mlptrain_cpu STATIC cpu_engine.cpp layout.cpp simd.cpp tile.cpp)
+target_link_libraries(mlptrain_cpu PUBLIC mlptrain_host)
 mlptrain_cpu_kernels(mlptrain_cpu baseline 4)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   mlptrain_cpu_kernels(mlptrain_cpu avx2 8 -mavx2 -mfma)

@@ -10,9 +10,9 @@
 #include <numeric>
 
 #include "core/limits.hpp"
+#include "core/thread_pool.hpp"
 #include "engines/cpu/layout.hpp"
 #include "engines/cpu/simd.hpp"
-#include "engines/cpu/thread_pool.hpp"
 #include "engines/cpu/tile.hpp"
 #include "engines/host/host_engine.hpp"
 
@@ -234,7 +234,7 @@ std::vector<float> predict_on_cpu(const Dataset& data, const Shape& shape, std::
   const cpu::Layout layout(shape, *cpu::runnable_kernels().front());
   const cpu::Weights packed = layout.make_weights(layout.pack(weights));
   const int tile_count = cpu::scoring_tiles(rows.size());
-  cpu::ThreadPool pool(std::min(threads, tile_count));
+  ThreadPool pool(std::min(threads, tile_count));
   std::vector<cpu::Tile> tiles(pool.size(), cpu::Tile(layout, data));
   std::vector<float> outputs(rows.size() * shape.outputs);
   pool.run(tile_count, [&](int tile, int thread) {

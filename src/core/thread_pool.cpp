@@ -1,4 +1,4 @@
-#include "engines/cpu/thread_pool.hpp"
+#include "core/thread_pool.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 #include "mlptrain/error.hpp"
 
-namespace mlptrain::cpu {
+namespace mlptrain {
 namespace {
 
 // About the time of one tile of the default model, which is how long a thread waits at the end of a job.
@@ -73,4 +73,4 @@ void ThreadPool::stop() {
   for (std::thread& helper : helpers_) helper.join();
 }
 
-}  // namespace mlptrain::cpu
+}  // namespace mlptrain

@@ -1,4 +1,4 @@
-#include "engines/cpu/threads.hpp"
+#include "core/threads.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>

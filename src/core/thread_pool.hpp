@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-namespace mlptrain::cpu {
+namespace mlptrain {
 
 // A fork-join pool that keeps its speed on a crowded machine. OpenMP ends each region with a barrier, which waits for
 // every thread, even one that is off its core and has done nothing. Here the caller works too, and waits only for tasks
@@ -44,4 +44,4 @@ class ThreadPool {
   std::vector<std::thread> helpers_;
 };
 
-}  // namespace mlptrain::cpu
+}  // namespace mlptrain
