@@ -31,8 +31,8 @@ mlptrain_command(curve mlptrain_search)
 
 # Using a model
 target_sources(mlptrain_cli PRIVATE model_use.cpp)
-mlptrain_command(predict mlptrain_model mlptrain_engines)
-mlptrain_command(eval mlptrain_model mlptrain_engines)
+mlptrain_command(predict mlptrain_csv mlptrain_model mlptrain_engines)
+mlptrain_command(eval mlptrain_csv mlptrain_model mlptrain_engines)
 
 # Reports and exports
 mlptrain_command(export mlptrain_export)

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "data/batch_reader.hpp"
-#include "data/training_set.hpp"
+#include "csv/batch_reader.hpp"
+#include "csv/read_options.hpp"
 #include "engines/device.hpp"
 #include "model/model.hpp"
 #include "options/flag.hpp"

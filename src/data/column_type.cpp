@@ -32,7 +32,7 @@ bool is_whole(double value) { return value == std::floor(value); }
 
 // Stops counting just after kMaxLevels.
 std::int64_t count_levels(const TableColumn& column) {
-  if (column.words_lost) return kMaxLevels + 1;
+  if (column.too_many_words) return kMaxLevels + 1;
   std::unordered_set<std::uint64_t> cells;
   std::set<std::string> levels;
   for (std::size_t row = 0; row < column.cells.size() && levels.size() <= kMaxLevels; ++row) {
@@ -89,12 +89,12 @@ bool is_counter(const TableColumn& column, const Steps& steps) {
   return (index || counts) && all_numbers(column, is_whole);
 }
 
-[[noreturn]] void refuse_cell(const Table& table, const TableColumn& column, const Sighting& cell,
+[[noreturn]] void refuse_cell(const Table& table, const TableColumn& column, const CellStats& cell,
                               std::string_view message) {
-  throw InputError(fmt::format("{}:{}: column {}: {}", table.file, cell.line, quote(column.name), message));
+  throw InputError(fmt::format("{}:{}: column {}: {}", table.name, cell.line, quote(column.name), message));
 }
 
-std::string complaint(CellKind kind, const std::string& found) {
+std::string fault_message(CellKind kind, const std::string& found) {
   if (kind == CellKind::kEitherMark) {
     return fmt::format(
         "cannot tell whether the mark in {} is a decimal mark or separates thousands. Name the decimal "
@@ -227,7 +227,7 @@ void require_numbers(const Table& table, const TableColumn& column, bool allow_b
                         CellKind::kEitherMark};
   if (!allow_booleans) faults.push_back(CellKind::kBoolean);
   if (const std::optional<CellKind> kind = earliest(column, faults)) {
-    refuse_cell(table, column, column.seen(*kind), complaint(*kind, quote(column.seen(*kind).text)));
+    refuse_cell(table, column, column.seen(*kind), fault_message(*kind, quote(column.seen(*kind).text)));
   }
 }
 
@@ -235,7 +235,7 @@ void require_no_missing(const Table& table, const TableColumn& column, ColumnKin
   std::vector kinds = {CellKind::kMissing};
   if (kind != ColumnKind::kCategory) kinds.push_back(CellKind::kStatus);
   if (const std::optional<CellKind> first = earliest(column, kinds)) {
-    const Sighting& cell = column.seen(*first);
+    const CellStats& cell = column.seen(*first);
     refuse_cell(table, column, cell,
                 fmt::format("the value is missing ({}), and --strict is given",
                             cell.text.empty() ? "the cell is empty" : "found " + quote(cell.text)));

@@ -56,7 +56,7 @@ struct Encoder::Strip {
 };
 
 Encoder::Encoder(const Schema& schema, bool strict)
-    : schema_(schema), strict_(strict), tallies_(schema.features.size() + schema.targets.size()) {}
+    : schema_(schema), strict_(strict), reports_(schema.features.size() + schema.targets.size()) {}
 
 const Column& Encoder::column(std::size_t index) const {
   const std::size_t features = schema_.features.size();
@@ -81,11 +81,11 @@ std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
     const bool binary = (fitted.min == 0 || fitted.min == 1) && (fitted.max == 0 || fitted.max == 1);
     if (fitted.kind != ColumnKind::kCategory) require_numbers(table, source, binary);
     if (strict_) require_no_missing(table, source, fitted.kind);
-    if (const Sighting& status = source.seen(CellKind::kStatus); status.count > 0 && fitted.levels.empty()) {
-      tallies_[i].status = status.text;
+    if (const CellStats& status = source.seen(CellKind::kStatus); status.count > 0 && fitted.levels.empty()) {
+      reports_[i].status = status.text;
     }
     if (i >= schema_.features.size()) {
-      tallies_[i].missing += source.seen(CellKind::kMissing).count + source.seen(CellKind::kStatus).count;
+      reports_[i].missing += source.seen(CellKind::kMissing).count + source.seen(CellKind::kStatus).count;
     }
   }
   std::vector<RowIndex> rows = rows_with_targets(table, schema_.features.size());
@@ -93,37 +93,37 @@ std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
   return rows;
 }
 
-void Encoder::encode_numbers(const Strip& strip, Tally& tally) {
+void Encoder::encode_numbers(const Strip& strip, ColumnReport& report) {
   const Column& column = strip.column;
   const auto [offset, scale] = column.scaling.front();
   const double margin = column.max / 2 - column.min / 2;
   const double low = column.min - margin, high = column.max + margin;
   float* out = strip.out;
-  std::uint64_t hash = tally.hash;
+  std::uint64_t hash = report.hash;
   for (const RowIndex row : strip.rows) {
     double value = strip.source.cells[row];
     if (std::isnan(value)) {
-      ++tally.missing;
+      ++report.missing;
       value = column.fill;
-    } else if ((value < low || value > high) && tally.strange++ == 0) {
-      tally.example = fmt::format("{}", value);
+    } else if ((value < low || value > high) && report.novel++ == 0) {
+      report.example = fmt::format("{}", value);
     }
     const double scaled = (value - offset) / scale;
     if (!(std::abs(scaled) <= std::numeric_limits<float>::max())) {
       throw InputError(
           fmt::format("{}: data row {}: column {}: {} is too large to compute with. If it marks a missing "
                       "value, name it with --na",
-                      strip.table.file, strip.table.first_row + row + 1, quote(column.name), value));
+                      strip.table.name, strip.table.first_row + row + 1, quote(column.name), value));
     }
     hash = mix(hash, std::bit_cast<std::uint64_t>(value + 0.0));  // -0 + 0 is 0.
     *out = static_cast<float>(scaled);
     out += strip.stride;
   }
-  tally.hash = hash;
+  report.hash = hash;
 }
 
 // An unseen level is none of the known ones.
-void Encoder::encode_levels(const Strip& strip, Tally& tally) {
+void Encoder::encode_levels(const Strip& strip, ColumnReport& report) {
   const std::vector<Scaling>& scaling = strip.column.scaling;
   float* out = strip.out;
   for (const RowIndex row : strip.rows) {
@@ -131,12 +131,12 @@ void Encoder::encode_levels(const Strip& strip, Tally& tally) {
     int level = std::isnan(cell) ? strip.levels.level_of_word[word_of(cell)]
                                  : find_level(strip.levels.folded_levels, level_text(strip.source, cell));
     if (level == kMissingLevel) {
-      ++tally.missing;
+      ++report.missing;
       level = static_cast<int>(strip.column.fill);
-    } else if (level == kUnseenLevel && tally.strange++ == 0) {
-      tally.example = quote(level_text(strip.source, cell));
+    } else if (level == kUnseenLevel && report.novel++ == 0) {
+      report.example = quote(level_text(strip.source, cell));
     }
-    tally.hash = mix(tally.hash, level);
+    report.hash = mix(report.hash, level);
     for (int i = 0; i < std::ssize(scaling); ++i) {
       out[i] = static_cast<float>(((i == level ? 1 : 0) - scaling[i].offset) / scaling[i].scale);
     }
@@ -163,7 +163,7 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
     for (std::size_t i = 0; i < table.columns.size(); ++i) {
       float* out = i < features ? x : &data.y[first * targets + i - features];
       const Strip strip = {table, table.columns[i], column(i), levels[i], some, out, i < features ? inputs : targets};
-      (strip.column.kind == ColumnKind::kCategory ? encode_levels : encode_numbers)(strip, tallies_[i]);
+      (strip.column.kind == ColumnKind::kCategory ? encode_levels : encode_numbers)(strip, reports_[i]);
       if (i < features) x += strip.column.scaling.size();
     }
     for (const RowIndex row : some) {
@@ -174,24 +174,24 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
 
 std::uint64_t Encoder::fingerprint() const {
   std::uint64_t hash = 0;
-  for (const Tally& tally : tallies_) hash = mix(hash, tally.hash);
+  for (const ColumnReport& report : reports_) hash = mix(hash, report.hash);
   return hash;
 }
 
 void Encoder::add_notes(DataNotes& notes) const {
   std::vector<std::string> dropped, filled, unseen, outside;
-  for (std::size_t i = 0; i < tallies_.size(); ++i) {
-    const Tally& tally = tallies_[i];
+  for (std::size_t i = 0; i < reports_.size(); ++i) {
+    const ColumnReport& report = reports_[i];
     const Column& fitted = column(i);
     const bool feature = i < schema_.features.size();
-    if (tally.missing > 0) {
+    if (report.missing > 0) {
       (feature ? filled : dropped)
-          .push_back(fmt::format("{} ({}{})", fitted.name, counted(tally.missing, "cell"),
-                                 tally.status.empty() ? "" : ", such as " + quote(tally.status)));
+          .push_back(fmt::format("{} ({}{})", fitted.name, counted(report.missing, "cell"),
+                                 report.status.empty() ? "" : ", such as " + quote(report.status)));
     }
-    if (tally.strange == 0) continue;
+    if (report.novel == 0) continue;
     const std::string count =
-        fmt::format("{} ({}, such as {}", fitted.name, counted(tally.strange, "cell"), tally.example);
+        fmt::format("{} ({}, such as {}", fitted.name, counted(report.novel, "cell"), report.example);
     if (fitted.kind == ColumnKind::kCategory) {
       unseen.push_back(count + ")");
     } else {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "core/dataset.hpp"
+#include "data/notes.hpp"
 #include "data/schema.hpp"
 #include "data/table.hpp"
-#include "data/training_set.hpp"
 
 namespace mlptrain {
 
@@ -33,23 +33,23 @@ class Encoder {
   void add_notes(DataNotes& notes) const;
 
  private:
-  struct Tally {
+  struct ColumnReport {
     std::int64_t missing = 0;
-    std::int64_t strange = 0;  // Unseen levels, or values far outside the training range.
-    std::string example;       // Of those.
-    std::string status;        // A word that was taken to mean "missing".
+    std::int64_t novel = 0;  // Unseen levels, or values far outside the training range.
+    std::string example;     // Of those.
+    std::string status;      // A word that was taken to mean "missing".
     std::uint64_t hash = 0;
   };
 
   struct Strip;
 
-  static void encode_numbers(const Strip& strip, Tally& tally);
-  static void encode_levels(const Strip& strip, Tally& tally);
+  static void encode_numbers(const Strip& strip, ColumnReport& report);
+  static void encode_levels(const Strip& strip, ColumnReport& report);
   [[nodiscard]] const Column& column(std::size_t index) const;
 
   const Schema& schema_;
   bool strict_;
-  std::vector<Tally> tallies_;
+  std::vector<ColumnReport> reports_;
   std::int64_t dropped_rows_ = 0;
 };
 

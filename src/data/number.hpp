@@ -10,6 +10,8 @@
 
 namespace mlptrain {
 
+inline constexpr char kUnknownMark = '0';  // No number has a digit where its mark would be.
+
 // The same value as parse_number gives, for a short number such as -12.5; NaN for anything else. Most cells of most
 // files are such, and this takes a third of from_chars's time. The digits and the power of ten are both exact in a
 // double, so their quotient is rounded correctly.

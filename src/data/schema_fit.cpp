@@ -19,12 +19,12 @@ bool is_numeric(ColumnType type) { return type == ColumnType::kNumber || type ==
 
 [[noreturn]] void refuse_inputs(const Table& table, std::string_view count) {
   throw InputError(fmt::format("{} gives {} inputs, and the limit is {}. Choose fewer with --features or --ignore",
-                               table.file, count, kMaxInputs));
+                               table.name, count, kMaxInputs));
 }
 
 struct Candidate {
   std::optional<Column> column;  // None: it cannot be a feature.
-  std::string objection;         // Why it is left out unless it is asked for; empty if it is not.
+  std::string exclusion;         // Why it is left out unless it is asked for; empty if it is not.
   bool is_position = false;      // A counter or a clock, which is still better than no feature at all.
 };
 
@@ -38,11 +38,11 @@ Candidate assess(const Table& table, const TableColumn& source, std::span<const 
   const auto position = type == ColumnType::kNumber ? position_kind(source) : std::nullopt;
   if (is_numeric(type) && !position) require_numbers(table, source, type == ColumnType::kBoolean);
   if (!candidate.column) {
-    candidate.objection = "empty in the training rows";
+    candidate.exclusion = "empty in the training rows";
   } else if (candidate.column->min == candidate.column->max) {
-    candidate.objection = "constant";
+    candidate.exclusion = "constant";
   } else if (position) {
-    candidate.objection = *position;
+    candidate.exclusion = *position;
     candidate.is_position = true;
   }
   return candidate;
@@ -63,9 +63,9 @@ void require_numeric_targets(const Table& table, std::size_t targets) {
     for (const TableColumn& column : table.columns) {
       if (is_numeric(type_of(column))) others.push_back(quote(column.name));
     }
-    const Sighting& text = target.seen(CellKind::kText);
+    const CellStats& text = target.seen(CellKind::kText);
     throw InputError(fmt::format("{}{}: the target, column {}, holds no numbers ({}). Choose one with --target{}",
-                                 table.file, text.count > 0 ? fmt::format(":{}", text.line) : "", quote(target.name),
+                                 table.name, text.count > 0 ? fmt::format(":{}", text.line) : "", quote(target.name),
                                  text.count > 0 ? "found " + quote(text.text) : std::string(name_of(type)),
                                  others.empty() ? "" : ": " + listed(others)));
   }
@@ -83,35 +83,35 @@ void refuse_too_wide(const Table& table, std::size_t targets) {
   if (count > kMaxInputs + kAllowance) refuse_inputs(table, fmt::format("about {}", count));
 }
 
-SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const FitOptions& options) {
+SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const SchemaOptions& options) {
   const std::size_t first_target = table.columns.size() - options.targets;
   std::vector<Candidate> candidates;
   for (const TableColumn& source : std::span(table.columns).first(first_target)) {
     candidates.push_back(assess(table, source, train_rows, options.standardize));
   }
-  const bool only_positions = std::ranges::none_of(candidates, &std::string::empty, &Candidate::objection);
+  const bool only_positions = std::ranges::none_of(candidates, &std::string::empty, &Candidate::exclusion);
 
   SchemaFit fit;
   std::vector<TableColumn> kept;
   for (std::size_t i = 0; i < first_target; ++i) {
-    auto& [column, objection, is_position] = candidates[i];
+    auto& [column, exclusion, is_position] = candidates[i];
     TableColumn& source = table.columns[i];
-    fit.has_timestamp |= objection == name_of(ColumnType::kTimestamp);
+    fit.has_timestamp |= exclusion == name_of(ColumnType::kTimestamp);
     if (options.features_chosen && !column) {
       throw InputError(
           fmt::format("{}: column {} cannot be a feature ({}). Features are numbers, or text with up to {} "
                       "levels that repeat",
-                      table.file, quote(source.name), objection, kMaxLevels));
+                      table.name, quote(source.name), exclusion, kMaxLevels));
     }
-    if (objection.empty() || options.features_chosen || (is_position && only_positions)) {
+    if (exclusion.empty() || options.features_chosen || (is_position && only_positions)) {
       fit.schema.features.push_back(std::move(*column));
       kept.push_back(std::move(source));
     } else {
-      fit.left_out.push_back(fmt::format("{} ({})", source.name, objection));
+      fit.left_out.push_back(fmt::format("{} ({})", source.name, exclusion));
     }
   }
   if (kept.empty()) {
-    throw InputError(fmt::format("{} has no column to use as a feature{}", table.file,
+    throw InputError(fmt::format("{} has no column to use as a feature{}", table.name,
                                  fit.left_out.empty() ? ", only the target" : ". Left out: " + listed(fit.left_out)));
   }
   if (fit.schema.inputs() > kMaxInputs) refuse_inputs(table, std::to_string(fit.schema.inputs()));

@@ -18,7 +18,7 @@ void require_numeric_targets(const Table& table, std::size_t targets);
 // Throws InputError where the table's first rows already show far more inputs than a model can have.
 void refuse_too_wide(const Table& table, std::size_t targets);
 
-struct FitOptions {
+struct SchemaOptions {
   std::size_t targets = 0;       // The table's last columns.
   bool features_chosen = false;  // By the user, so that none is left out.
   bool standardize = true;
@@ -31,6 +31,6 @@ struct SchemaFit {
 };
 
 // Removes from the table the columns that it leaves out. Throws InputError.
-SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const FitOptions& options);
+SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const SchemaOptions& options);
 
 }  // namespace mlptrain

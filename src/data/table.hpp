@@ -1,4 +1,4 @@
-// A file's data rows, cell by cell, before any column has a type.
+// Data rows from any source, cell by cell, before any column has a type.
 #pragma once
 
 #include <algorithm>
@@ -51,9 +51,9 @@ struct Word {
 };
 
 // How many cells of one kind a column has, and the first of them.
-struct Sighting {
+struct CellStats {
   std::int64_t count = 0;
-  std::int64_t line = 0;
+  std::int64_t line = 0;  // In a file; elsewhere the row, from 1.
   std::string text;
 };
 
@@ -62,15 +62,15 @@ struct TableColumn {
   bool blank_name = false;  // In the header, so that `name` is made up.
   Cells cells;
   std::vector<Word> words = {Word()};  // Word 0 stands for a missing cell, and for any word that was not kept.
-  bool words_lost = false;             // It has far too many to be a category.
-  std::array<Sighting, kCellKinds> sightings = {};  // Of numbers, only the count.
+  bool too_many_words = false;         // It has far too many to be a category.
+  std::array<CellStats, kCellKinds> cell_stats = {};  // Of numbers, only the count.
 
-  [[nodiscard]] const Sighting& seen(CellKind kind) const { return sightings[static_cast<std::size_t>(kind)]; }
-  Sighting& seen(CellKind kind) { return sightings[static_cast<std::size_t>(kind)]; }
+  [[nodiscard]] const CellStats& seen(CellKind kind) const { return cell_stats[static_cast<std::size_t>(kind)]; }
+  CellStats& seen(CellKind kind) { return cell_stats[static_cast<std::size_t>(kind)]; }
 };
 
 struct Table {
-  std::string file;
+  std::string name;            // Of its source, for messages.
   std::int64_t first_row = 0;  // How many data rows came before these.
   std::int64_t rows = 0;
   std::vector<TableColumn> columns;

@@ -1,25 +1,18 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/dataset.hpp"
+#include "data/notes.hpp"
 #include "data/schema.hpp"
+#include "data/schema_fit.hpp"
+#include "data/table.hpp"
 
 namespace mlptrain {
-
-// Overrides for what the reader would otherwise work out from the file.
-struct ReadOptions {
-  std::string delimiter;
-  std::string decimal;
-  std::optional<std::int64_t> header_row;  // The header's line, from 1; 0: there is none.
-  std::vector<std::string> na;
-  std::string encoding = "UTF-8";
-  bool strict = false;
-};
 
 enum class SplitKind { kRandom, kTail };
 
@@ -29,20 +22,6 @@ struct SplitOptions {
   SplitKind kind = SplitKind::kRandom;
   std::uint64_t seed = 0;
   bool standardize = true;
-};
-
-struct DataOptions {
-  std::string path;       // "-" is standard input.
-  std::string test_path;  // If given, its rows are the test rows, and test_fraction is not used.
-  std::vector<std::string> targets, features, ignore;
-  ReadOptions read;
-  SplitOptions split;
-};
-
-// What was read, in finished sentences for the terminal and the report. They hold users' text, unescaped.
-struct DataNotes {
-  std::vector<std::string> facts;
-  std::vector<std::string> warnings;
 };
 
 struct TrainingSet {
@@ -56,8 +35,25 @@ struct TrainingSet {
   DataNotes notes;
 };
 
-// With `fixed`, takes the columns and their scaling from it instead of from the training rows. Throws InputError.
-TrainingSet load_training_set(const DataOptions& options, const Schema* fixed = nullptr);
+// A table of possible features and then the targets, and what is known of it.
+struct TrainingTable {
+  Table table;
+  SchemaOptions columns;
+  std::vector<std::string> ignored = {};  // "Num (--ignore)"
+  DataNotes notes = {};
+};
+
+struct TrainingSetOptions {
+  SplitOptions split;
+  const Schema* fixed = nullptr;  // Gives the columns and their scaling, instead of the training rows.
+  std::vector<std::string> na = {};
+  bool strict = false;
+  // If set, gives the test rows: a table of this schema's features and targets. split.test_fraction is then not used.
+  std::function<TrainingTable(const Schema&)> test_table = {};
+};
+
+// Types the columns, splits the rows and encodes them. Throws InputError.
+TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& options);
 
 // The same for numbers in memory: x is [rows, feature names] and y is [rows, target names].
 TrainingSet make_training_set(std::span<const double> x, std::span<const double> y,

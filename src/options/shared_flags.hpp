@@ -1,7 +1,7 @@
 // The flags that several commands take.
 #pragma once
 
-#include "data/training_set.hpp"
+#include "csv/read_options.hpp"
 #include "engines/device.hpp"
 #include "options/flag.hpp"
 

@@ -47,8 +47,8 @@ std::span<const Standing> finished_trials(const SweepState& sweep) {
 }
 
 // For each value of each setting, how the trials that had it did.
-Table effects_table(const SweepState& sweep) {
-  Table table{.header = {"Setting", "Value", "Trials", "Best R²", "Median R²", "Worst R²"}, .text_columns = 2};
+report::Table effects_table(const SweepState& sweep) {
+  report::Table table{.header = {"Setting", "Value", "Trials", "Best R²", "Median R²", "Worst R²"}, .text_columns = 2};
   for (const Setting& setting : varied_settings(sweep.manifest.trials)) {
     std::vector<std::string> values;  // By their best trial.
     std::map<std::string, std::vector<double>> scores;
@@ -117,7 +117,7 @@ void add_headline(Page& page, const SweepState& sweep) {
 
 void add_comparison(Page& page, const SweepState& sweep) {
   page.blocks.emplace_back(Figures{{make_figure(ranking_chart(sweep)), make_figure(leaders_chart(sweep))}});
-  if (Table effects = effects_table(sweep); !effects.rows.empty()) {
+  if (report::Table effects = effects_table(sweep); !effects.rows.empty()) {
     page.blocks.insert(page.blocks.end(),
                        {Heading{"What each setting did"},
                         Paragraph{"The validation scores of the finished trials that had each value. Differences no "
@@ -142,13 +142,13 @@ void add_best(Page& page, const SweepState& sweep) {
 
 }  // namespace
 
-Table leaderboard_table(const SweepState& sweep, std::size_t most_rows) {
+report::Table leaderboard_table(const SweepState& sweep, std::size_t most_rows) {
   const std::vector<Setting> settings = varied_settings(sweep.manifest.trials);
-  Table table{{"Trial"}};
+  report::Table table{{"Trial"}};
   for (const Setting& setting : settings) table.header.emplace_back(setting.flag);
   table.header.insert(table.header.end(), {"Validation R²", "RMSE"});
   for (const auto& [trial, result] : std::span(sweep.ranking).first(std::min(most_rows, sweep.ranking.size()))) {
-    Table::Row row{{trial.run}, sweep.best() != nullptr && table.rows.empty()};
+    report::Table::Row row{{trial.run}, sweep.best() != nullptr && table.rows.empty()};
     for (const Setting& setting : settings) row.cells.push_back(setting.value(trial));
     const bool finished = result.status == TrialStatus::kFinished;
     row.cells.emplace_back(finished ? readable_r2(result.val.r2) : name_of(result.status));

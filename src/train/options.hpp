@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/member.hpp"
-#include "data/training_set.hpp"
+#include "csv/load.hpp"
 #include "engines/device.hpp"
 #include "options/flag.hpp"
 

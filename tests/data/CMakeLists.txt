@@ -1,4 +1,4 @@
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
 mlptrain_test(data SOURCES columns_test.cpp find_table_test.cpp model_file_test.cpp property_test.cpp
-              LIBRARIES mlptrain_model ${RAPIDCHECK_LIBRARY})
+              LIBRARIES mlptrain_csv mlptrain_model ${RAPIDCHECK_LIBRARY})

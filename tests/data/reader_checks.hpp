@@ -11,8 +11,8 @@
 #include <string>
 #include <string_view>
 
-#include "data/batch_reader.hpp"
-#include "data/training_set.hpp"
+#include "csv/batch_reader.hpp"
+#include "csv/load.hpp"
 #include "mlptrain/error.hpp"
 #include "model/model.hpp"
 

@@ -1,37 +1,21 @@
-#include "data/table_reader.hpp"
+#include "csv/table_reader.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
 #include <utility>
 
+#include "core/dataset.hpp"
 #include "data/memory.hpp"
-#include "data/number.hpp"
 #include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kMaxWords = 512;             // Room for many spellings of each level.
 constexpr std::int64_t kRowsBetweenChecks = 1024;  // Divides 2^31, the first count over the limit.
-
-char settle_mark(std::string_view text, bool assume_point) {
-  const MarkEvidence evidence = mark_evidence(text);
-  if (evidence == MarkEvidence::kPoint || (evidence == MarkEvidence::kEitherPoint && assume_point)) return '.';
-  return evidence == MarkEvidence::kComma ? ',' : kUnsettledMark;
-}
-
-bool same_shape(std::string_view a, std::string_view b) {
-  return !a.empty() && std::ranges::equal(a, b, [](char x, char y) { return x == y || (is_digit(x) && is_digit(y)); });
-}
-
-bool has_mark(std::string_view text) {
-  return std::ranges::any_of(text, [](char c) { return c == '.' || c == ','; });
-}
 
 }  // namespace
 
@@ -46,11 +30,11 @@ TableReader::TableReader(LineReader lines, const ReadOptions& options, const std
       rows_(std::move(lines), layout_, classifier_, options.strict),
       row_(rows_.next()),
       memory_bytes_(usable_memory_bytes()) {
-  table_.file = rows_.lines().name();
+  table_.name = rows_.lines().name();
 }
 
 void TableReader::select(std::size_t column, bool known_category) {
-  selected_.push_back({column, layout_.decimal_marks[column], known_category});
+  selected_.push_back({column, {classifier_, {layout_.decimal_marks[column], layout_.assume_point, known_category}}});
   start_column(selected_.back());
 }
 
@@ -61,9 +45,9 @@ void TableReader::start_column(const Selected& selected) {
 }
 
 Table TableReader::take() {
-  Table table = std::exchange(table_, {table_.file, table_.first_row + table_.rows, 0, {}});
+  Table table = std::exchange(table_, {table_.name, table_.first_row + table_.rows, 0, {}});
   for (Selected& selected : selected_) {
-    selected.known_words.clear();
+    selected.builder.restart();
     start_column(selected);
   }
   return table;
@@ -73,66 +57,16 @@ void TableReader::read(std::int64_t rows) {
   for (std::int64_t count = 0; count < rows && row_ != nullptr; ++count) {
     TableColumn* column = table_.columns.data();
     for (Selected& selected : selected_) {
-      const std::string_view text = row_->cells[selected.index];
       selected.sum += selected.last;
       selected.peak = std::max(selected.peak, std::abs(selected.last));
-      // To an unsettled column, only whole numbers are short.
-      double cell = selected.last = parse_short_number(text, selected.decimal_mark);
-      selected.last_kind = CellKind::kNumber;
-      if (std::isnan(cell) || classifier_.is_missing_code(cell)) cell = read_cell(text, selected, *column);
-      column->cells.push_back(cell);
-      ++column->seen(selected.last_kind).count;
+      selected.last_kind = selected.builder.append(row_->cells[selected.index], row_->line, *column);
+      selected.last = selected.last_kind == CellKind::kNumber ? column->cells[table_.rows] : 0;
       ++column;
     }
     if (++table_.rows % kRowsBetweenChecks == 0) check_size();
     row_ = rows_.next();
     if (row_ == nullptr) drop_unlabelled_totals();
   }
-}
-
-double TableReader::read_cell(std::string_view text, Selected& selected, TableColumn& column) const {
-  selected.last = 0;
-  if (column.words_lost && same_shape(text, selected.last_time)) {  // Spares each timestamp the classifier.
-    selected.last_kind = CellKind::kTime;
-    return word_cell(0);
-  }
-  const bool needs_mark = selected.decimal_mark == kUnsettledMark && has_mark(text);
-  if (needs_mark) selected.decimal_mark = settle_mark(text, layout_.assume_point);
-  std::optional<double> number;
-  if (!needs_mark || selected.decimal_mark != kUnsettledMark) {
-    number = parse_number(text, selected.decimal_mark == ',' ? ',' : '.');
-  }
-  if (number && std::isfinite(*number) && !classifier_.is_missing_code(*number)) return selected.last = *number;
-
-  selected.last_kind = CellKind::kMissing;
-  const double cell = number || text.empty() ? word_cell(0) : read_word(text, selected, column);
-  if (Sighting& sighting = column.seen(selected.last_kind); sighting.count == 0) {
-    sighting = {0, row_->line, std::string(text)};
-  }
-  return cell;
-}
-
-double TableReader::read_word(std::string_view text, Selected& selected, TableColumn& column) const {
-  if (const auto known = selected.known_words.find(text); known != selected.known_words.end()) {
-    selected.last_kind = known->second.kind;
-    return known->second.cell;
-  }
-  CellKind kind = classifier_.classify(text);
-  if (kind == CellKind::kNumber) {
-    kind = selected.decimal_mark == kUnsettledMark ? CellKind::kEitherMark : CellKind::kOtherMark;
-  }
-  selected.last_kind = kind;
-  const bool kept = column.words.size() < kMaxWords || selected.keeps_all_words;
-  const double cell = kind == CellKind::kBoolean ? static_cast<double>(fold(text) == "true")
-                                                 : word_cell(kept ? column.words.size() : 0);
-  if (kept) {
-    column.words.push_back({std::string(text), kind});
-    selected.known_words.emplace(text, KnownWord{cell, kind});
-  } else {
-    column.words_lost = true;
-    if (kind == CellKind::kTime) selected.last_time = text;
-  }
-  return cell;
 }
 
 // The last row is totals if most of its numbers are their columns' sums, and larger than anything above them.
@@ -164,24 +98,24 @@ void TableReader::check_size() const {
   constexpr double kBytesPerRow = 32;
   constexpr double kBytesToJudgeBy = 128 << 20;
   if (table_.rows > std::numeric_limits<RowIndex>::max()) {
-    throw InputError(fmt::format("{} has more than the limit of 2,147,483,647 rows", table_.file));
+    throw InputError(fmt::format("{} has more than the limit of 2,147,483,647 rows", table_.name));
   }
   const double bytes =
       static_cast<double>(table_.rows) * (kBytesPerCell * static_cast<double>(selected_.size()) + kBytesPerRow);
   const double progress = table_.first_row == 0 && bytes > kBytesToJudgeBy ? rows_.lines().progress() : 0;
   const double expected = progress > 0 ? bytes / progress : bytes;
   const double doubt = 1.25 + memory_bytes_ / 4 / bytes;  // The rest of a file may pack less tightly than its start.
-  if (bytes > memory_bytes_ || expected > doubt * memory_bytes_) refuse_size(table_.file, expected, memory_bytes_);
+  if (bytes > memory_bytes_ || expected > doubt * memory_bytes_) refuse_size(table_.name, expected, memory_bytes_);
 }
 
 void TableReader::add_notes(DataNotes& notes) const {
   notes.facts.push_back(fmt::format("Read {} from {} ({}).", counted(table_.first_row + table_.rows, "row"),
-                                    table_.file, layout_.describe()));
+                                    table_.name, layout_.describe()));
   if (const auto skipped = rows_.skipped(); !skipped.empty()) {
     notes.facts.push_back(fmt::format("Skipped {}.", listed(skipped)));
   }
   if (const auto line = rows_.cut_short_line()) {
-    notes.warnings.push_back(fmt::format("{}:{}: the last line is cut short, and was skipped.", table_.file, *line));
+    notes.warnings.push_back(fmt::format("{}:{}: the last line is cut short, and was skipped.", table_.name, *line));
   }
 }
 

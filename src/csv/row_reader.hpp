@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "csv/layout.hpp"
+#include "csv/record_reader.hpp"
 #include "data/cell.hpp"
-#include "data/layout.hpp"
-#include "data/record_reader.hpp"
 
 namespace mlptrain {
 

@@ -1,4 +1,4 @@
-#include "data/line_reader.hpp"
+#include "csv/line_reader.hpp"
 
 #include <fmt/core.h>
 #include <iconv.h>

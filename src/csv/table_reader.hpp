@@ -3,17 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <string>
-#include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "csv/layout.hpp"
+#include "csv/row_reader.hpp"
+#include "data/column_builder.hpp"
 #include "data/column_names.hpp"
-#include "data/layout.hpp"
-#include "data/row_reader.hpp"
+#include "data/notes.hpp"
 #include "data/table.hpp"
-#include "data/training_set.hpp"
 
 namespace mlptrain {
 
@@ -39,21 +37,9 @@ class TableReader {
   void add_notes(DataNotes& notes) const;
 
  private:
-  struct TextHash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-
-  struct KnownWord {
-    double cell;
-    CellKind kind;
-  };
-
   struct Selected {
     std::size_t index = 0;
-    char decimal_mark = kUnsettledMark;
-    bool keeps_all_words = false;
-    std::unordered_map<std::string, KnownWord, TextHash, std::equal_to<>> known_words = {};
-    std::string last_time = {};
+    ColumnBuilder builder;
     // For telling a totals row: the last cell, and the sum and the largest size of the numbers before it.
     double last = 0, sum = 0, peak = 0;
     CellKind last_kind = CellKind::kMissing;
@@ -61,9 +47,6 @@ class TableReader {
 
   TableReader(LineReader lines, const ReadOptions& options, const std::vector<std::string>& expected_names);
   void start_column(const Selected& selected);
-  // Both return the cell to store, and leave its kind in `selected`.
-  double read_cell(std::string_view text, Selected& selected, TableColumn& column) const;
-  double read_word(std::string_view text, Selected& selected, TableColumn& column) const;
   void drop_unlabelled_totals();
   void check_size() const;
 

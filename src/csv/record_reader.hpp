@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/line_reader.hpp"
+#include "csv/line_reader.hpp"
 
 namespace mlptrain {
 

@@ -1,4 +1,4 @@
-#include "data/row_reader.hpp"
+#include "csv/row_reader.hpp"
 
 #include <fmt/core.h>
 

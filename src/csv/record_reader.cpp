@@ -1,4 +1,4 @@
-#include "data/record_reader.hpp"
+#include "csv/record_reader.hpp"
 
 #include <csv.h>
 

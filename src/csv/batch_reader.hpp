@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "core/dataset.hpp"
+#include "csv/read_options.hpp"
+#include "csv/table_reader.hpp"
 #include "data/encoder.hpp"
+#include "data/notes.hpp"
 #include "data/schema.hpp"
-#include "data/table_reader.hpp"
-#include "data/training_set.hpp"
 
 namespace mlptrain {
 

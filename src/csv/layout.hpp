@@ -7,15 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "csv/header.hpp"
+#include "csv/line_reader.hpp"
+#include "csv/read_options.hpp"
+#include "csv/record_reader.hpp"
 #include "data/cell.hpp"
-#include "data/header.hpp"
-#include "data/line_reader.hpp"
-#include "data/record_reader.hpp"
-#include "data/training_set.hpp"
+#include "data/number.hpp"
 
 namespace mlptrain {
-
-inline constexpr char kUnsettledMark = '0';  // No number has a digit where its mark would be.
 
 struct Layout {
   char delimiter = ',';
@@ -26,8 +25,8 @@ struct Layout {
   std::vector<StoredRecord> top;    // The records before the data, which recur where files were joined.
   std::vector<std::string> names;   // As written; empty where a column has none.
   std::vector<bool> holds_values;   // For each column.
-  std::vector<char> decimal_marks;  // For each column: '.', ',' or kUnsettledMark.
-  bool assume_point = true;         // In an unsettled column, 1.234 is a little over one.
+  std::vector<char> decimal_marks;  // For each column: '.', ',' or kUnknownMark.
+  bool assume_point = true;         // Where the mark is unknown, 1.234 is a little over one.
 
   std::size_t min_cells = 0, max_cells = 0;  // In a data row. Those beyond the names are empty.
   bool last_cell_filled = false;             // In every row of the sample.
@@ -36,7 +35,7 @@ struct Layout {
   [[nodiscard]] std::string describe() const;  // "semicolon-separated, decimal comma, header on line 3"
 };
 
-// `names` are those that the header is expected to hold. Throws InputError, naming the flag that would settle a doubt.
+// `names` are those that the header is expected to hold. Throws InputError, naming the flag that would resolve a doubt.
 Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClassifier& classifier,
                    const std::vector<std::string>& names);
 

@@ -1,4 +1,4 @@
-#include "data/batch_reader.hpp"
+#include "csv/batch_reader.hpp"
 
 #include <algorithm>
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "csv/record_reader.hpp"
 #include "data/cell.hpp"
-#include "data/record_reader.hpp"
 
 namespace mlptrain {
 

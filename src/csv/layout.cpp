@@ -1,4 +1,4 @@
-#include "data/layout.hpp"
+#include "csv/layout.hpp"
 
 #include <fmt/core.h>
 
@@ -119,7 +119,7 @@ struct MarkVotes {
   // The mark that the cells which can be read only one way speak for.
   [[nodiscard]] char leading() const {
     const int point = (*this)[MarkEvidence::kPoint], comma = (*this)[MarkEvidence::kComma];
-    return comma > point ? ',' : point > 0 ? '.' : kUnsettledMark;
+    return comma > point ? ',' : point > 0 ? '.' : kUnknownMark;
   }
 
   // One slip of the hand, "2,5", must not turn a column of 1.234s into thousands.
@@ -130,12 +130,12 @@ struct MarkVotes {
 
   // 987 beside many like 1.234, and never one like 1.23.
   [[nodiscard]] bool may_be_thousands() const {
-    return leading() == kUnsettledMark && (*this)[MarkEvidence::kEitherPoint] >= 20 && (*this)[MarkEvidence::kNone] > 0;
+    return leading() == kUnknownMark && (*this)[MarkEvidence::kEitherPoint] >= 20 && (*this)[MarkEvidence::kNone] > 0;
   }
 };
 
 // One mark holds for the whole file, unless a column plainly uses the other.
-void settle_decimal_marks(Layout& layout, std::span<const StoredRecord> rows) {
+void infer_decimal_marks(Layout& layout, std::span<const StoredRecord> rows) {
   std::vector<MarkVotes> columns(layout.names.size());
   for (const Record& row : rows) {
     for (std::size_t i = 0; i < std::min(row.cells.size(), columns.size()); ++i) {
@@ -151,7 +151,7 @@ void settle_decimal_marks(Layout& layout, std::span<const StoredRecord> rows) {
     if (columns[i].convincing()) continue;
     if (marks.size() == 1) {
       mark = *marks.begin();
-    } else if (mark != kUnsettledMark) {
+    } else if (mark != kUnknownMark) {
       mark = mark == ',' ? '.' : ',';  // The few cells that disagree will be refused.
     }
   }
@@ -218,7 +218,7 @@ std::string Layout::describe() const {
 Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClassifier& classifier,
                    const std::vector<std::string>& names) {
   if (options.header_row.value_or(0) < 0) throw InputError("--header-row: expected a line number, or 0");
-  const char given_mark = options.decimal.empty() ? kUnsettledMark : parse_decimal_mark(options.decimal);
+  const char given_mark = options.decimal.empty() ? kUnknownMark : parse_decimal_mark(options.decimal);
   HeaderHints hints = {classifier, {}, options.header_row};
   for (const std::string& name : names) hints.names.insert(fold_name(name));
   // However far down the header is, the sample starts there.
@@ -244,7 +244,7 @@ Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClas
   if (options.header_row > 0) layout.lines_above = *options.header_row - 1;
   const auto rows = std::span(reading.records).subspan(reading.search.first_row);
   layout.decimal_marks.assign(layout.names.size(), given_mark);
-  if (given_mark == kUnsettledMark) settle_decimal_marks(layout, rows);
+  if (given_mark == kUnknownMark) infer_decimal_marks(layout, rows);
   survey_last_cells(layout, rows);
   return layout;
 }

@@ -1,6 +1,6 @@
 // The data rows at the sample's end show which columns hold values. Reading from the top, the first row with values in
 // those columns is data; the header is the best row of names above it, or else may be that row itself.
-#include "data/header.hpp"
+#include "csv/header.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -41,7 +41,7 @@ std::size_t usual_width(std::span<const StoredRecord> records) {
   return width;
 }
 
-Body survey_body(std::span<const StoredRecord> records, const CellClassifier& classifier) {
+Body analyze_body(std::span<const StoredRecord> records, const CellClassifier& classifier) {
   Body body;
   body.width = usual_width(records);
   std::vector<int> values(body.width), labels(body.width);
@@ -96,7 +96,7 @@ bool is_evenly_spaced(const std::vector<double>& numbers) {
 class HeaderFinder {
  public:
   HeaderFinder(std::span<StoredRecord> records, const HeaderHints& hints)
-      : records_(records), hints_(hints), body_(survey_body(records, hints.classifier)) {}
+      : records_(records), hints_(hints), body_(analyze_body(records, hints.classifier)) {}
 
   HeaderSearch run() {
     HeaderSearch result;
@@ -122,14 +122,14 @@ class HeaderFinder {
 
  private:
   // Of the cells in the columns that hold values.
-  struct Tally {
+  struct CellCounts {
     int values = 0, labels = 0;
   };
 
   enum class Verdict { kNames, kData, kUnsure };
 
-  [[nodiscard]] Tally tally(const Record& record) const {
-    Tally result;
+  [[nodiscard]] CellCounts count_cells(const Record& record) const {
+    CellCounts result;
     for (std::size_t i = 0; i < std::min(record.cells.size(), body_.width); ++i) {
       if (!body_.holds_values[i]) continue;
       const CellKind kind = hints_.classifier.classify(record.cells[i]);
@@ -144,7 +144,7 @@ class HeaderFinder {
   }
 
   [[nodiscard]] bool is_sparse_data(const Record& record) const {
-    const Tally cells = tally(record);
+    const CellCounts cells = count_cells(record);
     return !is_comment(record) && cells.labels == 0 && (cells.values > 0 || fits(record));
   }
 
@@ -153,7 +153,7 @@ class HeaderFinder {
     if (body_.most_values == 0) return records_.size();
     const auto is_data = [&](const Record& record) {
       if (!fits(record) || is_comment(record)) return false;
-      const Tally cells = tally(record);
+      const CellCounts cells = count_cells(record);
       return cells.values > cells.labels && 2 * cells.values > body_.most_values;
     };
     return std::ranges::find_if(records_, is_data) - records_.begin();
@@ -196,7 +196,7 @@ class HeaderFinder {
     for (std::size_t i = 0; i < end; ++i) {
       const StoredRecord record = uncommented(records_[i]);
       if (!fits(record) || 2 * filled(record) < body_.used + (body_.used > 2 ? 1 : 0)) continue;
-      const Tally cells = tally(record);
+      const CellCounts cells = count_cells(record);
       if (cells.values > 0 && cells.labels == 0) continue;
       const std::tuple rank = {names_found(record), cells.labels > cells.values, name_score(record)};
       // Where the table has no values, its rows are all as good as names.
@@ -219,7 +219,7 @@ class HeaderFinder {
     if (found > 0 && (verdict != Verdict::kData || (!above && found == std::ssize(hints_.names)))) return data;
     for (std::size_t i = data + 1; !hints_.names.empty() && i < std::min(records_.size(), data + kBodyRows); ++i) {
       // Export details can pass for data in a narrow table.
-      const Tally cells = tally(records_[i]);
+      const CellCounts cells = count_cells(records_[i]);
       if (cells.labels > cells.values && fits(records_[i]) && names_found(records_[i]) > 0) return i;
     }
     if (above) return above;
@@ -247,7 +247,8 @@ class HeaderFinder {
     const std::size_t count = numbers.size();
     const bool distinct = std::set(numbers.begin(), numbers.end()).size() == count;
     const std::size_t unlike = distinct && below.size() >= 3 ? cells_unlike_column(first, below) : 0;
-    if (tally(first).labels > 0) return is_ordered(numbers) || unlike == count ? Verdict::kNames : Verdict::kUnsure;
+    if (count_cells(first).labels > 0)
+      return is_ordered(numbers) || unlike == count ? Verdict::kNames : Verdict::kUnsure;
     if (count < 2 || below.size() < 3) return Verdict::kData;
 
     const auto stands_out_as = [&](const auto& test) {
@@ -290,7 +291,7 @@ class HeaderFinder {
   [[nodiscard]] bool is_unit_row(const Record& record) const {
     const auto dashes = [](std::string_view cell) { return cell.find_first_not_of('-') == std::string_view::npos; };
     if (filled(record) > 1 && std::ranges::all_of(record.cells, dashes)) return true;  // No units, or a ruled line.
-    const Tally cells = tally(record);
+    const CellCounts cells = count_cells(record);
     if (cells.labels <= 2 * cells.values || cells.values > std::ranges::count(record.cells, "1")) return false;
     return body_.most_values > 1 || std::ranges::any_of(record.cells, looks_like_unit);
   }

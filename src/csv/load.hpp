@@ -1,0 +1,28 @@
+// The whole way from files to a training set.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "csv/read_options.hpp"
+#include "data/schema.hpp"
+#include "data/training_set.hpp"
+
+namespace mlptrain {
+
+struct DataOptions {
+  std::string path;       // "-" is standard input.
+  std::string test_path;  // If given, its rows are the test rows, and test_fraction is not used.
+  std::vector<std::string> targets, features, ignore;
+  ReadOptions read;
+  SplitOptions split;
+};
+
+// The columns of options.path that the options choose, or those of a file that a model uses. Both throw InputError.
+TrainingTable read_chosen_columns(const DataOptions& options);
+TrainingTable read_model_columns(const std::string& path, const ReadOptions& options, const Schema& schema);
+
+// With `fixed`, takes the columns and their scaling from it instead of from the training rows. Throws InputError.
+TrainingSet load_training_set(const DataOptions& options, const Schema* fixed = nullptr);
+
+}  // namespace mlptrain

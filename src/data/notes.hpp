@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mlptrain {
+
+// What was read, in finished sentences for the terminal and the report. They hold users' text, unescaped.
+struct DataNotes {
+  std::vector<std::string> facts;
+  std::vector<std::string> warnings;
+};
+
+}  // namespace mlptrain
