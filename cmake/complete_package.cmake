@@ -30,7 +30,7 @@ cmake_host_system_information(RESULT distribution QUERY DISTRIB_PRETTY_NAME)
 file(WRITE ${licences}/SOURCES "Each notice here, and the source package of ${distribution} that it belongs to:\n")
 foreach(file include/CLI/CLI.hpp include/Random123/philox.h include/boost/crc.hpp include/eigen3/Eigen/Core
              include/fmt/core.h include/kainjow/mustache.hpp include/nlohmann/json.hpp include/protozero/pbf_writer.hpp
-             include/toml++/toml.h share/fonts/truetype/dejavu/DejaVuSans.ttf)
+             include/toml.hpp share/fonts/truetype/dejavu/DejaVuSans.ttf)
   add_notice_for(/usr/${file})
 endforeach()
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
+#include <sstream>
 
 #include "engines/device.hpp"
 
@@ -20,12 +20,13 @@ constexpr std::size_t kLineWidth = 100;
 std::string entry(std::string_view term, std::string_view description) {
   std::string text;
   std::string line = fmt::format("  {:{}}", term, kTermWidth - 2);
-  for (const auto word : std::views::split(description, ' ')) {
+  std::istringstream words{std::string(description)};
+  for (std::string word; std::getline(words, word, ' ');) {
     if (line.size() + word.size() >= kLineWidth) {
       text += line + '\n';
       line.assign(kTermWidth, ' ');
     }
-    line.append(" ").append(word.begin(), word.end());
+    line.append(" ").append(word);
   }
   return text + line + '\n';
 }

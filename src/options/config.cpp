@@ -1,68 +1,97 @@
 #include "options/config.hpp"
 
 #include <fmt/core.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <iterator>
 #include <sstream>
 #include <system_error>
+#include <toml.hpp>
 
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
 
-toml::table parse_toml(const std::filesystem::path& file) {
+// Distributions carry both toml11 3 and 4, which differ in how they tell a place.
+#if TOML11_VERSION_MAJOR >= 4
+std::size_t line_of(const toml::source_location& place) { return place.first_line_number(); }
+std::size_t line_of(const toml::syntax_error& error) { return line_of(error.errors().at(0).locations().at(0).first); }
+#else
+std::size_t line_of(const toml::source_location& place) { return place.line(); }
+std::size_t line_of(const toml::syntax_error& error) { return line_of(error.location()); }
+#endif
+
+// toml11 writes "[error] toml::function: cause", and then several lines of excerpt.
+std::string_view cause_of(const toml::syntax_error& error) {
+  std::string_view text = error.what();
+  text = text.substr(0, text.find('\n'));
+  if (text.starts_with("[error] ")) text.remove_prefix(text.find(' ') + 1);
+  if (text.starts_with("toml::")) text.remove_prefix(text.find(' ') + 1);
+  return text;
+}
+
+using Setting = std::pair<std::string, toml::value>;
+
+// The file's keys and values, in the file's order.
+std::vector<Setting> parse_toml(const std::filesystem::path& file) {
   std::ifstream stream(file, std::ios::binary);
   stream.peek();  // A folder opens, and fails only when it is read.
   if (stream.fail()) {
     throw InputError(fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
   }
-  std::ostringstream text;  // toml++ seeks in a stream, which a pipe would refuse.
-  text << stream.rdbuf();
+  std::stringstream text;  // toml11 seeks in a stream, which a pipe would refuse.
+  text << std::string(std::istreambuf_iterator<char>(stream), {}) << '\n';
   try {
-    return toml::parse(text.str());
-  } catch (const toml::parse_error& error) {
-    throw InputError(
-        fmt::format("{}:{}: not valid TOML: {}", file.string(), error.source().begin.line, error.description()));
+    const toml::value document = toml::parse(text, file.string());
+    std::vector<Setting> settings(document.as_table().begin(), document.as_table().end());
+    std::ranges::sort(settings, {}, [](const Setting& setting) { return line_of(setting.second.location()); });
+    return settings;
+  } catch (const toml::syntax_error& error) {
+    throw InputError(fmt::format("{}:{}: not valid TOML: {}", file.string(), line_of(error), cause_of(error)));
   }
 }
 
 // A value as it would be typed on the command line. A list within a list is one comma-separated value.
-std::string as_typed(const toml::node& node) {
-  if (const auto* text = node.as_string()) return text->get();
-  if (const auto* whole = node.as_integer()) return std::to_string(whole->get());
-  if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
-  if (const auto* truth = node.as_boolean()) return truth->get() ? "true" : "false";
+std::string as_typed(const toml::value& node) {
+  if (node.is_string()) return toml::get<std::string>(node);
+  if (node.is_integer()) return std::to_string(node.as_integer());
+  if (node.is_floating()) return fmt::format("{}", node.as_floating());
+  if (node.is_boolean()) return node.as_boolean() ? "true" : "false";
   if (!node.is_array()) throw InputError("expected text, a number, true or false, or a list of those");
   std::vector<std::string> items;
-  for (const toml::node& item : *node.as_array()) items.push_back(as_typed(item));
+  for (const toml::value& item : node.as_array()) items.push_back(as_typed(item));
   return join_items(items);
 }
 
-std::vector<std::string> items_of(const toml::node& node, const Flag& flag) {
+std::vector<std::string> items_of(const toml::value& node, const Flag& flag) {
   if (!node.is_array()) return flag.comma_separated ? split_items(as_typed(node)) : std::vector{as_typed(node)};
   // Where each item is itself a list, as in a sweep's --hidden, [128, 128] is one item, as it is in a run's config.
-  if (flag.list && !flag.comma_separated && node.is_homogeneous(toml::node_type::integer)) return {as_typed(node)};
+  const bool all_integers = !node.as_array().empty() && std::ranges::all_of(node.as_array(), &toml::value::is_integer);
+  if (flag.list && !flag.comma_separated && all_integers) return {as_typed(node)};
   std::vector<std::string> items;
-  for (const toml::node& item : *node.as_array()) items.push_back(as_typed(item));
+  for (const toml::value& item : node.as_array()) items.push_back(as_typed(item));
   return items;
 }
 
+// Text goes on one line. toml11 3 would fold it, and leave control characters unescaped.
 std::string toml_item(const std::string& item, ValueKind kind) {
   if (kind == ValueKind::kSwitch || kind == ValueKind::kNumber) return item;
-  std::ostringstream text;
-  text << toml::toml_formatter(toml::value(item), toml::format_flags::allow_unicode_strings);
-  return text.str();
+  std::string text = "\"";
+  for (const unsigned char c : item) {
+    if (c == '"' || c == '\\') text += '\\';
+    text += c < 0x20 || c == 0x7f ? fmt::format("\\u{:04X}", int{c}) : std::string(1, static_cast<char>(c));
+  }
+  return text + '"';
 }
 
 }  // namespace
 
 void read_config(const std::filesystem::path& file, Flags& flags) {
   for (const auto& [key, node] : parse_toml(file)) {
-    std::string name(key.str());
+    std::string name = key;
     std::ranges::replace(name, '_', '-');
     try {
       const auto flag = std::ranges::find(flags, name, &Flag::name);
@@ -70,11 +99,11 @@ void read_config(const std::filesystem::path& file, Flags& flags) {
         throw InputError(
             fmt::format("unknown setting \"{}\"; settings have the names of this command's flags, and "
                         "stand under no [heading]",
-                        key.str()));
+                        key));
       }
       if (!flag->given) flag->assign(items_of(node, *flag));
     } catch (const InputError& error) {
-      throw InputError(fmt::format("{}:{}: {}", file.string(), node.source().begin.line, error.what()));
+      throw InputError(fmt::format("{}:{}: {}", file.string(), line_of(node.location()), error.what()));
     }
   }
 }
