@@ -11,8 +11,10 @@ void use_gpu(const Gpu& gpu) {
   const cudaError_t status = cudaSetDevice(gpu.index);
   if (status == cudaSuccess) return;
   if (status == cudaErrorMemoryAllocation) throw_gpu_full(gpu, "a CUDA context", kContextBytes, 0);
-  throw DeviceError(fmt::format("cannot use cuda:{} ({}): {}; choose another card, or use --device cpu", gpu.index,
-                                gpu.name, cudaGetErrorString(status)));
+  const bool refused = status == cudaErrorDevicesUnavailable && gpu.is_exclusive;
+  throw DeviceError(fmt::format(
+      "cannot use {}: {}; choose another card, or use --device cpu", gpu.describe(),
+      refused ? "its compute mode allows one process at a time, and another has it" : cudaGetErrorString(status)));
 }
 
 Stream make_stream() {

@@ -11,8 +11,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "cuda/cards.hpp"
 #include "cuda/error.hpp"
-#include "engines/device.hpp"
 
 namespace mlptrain {
 

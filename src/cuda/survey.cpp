@@ -2,66 +2,104 @@
 #include <cuda_runtime.h>
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 
 #include "cuda/architecture.hpp"
+#include "cuda/cards.hpp"
 #include "cuda/error.hpp"
 #include "cuda/shared_library.hpp"
-#include "engines/gpu.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
 
-const std::vector<int> kMachineCode = {MLPTRAIN_MACHINE_CODE};
-const std::vector<int> kPtx = {MLPTRAIN_PTX};
-
 // NVML comes with the driver, but its header does not always come with the toolkit. Its functions return 0 on success.
-std::optional<std::size_t> free_memory(const std::string& bus_id, std::size_t total_bytes) {
+constexpr const char* kNvml = "libnvidia-ml.so.1";
+
+// Null where NVML is missing or does not know the card.
+void* nvml_handle(const std::string& bus_id) {
+  static auto* const init = find_function<int()>(kNvml, "nvmlInit_v2");
+  static auto* const find = find_function<int(const char*, void**)>(kNvml, "nvmlDeviceGetHandleByPciBusId_v2");
+  static const bool ready = init != nullptr && find != nullptr && init() == 0;
+  void* card = nullptr;
+  return ready && find(bus_id.c_str(), &card) == 0 ? card : nullptr;
+}
+
+std::optional<std::size_t> free_memory(void* card, std::size_t total_bytes) {
   struct Memory {
     unsigned long long total, free, used;
   };
-  constexpr const char* kNvml = "libnvidia-ml.so.1";
-  static auto* const init = find_function<int()>(kNvml, "nvmlInit_v2");
-  static auto* const find = find_function<int(const char*, void**)>(kNvml, "nvmlDeviceGetHandleByPciBusId_v2");
   static auto* const query = find_function<int(void*, Memory*)>(kNvml, "nvmlDeviceGetMemoryInfo");
-  static const bool ready = init != nullptr && find != nullptr && query != nullptr && init() == 0;
-
-  void* card = nullptr;
   Memory memory{};
-  if (!ready || find(bus_id.c_str(), &card) != 0 || query(card, &memory) != 0) return std::nullopt;
+  if (card == nullptr || query == nullptr || query(card, &memory) != 0) return std::nullopt;
   if (memory.total > total_bytes + total_bytes / 2) return std::nullopt;  // We see one MIG slice, and NVML the card.
   return memory.free;
 }
 
-Gpu describe_gpu(int index) {
-  cudaDeviceProp properties{};
-  check_cuda(cudaGetDeviceProperties(&properties, index), "describing itself");
-  std::array<char, 32> bus_id{};
-  check_cuda(cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), index), "describing itself");
-  return {.index = index,
-          .name = properties.name,
-          .bus_id = bus_id.data(),
-          .architecture = 10 * properties.major + properties.minor,
-          .multiprocessors = properties.multiProcessorCount,
-          .shared_bytes = properties.sharedMemPerBlockOptin,
-          .total_bytes = properties.totalGlobalMem,
-          .free_bytes = free_memory(bus_id.data(), properties.totalGlobalMem)};
+bool runs_a_process(void* card) {
+  constexpr int kListTooShort = 7;  // NVML_ERROR_INSUFFICIENT_SIZE
+  static auto* const list =
+      find_function<int(void*, unsigned*, void*)>(kNvml, "nvmlDeviceGetComputeRunningProcesses_v3");
+  unsigned room = 0;
+  return card != nullptr && list != nullptr && list(card, &room, nullptr) == kListTooShort;
 }
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
 
+std::string code_obstacle(int architecture, int driver) {
+  const KernelCode code = code_for(architecture, MLPTRAIN_CUDA_CODE);
+  if (code.architecture == 0) {
+    const char* remedy = architecture < 70   ? "mlptrain needs sm_70 or later"
+                         : architecture < 75 ? "build it on this machine with CUDA 12"
+                                             : "build it on this machine";
+    return fmt::format("this build ({}) has no code for sm_{}; {}", describe_cuda_build(), architecture, remedy);
+  }
+  // Machine code runs on any driver of the toolkit's major version, but PTX needs one as new as the toolkit.
+  if (code.is_ptx && driver < CUDART_VERSION) {
+    return fmt::format(
+        "this build has only PTX for sm_{0}, made by CUDA {1}, and the driver compiles PTX only up to CUDA {2}. Build "
+        "it on this machine or with -DCMAKE_CUDA_ARCHITECTURES={0}, or update the driver",
+        architecture, version_text(CUDART_VERSION), version_text(driver));
+  }
+  return "";
+}
+
+Gpu describe_gpu(int index, int driver) {
+  cudaDeviceProp properties{};
+  check_cuda(cudaGetDeviceProperties(&properties, index), "describing itself");
+  std::array<char, 32> bus_id{};
+  check_cuda(cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), index), "describing itself");
+  int mode = cudaComputeModeDefault;
+  check_cuda(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, index), "describing itself");
+  void* card = nvml_handle(bus_id.data());
+  const int architecture = 10 * properties.major + properties.minor;
+  const bool is_exclusive = mode == cudaComputeModeExclusiveProcess;
+  return {.index = index,
+          .name = properties.name,
+          .bus_id = bus_id.data(),
+          .architecture = architecture,
+          .multiprocessors = properties.multiProcessorCount,
+          .shared_bytes = properties.sharedMemPerBlockOptin,
+          .total_bytes = properties.totalGlobalMem,
+          .free_bytes = free_memory(card, properties.totalGlobalMem),
+          .is_exclusive = is_exclusive,
+          .is_taken = is_exclusive && runs_a_process(card),
+          .obstacle = mode == cudaComputeModeProhibited
+                          ? "its compute mode is Prohibited (see nvidia-smi -q -d COMPUTE)"
+                          : code_obstacle(architecture, driver)};
+}
+
 }  // namespace
 
 GpuSurvey survey_gpus() {
-  // With no driver at all the count's error also says "insufficient driver"; only the version tells the two apart.
   int driver = 0;
-  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) return {{}, "no NVIDIA driver was found"};
-
+  if (cudaDriverGetVersion(&driver) != cudaSuccess) driver = 0;
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
+  // With no driver at all the count's error also says "insufficient driver"; only the version tells the two apart.
+  if (driver == 0 && status != cudaErrorStubLibrary) return {{}, "no NVIDIA driver was found"};
+
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   // An old driver fails before it looks at the variable, but whoever hides every card does not care about its age.
   const bool all_hidden = visible != nullptr && (*visible == '\0' || *visible == '-');
@@ -69,6 +107,12 @@ GpuSurvey survey_gpus() {
     return {{},
             visible != nullptr ? fmt::format("CUDA_VISIBLE_DEVICES=\"{}\" hides every GPU", visible)
                                : "the NVIDIA driver finds no GPU"};
+  }
+  if (status == cudaErrorStubLibrary) {
+    throw DeviceError(fmt::format(
+        "{} is the CUDA toolkit's stub, which is only for linking, and it hides the NVIDIA driver. Take its folder out "
+        "of LD_LIBRARY_PATH or /etc/ld.so.conf.d, or use --device cpu",
+        path_of_library("libcuda.so.1")));
   }
   if (status == cudaErrorInsufficientDriver) {
     throw DeviceError(
@@ -83,34 +127,14 @@ GpuSurvey survey_gpus() {
                     cudaGetErrorString(status)));
   }
   GpuSurvey survey;
-  for (int index = 0; index < count; ++index) survey.gpus.push_back(describe_gpu(index));
+  for (int index = 0; index < count; ++index) survey.gpus.push_back(describe_gpu(index, driver));
   return survey;
 }
 
-// The driver's rule: machine code of the card's own generation if there is any, else the newest PTX it can compile.
-int architecture_of_code(const Gpu& gpu) {
-  int best = 0;
-  for (const int built : kMachineCode) {
-    if (built <= gpu.architecture && built / 10 == gpu.architecture / 10) best = std::max(best, built);
-  }
-  if (best > 0) return best;
-  for (const int built : kPtx) {
-    if (built <= gpu.architecture) best = std::max(best, built);
-  }
-  return best;
-}
-
-std::string gpu_obstacle(const Gpu& gpu) {
-  if (architecture_of_code(gpu) > 0) return "";
-  return fmt::format("this build ({}) has no code for sm_{}; one made with CUDA 12 reaches back to sm_70",
-                     describe_cuda_build(), gpu.architecture);
-}
+int architecture_of_code(const Gpu& gpu) { return code_for(gpu.architecture, MLPTRAIN_CUDA_CODE).architecture; }
 
 std::string describe_cuda_build() {
-  std::string text = fmt::format("CUDA {},", version_text(CUDART_VERSION));
-  for (const int built : kPtx) text += fmt::format(" compute_{}", built);
-  for (const int built : kMachineCode) text += fmt::format(" sm_{}", built);
-  return text;
+  return fmt::format("CUDA {}, {}", version_text(CUDART_VERSION), MLPTRAIN_CUDA_CODE);
 }
 
 }  // namespace mlptrain

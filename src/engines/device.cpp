@@ -7,9 +7,7 @@
 #include <charconv>
 #include <iterator>
 
-#include "core/host_device.hpp"
 #include "core/threads.hpp"
-#include "engines/gpu.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -65,7 +63,7 @@ bool runs_in(EngineKind engine, Precision precision) {
   }
 }
 
-// Settles `auto` where the engine or the precision exists on one kind of device only.
+// Resolves `auto` where the engine or the precision exists on one kind of device only.
 Request::Kind reconcile(Request::Kind kind, const ComputeOptions& options) {
   const EngineKind engine = options.engine;
   const Precision precision = options.precision;
@@ -89,15 +87,9 @@ Request::Kind reconcile(Request::Kind kind, const ComputeOptions& options) {
   return kind;
 }
 
-// The first of the usable cards with most free memory; with none usable, one to complain about.
-const Gpu& roomiest(const std::vector<Gpu>& gpus) {
-  return *std::ranges::max_element(
-      gpus, {}, [](const Gpu& gpu) { return std::pair(gpu_obstacle(gpu).empty(), gpu.free_bytes.value_or(0)); });
-}
-
 std::vector<Gpu> pick(const Request& request, const std::vector<Gpu>& gpus) {
   if (request.kind == Request::kAllGpus) return gpus;
-  if (request.kind != Request::kListedGpus) return {roomiest(gpus)};
+  if (request.kind != Request::kListedGpus) return {best_gpu(gpus)};
   std::vector<Gpu> picked;
   for (const int index : request.indices) {
     if (index >= std::ssize(gpus)) {
@@ -108,8 +100,6 @@ std::vector<Gpu> pick(const Request& request, const std::vector<Gpu>& gpus) {
   }
   return picked;
 }
-
-std::string describe(const Gpu& gpu) { return fmt::format("cuda:{} ({}, bus {})", gpu.index, gpu.name, gpu.bus_id); }
 
 }  // namespace
 
@@ -126,7 +116,7 @@ Precision parse_precision(std::string_view name) {
 std::string Device::id() const { return gpu ? fmt::format("cuda:{}", gpu->index) : "cpu"; }
 
 std::string Device::describe() const {
-  return gpu ? mlptrain::describe(*gpu) : fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s");
+  return gpu ? gpu->describe() : fmt::format("cpu ({} thread{})", threads, threads == 1 ? "" : "s");
 }
 
 std::vector<Device> choose_devices(const ComputeOptions& options) {
@@ -142,8 +132,8 @@ std::vector<Device> choose_devices(const ComputeOptions& options) {
   }
   std::vector<Device> devices;
   for (const Gpu& gpu : pick(request, survey.gpus)) {
-    if (const std::string obstacle = gpu_obstacle(gpu); !obstacle.empty()) {
-      throw DeviceError(fmt::format("cannot use {}: {}; --device cpu runs without it", describe(gpu), obstacle));
+    if (!gpu.obstacle.empty()) {
+      throw DeviceError(fmt::format("cannot use {}: {}; --device cpu runs without it", gpu.describe(), gpu.obstacle));
     }
     if (gpu.free_bytes && *gpu.free_bytes < kContextBytes) throw_gpu_full(gpu, "a CUDA context", kContextBytes, 0);
     devices.push_back({gpu, threads, ""});
@@ -157,21 +147,6 @@ Device choose_device(const ComputeOptions& options) {
     throw InputError(fmt::format("--device {}: this command uses one card; give cuda or cuda:N", options.device));
   }
   return choose_devices(options).front();
-}
-
-void throw_gpu_full(const Gpu& gpu, std::string_view purpose, std::size_t needed_bytes, std::size_t held_bytes) {
-  constexpr std::size_t kMiB = std::size_t{1} << 20;
-  std::vector<Gpu> others = survey_gpus().gpus;
-  const std::optional<std::size_t> free_bytes = others.at(gpu.index).free_bytes;
-  others.erase(others.begin() + gpu.index);
-  std::string remedy = "No other visible card has room: free some GPU memory, or use --device cpu";
-  if (!others.empty() && roomiest(others).free_bytes.value_or(0) >= needed_bytes + held_bytes) {
-    const Gpu& other = roomiest(others);
-    remedy = fmt::format("cuda:{0} has {1} MiB free: use --device cuda:{0}", other.index, *other.free_bytes / kMiB);
-  }
-  throw DeviceError(fmt::format("not enough GPU memory on {}: {} needs {} MiB, and {} free. {}", describe(gpu), purpose,
-                                ceil_div(needed_bytes, kMiB),
-                                free_bytes ? fmt::format("{} MiB are", *free_bytes / kMiB) : "less is", remedy));
 }
 
 }  // namespace mlptrain

@@ -12,8 +12,6 @@ GpuSurvey survey_gpus() { return {{}, kReason}; }
 
 std::string describe_cuda_build() { return "CPU-only build"; }
 
-std::string gpu_obstacle(const Gpu& /*gpu*/) { return kReason; }
-
 std::string fused_obstacle(const Gpu& /*gpu*/, const Shape& /*shape*/) { return kReason; }
 
 std::unique_ptr<ResidentData> upload(const Gpu& /*gpu*/, const Dataset& /*data*/) { throw DeviceError(kReason); }

@@ -5,9 +5,8 @@ set_source_files_properties(${MLPTRAIN_KERNEL_SOURCES} PROPERTIES
   LANGUAGE CXX COMPILE_OPTIONS "-Wno-unknown-pragmas;-Wno-sign-compare")
 add_library(mlptrain_harness OBJECT libraries.cpp ptx.cpp runtime.cpp scheduler.cpp ${MLPTRAIN_KERNEL_SOURCES}
             ${MLPTRAIN_GPU_SOURCES} ${PROJECT_SOURCE_DIR}/src/engines/backend.cpp
-            ${PROJECT_SOURCE_DIR}/src/engines/device.cpp)
+            ${PROJECT_SOURCE_DIR}/src/engines/device.cpp ${PROJECT_SOURCE_DIR}/src/cuda/cards.cpp)
 target_include_directories(mlptrain_harness BEFORE PRIVATE include ${PROJECT_SOURCE_DIR}/kernels ..)
-target_compile_definitions(mlptrain_harness PRIVATE MLPTRAIN_MACHINE_CODE=86,90 MLPTRAIN_PTX=75)
 target_compile_options(mlptrain_harness PRIVATE -O1 -fno-strict-aliasing -fsanitize=address)
 target_link_options(mlptrain_harness INTERFACE -fsanitize=address)
 target_link_libraries(mlptrain_harness PUBLIC mlptrain_core mlptrain_cpu mlptrain_reference Boost::context)

@@ -1,10 +1,12 @@
 // The choice of card and engine, on machines of every kind.
+#include "cuda/architecture.hpp"
 #include "harness/fixture.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
 
+using harness::ComputeMode;
 using harness::kMiB;
 using testing::HasSubstr;
 
@@ -44,8 +46,68 @@ TEST_F(Devices, AnUnusableCardNeverMeansTheCpu) {
   machine.cards = {{.architecture = 61}};
   EXPECT_THAT(choosing("auto"), throws_saying<DeviceError>("sm_61"));
   machine.driver_version = 12020;
-  EXPECT_THAT(choosing("auto"), throws_saying<DeviceError>("too old", "12.2", "13.0"));
+  EXPECT_THAT(choosing("auto"), throws_saying<DeviceError>("too old", "12.2", "13.1"));
   EXPECT_EQ(choose_device({.device = "cpu"}).id(), "cpu");
+}
+
+TEST_F(Devices, AStubLibraryIsNamedAndNeverMeansTheCpu) {
+  machine.driver_is_stub = true;
+  EXPECT_THAT(choosing("auto"), throws_saying<DeviceError>("/stubs/libcuda.so.1", "LD_LIBRARY_PATH"));
+  EXPECT_EQ(choose_device({.device = "cpu"}).id(), "cpu");
+}
+
+TEST(KernelCode, IsWhatTheDriverWouldLoad) {
+  const auto loaded = [](int card, std::string_view built) {
+    const KernelCode code = code_for(card, built);
+    return (code.is_ptx ? "compute_" : "sm_") + std::to_string(code.architecture);
+  };
+  const char* usual = "compute_75 compute_80 compute_90a sm_86 sm_90a";
+  EXPECT_EQ(loaded(70, usual), "sm_0");
+  EXPECT_EQ(loaded(75, usual), "compute_75");
+  EXPECT_EQ(loaded(80, usual), "compute_80");
+  EXPECT_EQ(loaded(89, usual), "sm_86");
+  EXPECT_EQ(loaded(90, usual), "sm_90");
+  EXPECT_EQ(loaded(100, usual), "compute_80");
+  EXPECT_EQ(loaded(90, "compute_80 compute_90a"), "compute_90");
+  EXPECT_EQ(loaded(86, "compute_86 sm_80"), "sm_80");
+  EXPECT_EQ(loaded(103, "sm_100"), "sm_100");
+  EXPECT_EQ(loaded(103, "sm_100a"), "sm_0");
+  EXPECT_EQ(loaded(103, "compute_100f"), "compute_100");
+  EXPECT_EQ(loaded(120, "compute_100f sm_100"), "sm_0");
+}
+
+TEST_F(Devices, PtxNewerThanTheDriverIsExplainedWhileMachineCodeStillRuns) {
+  machine.driver_version = 13000;
+  machine.cards = {{.architecture = 80}};
+  EXPECT_THAT(choosing("auto"), throws_saying<DeviceError>("only PTX for sm_80", "CUDA 13.1", "up to CUDA 13.0",
+                                                           "-DCMAKE_CUDA_ARCHITECTURES=80"));
+  machine.cards.push_back({.architecture = 86, .free_bytes = 1000 * kMiB});
+  EXPECT_EQ(choose_device({}).id(), "cuda:1");
+  machine.built_code = "sm_80";
+  EXPECT_EQ(choose_device({}).id(), "cuda:0");
+}
+
+TEST_F(Devices, AutoPassesOverCardsWhoseComputeModeShutsItOut) {
+  give_cards({4000, 3000, 2000, 1000});
+  machine.cards[0].mode = ComputeMode::kProhibited;
+  machine.cards[1].mode = machine.cards[2].mode = ComputeMode::kExclusive;
+  machine.cards[1].runs_another_process = machine.cards[3].runs_another_process = true;
+  EXPECT_EQ(choose_device({}).id(), "cuda:2");
+  machine.cards[2].runs_another_process = true;
+  EXPECT_EQ(choose_device({}).id(), "cuda:3");
+  EXPECT_THAT(choosing("cuda:0"), throws_saying<DeviceError>("cuda:0", "Prohibited"));
+
+  // The other process may be an MPS server, so only the attempt can tell.
+  machine.cards.pop_back();
+  const Device taken = choose_device({});
+  EXPECT_THAT([&] { make_resident(taken, small_problem().data); },
+              throws_saying<DeviceError>("cuda:1", "one process at a time"));
+}
+
+TEST_F(Devices, AFullCardsRemedyIsNeverACardThatCannotBeUsed) {
+  give_cards({100, 8000});
+  machine.cards[1].mode = ComputeMode::kProhibited;
+  EXPECT_THAT(choosing("cuda:0"), throws_saying<DeviceError>("No other visible card has room"));
 }
 
 TEST_F(Devices, AFullCardZeroDoesNotStopAJobOnAnIdleCard) {

@@ -45,6 +45,11 @@ int nvml_memory(void* card, unsigned long long* total_free_used) {
   return 0;
 }
 
+int nvml_processes(void* card, unsigned* count, void* /*list*/) {
+  *count = static_cast<harness::Card*>(card)->runs_another_process ? 1 : 0;
+  return *count > 0 ? 7 : 0;  // NVML_ERROR_INSUFFICIENT_SIZE
+}
+
 }  // namespace
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
@@ -95,6 +100,8 @@ cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t op_a, cub
   return cublasSgemmStridedBatched(handle, op_a, op_b, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
 }
 
+std::string mlptrain::path_of_library(const char* library) { return std::string("/stubs/") + library; }
+
 void* mlptrain::find_symbol(const char* /*library*/, const char* name) {
   const auto entry = [](const char* symbol, auto* function) {
     return std::pair<const std::string, void*>(symbol, reinterpret_cast<void*>(function));
@@ -108,6 +115,7 @@ void* mlptrain::find_symbol(const char* /*library*/, const char* name) {
                                                        entry("cublasSgemmStridedBatched", cublasSgemmStridedBatched),
                                                        entry("nvmlInit_v2", nvml_init),
                                                        entry("nvmlDeviceGetHandleByPciBusId_v2", nvml_find),
+                                                       entry("nvmlDeviceGetComputeRunningProcesses_v3", nvml_processes),
                                                        entry("nvmlDeviceGetMemoryInfo", nvml_memory)};
   return symbols.at(name);
 }

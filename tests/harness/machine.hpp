@@ -8,11 +8,15 @@ namespace harness {
 
 inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 
+enum class ComputeMode { kDefault, kProhibited, kExclusive };
+
 struct Card {
   int architecture = 90;
   int multiprocessors = 5;  // Few, so that blocks take several slabs; odd, so that nothing divides evenly.
   std::size_t shared_bytes = 227 * 1024;
   std::size_t free_bytes = 8192 * kMiB;
+  ComputeMode mode = ComputeMode::kDefault;
+  bool runs_another_process = false;
   bool has_context = false;
 };
 
@@ -23,7 +27,9 @@ struct Counts {
 
 struct Machine {
   std::vector<Card> cards = {Card{}};
-  int driver_version = 13000;  // 0: no driver.
+  int driver_version = 13010;  // 0: no driver.
+  bool driver_is_stub = false;
+  const char* built_code = "compute_75 sm_86 sm_90a";
   bool has_nvml = true;
   bool refuses_cooperative_launch = false;
   std::size_t failing_launch = 0;  // This launch, counting from 1, leaves a sticky error.

@@ -35,6 +35,10 @@ harness::Card& card() { return machine.cards.at(machine.current_card); }
 template <class Action>
 cudaError_t with_context(Action action) {
   if (!card().has_context) {
+    if (card().mode == harness::ComputeMode::kProhibited ||
+        (card().mode == harness::ComputeMode::kExclusive && card().runs_another_process)) {
+      return cudaErrorDevicesUnavailable;
+    }
     if (card().free_bytes < kContextBytes) return cudaErrorMemoryAllocation;
     card().free_bytes -= kContextBytes;
     card().has_context = true;
@@ -59,6 +63,8 @@ extern "C" [[gnu::visibility("default")]] const char*
 __asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
   return "detect_stack_use_after_return=0";
 }
+
+const char* harness::built_code() { return machine.built_code; }
 
 cudaError_t harness::submit(cudaStream_t stream, const std::function<void()>& work) {
   return with_context([&] { stream->recording != nullptr ? stream->recording->nodes.push_back(work) : work(); });
@@ -85,12 +91,13 @@ const char* cudaGetErrorString(cudaError_t error) { return cudaGetErrorName(erro
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  *version = machine.driver_version;
+  *version = machine.driver_is_stub ? 0 : machine.driver_version;
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  if (machine.driver_version < CUDART_VERSION) return cudaErrorInsufficientDriver;
+  if (machine.driver_is_stub) return cudaErrorStubLibrary;
+  if (machine.driver_version / 1000 < CUDART_VERSION / 1000) return cudaErrorInsufficientDriver;
   *count = static_cast<int>(machine.cards.size());
   return *count == 0 ? cudaErrorNoDevice : cudaSuccess;
 }
@@ -107,9 +114,15 @@ cudaError_t cudaDeviceGetPCIBusId(char* text, int size, int index) {
   return cudaSuccess;
 }
 
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*compute_mode*/, int index) {
+  *value = static_cast<int>(machine.cards.at(index).mode);
+  return cudaSuccess;
+}
+
 cudaError_t cudaSetDevice(int index) {
   machine.current_card = index;
-  return cudaSetDeviceFlags(0) == cudaErrorMemoryAllocation ? cudaErrorMemoryAllocation : cudaSuccess;
+  const cudaError_t status = cudaSetDeviceFlags(0);
+  return status == cudaErrorLaunchFailure ? cudaSuccess : status;
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned /*flags*/) {

@@ -16,7 +16,8 @@
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __shared__ static  // Kernels that declare any are not cooperative, so their blocks run one after the other.
-#define CUDART_VERSION 13000
+#define CUDART_VERSION 13010
+#define MLPTRAIN_CUDA_CODE harness::built_code()  // A real build gets it from CMake.
 
 struct alignas(16) float4 {
   float x, y, z, w;
@@ -57,8 +58,12 @@ enum cudaError_t {
   cudaErrorNoDevice,
   cudaErrorLaunchFailure,
   cudaErrorCooperativeLaunchTooLarge,
-  cudaErrorNotSupported
+  cudaErrorNotSupported,
+  cudaErrorStubLibrary,
+  cudaErrorDevicesUnavailable
 };
+enum cudaComputeMode { cudaComputeModeDefault, cudaComputeModeProhibited, cudaComputeModeExclusiveProcess };
+enum cudaDeviceAttr { cudaDevAttrComputeMode };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum {
   cudaStreamNonBlocking,
@@ -97,6 +102,7 @@ struct cudaLaunchConfig_t {
 };
 
 namespace harness {
+const char* built_code();
 cudaError_t submit(cudaStream_t stream, const std::function<void()>& work);
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const std::function<void()>& thread);
 }  // namespace harness
@@ -114,6 +120,7 @@ cudaError_t cudaDriverGetVersion(int* version);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int card);
 cudaError_t cudaDeviceGetPCIBusId(char* text, int size, int card);
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int card);
 cudaError_t cudaSetDevice(int card);
 cudaError_t cudaSetDeviceFlags(unsigned flags);
 cudaError_t cudaFuncSetAttribute(const void* kernel, int attribute, int shared_bytes);
