@@ -1,7 +1,19 @@
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# A Release build is at -O2, and files that are slow to compile or very hot ask for another level with ${MLPTRAIN_O0}
+# and the like. All of that gives way to a level in the user's flags, or to another build type.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+string(REGEX MATCHALL " -O[^ ]*" levels " ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}")
+list(POP_BACK levels MLPTRAIN_USERS_LEVEL)
+if(build_type STREQUAL "RELEASE" AND NOT MLPTRAIN_USERS_LEVEL)
+  string(PREPEND CMAKE_CXX_FLAGS_RELEASE "-O2 ")
+  foreach(level O0 O1 O2 O3)
+    set(MLPTRAIN_${level} -${level})
+  endforeach()
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

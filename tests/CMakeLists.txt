@@ -14,6 +14,7 @@ endfunction()
 
 add_subdirectory(api)
 add_subdirectory(cli)
+add_subdirectory(cmake)
 add_subdirectory(core)
 add_subdirectory(cpu)
 add_subdirectory(data)

@@ -9,4 +9,4 @@ add_library(
   # Encoding.
   split.cpp encoder.cpp advice.cpp training_set.cpp)
 target_link_libraries(mlptrain_data PUBLIC mlptrain_core PRIVATE ${UTF8PROC_LIBRARY})
-set_source_files_properties(words.cpp PROPERTIES COMPILE_OPTIONS -O3) # Vectorises is_ascii.
+set_source_files_properties(words.cpp PROPERTIES COMPILE_OPTIONS "${MLPTRAIN_O3}") # Vectorises is_ascii.

@@ -15,7 +15,7 @@ set(page_template ${CMAKE_CURRENT_SOURCE_DIR}/page.html)
 set_source_files_properties(embedded.cpp PROPERTIES OBJECT_DEPENDS "${MLPTRAIN_FONT_FILE};${page_template}"
   COMPILE_DEFINITIONS "MLPTRAIN_FONT_FILE=\"${MLPTRAIN_FONT_FILE}\";MLPTRAIN_PAGE_TEMPLATE=\"${page_template}\"")
 # These handle a few kilobytes, and optimising them would double their time to compile.
-set_source_files_properties(run_json.cpp run_page.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(run_json.cpp run_page.cpp PROPERTIES COMPILE_OPTIONS "${MLPTRAIN_O0}")
 target_include_directories(mlptrain_report SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(mlptrain_report PUBLIC mlptrain_core mlptrain_model
   PRIVATE mlptrain_engines mlptrain_export Boost::headers Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::DRAWING)
