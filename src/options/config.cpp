@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <fstream>
 #include <iterator>
+#include <limits>
 #include <sstream>
 #include <system_error>
 #include <toml.hpp>
@@ -19,9 +20,15 @@ namespace {
 #if TOML11_VERSION_MAJOR >= 4
 std::size_t line_of(const toml::source_location& place) { return place.first_line_number(); }
 std::size_t line_of(const toml::syntax_error& error) { return line_of(error.errors().at(0).locations().at(0).first); }
+std::string text_at(const toml::source_location& place) {
+  return place.first_line().substr(place.first_column_number() - 1, place.length());
+}
 #else
 std::size_t line_of(const toml::source_location& place) { return place.line(); }
 std::size_t line_of(const toml::syntax_error& error) { return line_of(error.location()); }
+std::string text_at(const toml::source_location& place) {
+  return place.line_str().substr(place.column() - 1, place.region());
+}
 #endif
 
 // toml11 writes "[error] toml::function: cause", and then several lines of excerpt.
@@ -42,8 +49,13 @@ std::vector<Setting> parse_toml(const std::filesystem::path& file) {
   if (stream.fail()) {
     throw InputError(fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
   }
-  std::stringstream text;  // toml11 seeks in a stream, which a pipe would refuse.
-  text << std::string(std::istreambuf_iterator<char>(stream), {}) << '\n';
+  const std::string bytes(std::istreambuf_iterator<char>(stream), {});
+  constexpr int kMostOpenBrackets = 256;  // toml11 recurses without a limit.
+  for (int open = 0; const char c : bytes) {
+    open += c == '[' || c == '{' ? 1 : (c == ']' || c == '}') && open > 0 ? -1 : 0;
+    if (open > kMostOpenBrackets) throw InputError(fmt::format("{}: lists are nested too deeply", file.string()));
+  }
+  std::istringstream text(bytes + '\n');  // toml11 seeks in a stream, which a pipe would refuse.
   try {
     const toml::value document = toml::parse(text, file.string());
     std::vector<Setting> settings(document.as_table().begin(), document.as_table().end());
@@ -57,8 +69,13 @@ std::vector<Setting> parse_toml(const std::filesystem::path& file) {
 // A value as it would be typed on the command line. A list within a list is one comma-separated value.
 std::string as_typed(const toml::value& node) {
   if (node.is_string()) return toml::get<std::string>(node);
-  if (node.is_integer()) return std::to_string(node.as_integer());
-  if (node.is_floating()) return fmt::format("{}", node.as_floating());
+  // toml11 3 clamps a number that is out of range. The flag gets such a number as it was written, and refuses it.
+  const auto number = [&]<class T>(T value) {
+    const bool clamped = value == std::numeric_limits<T>::max() || value == std::numeric_limits<T>::lowest();
+    return clamped ? text_at(node.location()) : fmt::format("{}", value);
+  };
+  if (node.is_integer()) return number(node.as_integer());
+  if (node.is_floating()) return number(node.as_floating());
   if (node.is_boolean()) return node.as_boolean() ? "true" : "false";
   if (!node.is_array()) throw InputError("expected text, a number, true or false, or a list of those");
   std::vector<std::string> items;

@@ -88,6 +88,9 @@ def test_flags_override_a_config_file(mlptrain, data, tmp_path):
         ("epochs = [1, 2]", "expected one value"),
         ("hidden = []", "--hidden"),
         ("epochs = ", "job.toml:1: not valid TOML"),
+        ("seed = 99999999999999999999", "job.toml:1: "),
+        ("lr = 1e999", "job.toml:1: "),
+        pytest.param("hidden = " + "[" * 5000, "nested too deeply", id="deep"),
         (None, "cannot read job.toml"),
     ],
 )
