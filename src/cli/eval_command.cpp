@@ -37,7 +37,7 @@ void run_eval(const EvalOptions& options) {
   const Device device = choose_device(options.compute);
   announce(device);
   const Model model = load_model(options.model);
-  BatchReader reader(options.data, options.read, model.schema, Targets::kRequired);
+  BatchReader reader(options.data, options.read, model.schema, Targets::kRequired, device.threads);
   Scorer scorer(model.shape.outputs);
   predict_batches(model, device, reader,
                   [&](const Batch& batch, std::span<const double> predicted) { scorer.add(batch.actual, predicted); });

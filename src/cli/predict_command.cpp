@@ -59,7 +59,7 @@ void run_predict(const PredictOptions& options) {
   const Device device = choose_device(options.compute);
   announce(device);
   const Model model = load_model(options.model);
-  BatchReader reader(options.data, options.read, model.schema, Targets::kIgnored);
+  BatchReader reader(options.data, options.read, model.schema, Targets::kIgnored, device.threads);
 
   // Putting off a signal lets the unfinished file be removed. A pipe may never deliver the batch that it waits for.
   std::optional<DeferredSignals> deferred;

@@ -11,7 +11,7 @@ constexpr std::int64_t kMaxBatchRows = 16384;
 }  // namespace
 
 std::unique_ptr<TableReader> open_for_schema(const std::string& path, ReadOptions options, const Schema& schema,
-                                             Targets targets) {
+                                             Targets targets, int threads) {
   std::vector<std::string> names;
   names.reserve(schema.features.size() + schema.targets.size());
   for (const Column& column : schema.features) names.push_back(column.name);
@@ -19,7 +19,7 @@ std::unique_ptr<TableReader> open_for_schema(const std::string& path, ReadOption
     for (const Column& column : schema.targets) names.push_back(column.name);
   }
   options.na.insert(options.na.end(), schema.na.begin(), schema.na.end());
-  auto reader = std::make_unique<TableReader>(path, options, names);
+  auto reader = std::make_unique<TableReader>(path, options, names, threads);
   const std::vector<std::size_t> columns = reader->names().find(names, "the model needs");
   for (std::size_t i = 0; i < columns.size(); ++i) {
     reader->select(columns[i], i < schema.features.size() && schema.features[i].kind == ColumnKind::kCategory);
@@ -27,9 +27,10 @@ std::unique_ptr<TableReader> open_for_schema(const std::string& path, ReadOption
   return reader;
 }
 
-BatchReader::BatchReader(const std::string& path, const ReadOptions& options, const Schema& schema, Targets targets)
-    : reader_(open_for_schema(path, options, schema, targets)),
-      encoder_(schema, options.strict),
+BatchReader::BatchReader(const std::string& path, const ReadOptions& options, const Schema& schema, Targets targets,
+                         int threads)
+    : reader_(open_for_schema(path, options, schema, targets, threads)),
+      encoder_(schema, options.strict, threads),
       batch_rows_(
           std::clamp<std::int64_t>(kBatchCells / (schema.inputs() + std::ssize(schema.targets)), 1, kMaxBatchRows)) {}
 

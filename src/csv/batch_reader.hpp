@@ -19,7 +19,7 @@ enum class Targets { kIgnored, kRequired };
 
 // A reader that has selected the schema's features and then perhaps its targets, as an Encoder takes them.
 std::unique_ptr<TableReader> open_for_schema(const std::string& path, ReadOptions options, const Schema& schema,
-                                             Targets targets);
+                                             Targets targets, int threads);
 
 struct Batch {
   Dataset data;
@@ -30,7 +30,7 @@ struct Batch {
 class BatchReader {
  public:
   // `schema` must outlive it. All throw InputError.
-  BatchReader(const std::string& path, const ReadOptions& options, const Schema& schema, Targets targets);
+  BatchReader(const std::string& path, const ReadOptions& options, const Schema& schema, Targets targets, int threads);
 
   // False at the file's end; otherwise `batch` has at least one row.
   bool next(Batch& batch);

@@ -54,7 +54,7 @@ struct Reading {
 Reading read_sample(LineReader& lines, char delimiter, std::int64_t first_line, const HeaderHints& hints) {
   constexpr std::size_t kMaxCells = 1 << 20;
   Reading reading = {delimiter, {}, {}};
-  RecordReader reader(lines.sample(), delimiter, first_line);
+  RecordReader reader(lines.sample(), {delimiter}, first_line);
   std::size_t cells = 0;
   for (Record record; cells < kMaxCells && reader.next(record) && !record.open_quote;) {
     if (record.blank()) continue;

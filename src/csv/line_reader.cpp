@@ -7,8 +7,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <exception>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
 #include "data/words.hpp"
 #include "mlptrain/error.hpp"
@@ -41,8 +43,6 @@ void unify_line_ends(std::string& text, std::size_t begin, bool& after_return) {
 // Inflates and decodes.
 class LineReader::Source {
  public:
-  enum class Outcome { kMore, kEnd, kUndecodable };
-
   Source(const std::string& path, const std::string& name, const std::string& encoding)
       : name_(name), encoding_(encoding) {
     iconv_t decoder = iconv_open("UTF-8", encoding.c_str());
@@ -56,6 +56,33 @@ class LineReader::Source {
     const std::uintmax_t size = std::filesystem::file_size(path, unknown);
     if (path != "-" && !unknown) file_bytes_ = static_cast<double>(size);
   }
+
+  // Appends to `text` until it has `bytes`, or the file ends or has a fault.
+  void read(std::string& text, std::size_t bytes) {
+    try {
+      while (state_ == Outcome::kMore && text.size() < bytes) {
+        const std::size_t begin = text.size();
+        state_ = append_to(text);
+        unify_line_ends(text, begin, after_return_);
+      }
+    } catch (const InputError&) {
+      state_ = Outcome::kEnd;
+      read_error_ = std::current_exception();
+    }
+  }
+
+  void throw_read_error() const {
+    if (read_error_) std::rethrow_exception(read_error_);
+  }
+
+  [[nodiscard]] bool undecodable() const { return state_ == Outcome::kUndecodable; }
+  [[nodiscard]] const std::string& encoding() const { return encoding_; }
+  [[nodiscard]] double progress() const {
+    return file_bytes_ > 0 ? static_cast<double>(gzoffset(file_.get())) / file_bytes_ : 0;
+  }
+
+ private:
+  enum class Outcome { kMore, kEnd, kUndecodable };
 
   Outcome append_to(std::string& text) {
     const std::size_t kept = bytes_.size();  // The start of a character that the last block cut.
@@ -87,12 +114,6 @@ class LineReader::Source {
     return error == EILSEQ ? Outcome::kUndecodable : Outcome::kMore;
   }
 
-  [[nodiscard]] const std::string& encoding() const { return encoding_; }
-  [[nodiscard]] double progress() const {
-    return file_bytes_ > 0 ? static_cast<double>(gzoffset(file_.get())) / file_bytes_ : 0;
-  }
-
- private:
   [[noreturn]] void fail(std::string_view cause) const {
     throw InputError(fmt::format("cannot read {}: {}", name_, cause));
   }
@@ -101,28 +122,64 @@ class LineReader::Source {
   std::unique_ptr<void, int (*)(iconv_t)> decoder_ = {nullptr, iconv_close};
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_ = {nullptr, gzclose};
   double file_bytes_ = 0;
+  Outcome state_ = Outcome::kMore;
+  std::exception_ptr read_error_;
+  bool after_return_ = false;  // The last character decoded was '\r'.
 };
 
 LineReader::LineReader(const std::string& path, const std::string& encoding)
     : name_(path == "-" ? "standard input" : path), source_(std::make_unique<Source>(path, name_, encoding)) {}
 
+LineReader::LineReader(std::string name, std::string_view text, std::int64_t lines_before)
+    : name_(std::move(name)), text_(text), lines_read_(lines_before) {}
+
 LineReader::LineReader(LineReader&&) noexcept = default;
 LineReader::~LineReader() = default;
 
+void LineReader::read_ahead(std::size_t bytes) {
+  if (source_) source_->read(ahead_, bytes);
+}
+
+void LineReader::take_ahead() {
+  text_.erase(0, position_);
+  bytes_dropped_ += std::exchange(position_, 0);
+  if (text_.empty()) std::swap(text_, ahead_);
+  text_ += ahead_;
+  ahead_.clear();
+}
+
+std::string_view LineReader::peek(std::size_t bytes) {
+  if (text_.find('\n', position_) == std::string::npos) {
+    read_ahead(bytes);
+    take_ahead();
+    // With the last, partial line put back, the next text can be swapped in instead of copied.
+    if (const std::size_t end = text_.rfind('\n'); end != std::string::npos) {
+      ahead_.assign(text_, end + 1);
+      text_.resize(end + 1);
+    }
+  }
+  const std::string_view rest = std::string_view(text_).substr(position_);
+  return rest.substr(0, rest.rfind('\n') + 1);
+}
+
+void LineReader::skip(std::size_t bytes, std::int64_t lines) {
+  position_ += bytes;
+  lines_read_ += lines;
+}
+
 bool LineReader::fill() {
   if (!source_) return false;
-  text_.erase(0, position_);
-  position_ = 0;
-  const std::size_t begin = text_.size();
-  const Source::Outcome outcome = source_->append_to(text_);
-  unify_line_ends(text_, begin, after_return_);
-  if (outcome == Source::Outcome::kUndecodable) {
+  read_ahead(1);
+  const bool more = !ahead_.empty();
+  take_ahead();
+  if (!more) source_->throw_read_error();
+  if (!more && source_->undecodable()) {
     fail(lines_read_ + 1 + std::ranges::count(text_, '\n'),
          fmt::format("this is not {} text. Name the file's encoding with --encoding (such as WINDOWS-1252 or UTF-16); "
                      "save a workbook as CSV first",
                      source_->encoding()));
   }
-  return outcome == Source::Outcome::kMore;
+  return more;
 }
 
 // The length of the line that starts `from` bytes after position_, reading on until it is whole. Moves `from` past it.
@@ -164,11 +221,7 @@ LineReader LineReader::sample() {
     const std::size_t before = taken;
     if (find_line_end(taken, lines_read_ + line) == taken - before) break;  // No line end: the file is over.
   }
-  LineReader result;
-  result.name_ = name_;
-  result.text_ = text_.substr(position_, taken);
-  result.lines_read_ = lines_read_;
-  return result;
+  return {name_, std::string_view(text_).substr(position_, taken), lines_read_};
 }
 
 double LineReader::progress() const { return source_ ? source_->progress() : 0; }

@@ -16,7 +16,8 @@
 namespace mlptrain {
 namespace {
 
-TrainingTable read_whole(TableReader& reader, const SchemaOptions& columns) {
+TrainingTable read_whole(TableReader& reader, SchemaOptions columns, int threads) {
+  columns.threads = threads;
   reader.read();
   DataNotes notes;
   reader.add_notes(notes);
@@ -27,11 +28,11 @@ TrainingTable read_whole(TableReader& reader, const SchemaOptions& columns) {
 
 }  // namespace
 
-TrainingTable read_chosen_columns(const DataOptions& options) {
+TrainingTable read_chosen_columns(const DataOptions& options, int threads) {
   std::vector<std::string> expected = options.targets;
   expected.insert(expected.end(), options.features.begin(), options.features.end());
   expected.insert(expected.end(), options.ignore.begin(), options.ignore.end());
-  TableReader reader(options.path, options.read, expected);
+  TableReader reader(options.path, options.read, expected, threads);
   ChosenColumns chosen = choose_columns(reader.names(), {options.targets, options.features, options.ignore});
   for (const std::size_t column : chosen.features) reader.select(column);
   for (const std::size_t column : chosen.targets) reader.select(column);
@@ -39,16 +40,18 @@ TrainingTable read_chosen_columns(const DataOptions& options) {
   constexpr std::int64_t kFirstRows = 100;
   reader.read(kFirstRows);
   refuse_too_wide(reader.table(), chosen.targets.size());
-  TrainingTable source = read_whole(reader, {chosen.targets.size(), !options.features.empty()});
+  TrainingTable source = read_whole(reader, {chosen.targets.size(), !options.features.empty()}, threads);
   source.ignored = std::move(chosen.ignored);
   return source;
 }
 
-TrainingTable read_model_columns(const std::string& path, const ReadOptions& options, const Schema& schema) {
-  return read_whole(*open_for_schema(path, options, schema, Targets::kRequired), {schema.targets.size()});
+TrainingTable read_model_columns(const std::string& path, const ReadOptions& options, const Schema& schema,
+                                 int threads) {
+  return read_whole(*open_for_schema(path, options, schema, Targets::kRequired, threads), {schema.targets.size()},
+                    threads);
 }
 
-TrainingSet load_training_set(const DataOptions& options, const Schema* fixed) {
+TrainingSet load_training_set(const DataOptions& options, const Schema* fixed, int threads) {
   check_split_options(options.split);
   if (options.path == "-" && options.test_path == "-") {
     throw InputError("--data and --test-data cannot both be standard input");
@@ -56,12 +59,13 @@ TrainingSet load_training_set(const DataOptions& options, const Schema* fixed) {
   TrainingSetOptions set_options = {options.split, fixed, options.read.na, options.read.strict};
   if (!options.test_path.empty()) {
     set_options.test_table = [&](const Schema& schema) {
-      return read_model_columns(options.test_path, options.read, schema);
+      return read_model_columns(options.test_path, options.read, schema, threads);
     };
   }
   try {
     TrainingSet set = make_training_set(
-        fixed ? read_model_columns(options.path, options.read, *fixed) : read_chosen_columns(options), set_options);
+        fixed ? read_model_columns(options.path, options.read, *fixed, threads) : read_chosen_columns(options, threads),
+        set_options);
     malloc_trim(0);  // The table's blocks would otherwise stay with the process all through training.
     return set;
   } catch (const std::bad_alloc&) {

@@ -19,10 +19,12 @@ struct DataOptions {
 };
 
 // The columns of options.path that the options choose, or those of a file that a model uses. Both throw InputError.
-TrainingTable read_chosen_columns(const DataOptions& options);
-TrainingTable read_model_columns(const std::string& path, const ReadOptions& options, const Schema& schema);
+TrainingTable read_chosen_columns(const DataOptions& options, int threads);
+TrainingTable read_model_columns(const std::string& path, const ReadOptions& options, const Schema& schema,
+                                 int threads);
 
-// With `fixed`, takes the columns and their scaling from it instead of from the training rows. Throws InputError.
-TrainingSet load_training_set(const DataOptions& options, const Schema* fixed = nullptr);
+// With `fixed`, takes the columns and their scaling from it instead of from the training rows. The result is the same
+// for any number of threads. Throws InputError.
+TrainingSet load_training_set(const DataOptions& options, const Schema* fixed = nullptr, int threads = 1);
 
 }  // namespace mlptrain

@@ -119,45 +119,42 @@ class RecordReader::QuoteParser {
   bool spaces_, finished_ = false;
 };
 
-RecordReader::RecordReader(LineReader lines, char delimiter, std::int64_t first_line)
-    : lines_(std::move(lines)),
-      delimiter_(delimiter),
-      first_line_(first_line),
-      quotes_(std::make_unique<QuoteParser>(delimiter)) {}
+RecordReader::RecordReader(LineReader lines, const Dialect& dialect, std::int64_t first_line)
+    : lines_(std::move(lines)), dialect_(dialect), quotes_(std::make_unique<QuoteParser>(dialect.delimiter)) {
+  for (Line line; lines_.lines_read() + 1 < first_line && lines_.next(line);) skips_as_labview(line);
+}
 
 RecordReader::~RecordReader() = default;
 
-bool RecordReader::next_line(Line& line) {
-  while (lines_.next(line)) {
-    if (line.number == 1) labview_ = trim(line.text.substr(0, line.text.find(','))) == "LabVIEW Measurement";
-    if (line.text.starts_with("X_Value") && line.text.ends_with("Comment")) {
-      labview_ = true;
-      labview_columns_ = std::ranges::count(line.text, delimiter_);  // All but the comment.
-    }
-    if (labview_ && is_labview_setting(line.text)) {
-      ++labview_settings_;
-    } else if (line.number >= first_line_) {
-      return true;
-    }
+bool RecordReader::skips_as_labview(const Line& line) {
+  if (line.number == 1) dialect_.labview = trim(line.text.substr(0, line.text.find(','))) == "LabVIEW Measurement";
+  if (line.text.starts_with("X_Value") && line.text.ends_with("Comment")) {
+    dialect_.labview = true;
+    dialect_.labview_columns = std::ranges::count(line.text, dialect_.delimiter);  // All but the comment.
   }
-  return false;
+  const bool setting = dialect_.labview && is_labview_setting(line.text);
+  labview_settings_ += setting ? 1 : 0;
+  return setting;
 }
 
 bool RecordReader::next(Record& record) {
   Line line;
-  if (!next_line(line)) return false;
+  do {
+    if (!lines_.next(line)) return false;
+  } while (skips_as_labview(line));
   record.cells.clear();
   record.line = record.last_line = line.number;
   record.terminated = line.terminated;
   record.open_quote = false;
-  if (!labview_ && line.text.find('"') != std::string_view::npos) {
+  if (!dialect_.labview && line.text.find('"') != std::string_view::npos) {
     split_quoted(line, record);
-  } else if (delimiter_ == kSpaces) {
+  } else if (dialect_.delimiter == kSpaces) {
     split_at_spaces(line.text, record.cells);
   } else {
-    split_at(line.text, delimiter_, record.cells);
+    split_at(line.text, dialect_.delimiter, record.cells);
   }
-  if (labview_columns_ > 0 && record.cells.size() > labview_columns_) record.cells.resize(labview_columns_);
+  if (dialect_.labview_columns > 0 && record.cells.size() > dialect_.labview_columns)
+    record.cells.resize(dialect_.labview_columns);
   return true;
 }
 
@@ -167,7 +164,7 @@ void RecordReader::split_quoted(Line line, Record& record) {
   for (std::size_t bytes = 0;;) {
     const bool whole = quotes_->feed(line.text);
     if (whole && bytes == 0) break;
-    const auto delimiters = static_cast<std::size_t>(std::ranges::count(line.text, delimiter_));
+    const auto delimiters = static_cast<std::size_t>(std::ranges::count(line.text, dialect_.delimiter));
     record.fewest_delimiters = std::min(record.fewest_delimiters, delimiters);
     if (whole) break;
     bytes += line.text.size() + 1;

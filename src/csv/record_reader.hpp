@@ -36,30 +36,38 @@ class StoredRecord : public Record {
   std::shared_ptr<const std::string> text_;
 };
 
+// All that decides how lines are split.
+struct Dialect {
+  char delimiter = ',';
+  bool labview = false;
+  std::size_t labview_columns = 0;
+
+  bool operator==(const Dialect&) const = default;
+};
+
 class RecordReader {
  public:
   // Starts at `first_line`. The key-value blocks and the comment column of a LabVIEW file are left out.
-  RecordReader(LineReader lines, char delimiter, std::int64_t first_line);
+  RecordReader(LineReader lines, const Dialect& dialect, std::int64_t first_line);
   ~RecordReader();
 
   // The cells are valid until the next call.
   bool next(Record& record);
 
   [[nodiscard]] const LineReader& lines() const { return lines_; }
+  LineReader& lines() { return lines_; }
+  [[nodiscard]] const Dialect& dialect() const { return dialect_; }
   [[nodiscard]] std::int64_t labview_settings() const { return labview_settings_; }  // Lines left out so far.
 
  private:
   class QuoteParser;
 
-  bool next_line(Line& line);
+  bool skips_as_labview(const Line& line);
   void split_quoted(Line line, Record& record);
 
   LineReader lines_;
-  char delimiter_;
-  std::int64_t first_line_;
+  Dialect dialect_;
   std::unique_ptr<QuoteParser> quotes_;
-  bool labview_ = false;
-  std::size_t labview_columns_ = 0;
   std::int64_t labview_settings_ = 0;
 };
 

@@ -22,7 +22,7 @@ bool has_digit(std::string_view cell) { return std::ranges::any_of(cell, is_digi
 }  // namespace
 
 RowReader::RowReader(LineReader lines, const Layout& layout, const CellClassifier& classifier, bool strict)
-    : records_(std::move(lines), layout.delimiter, layout.first_line),
+    : records_(std::move(lines), {layout.delimiter}, layout.first_line),
       layout_(layout),
       classifier_(classifier),
       strict_(strict) {}
@@ -65,7 +65,7 @@ bool RowReader::is_cut_short(const Record& record) const {
   return has_digit(last) && is_number(std::string(last) + "0");
 }
 
-RowReader::Role RowReader::role_by_label(const Record& record) const {
+RowReader::Role RowReader::role_by_label(const Record& record, bool closing) const {
   const auto first = std::ranges::find_if(record.cells, [](std::string_view cell) { return !cell.empty(); });
   const auto column = static_cast<std::size_t>(first - record.cells.begin());
   if (!is_letter(first->front()) || first->size() > 16) return Role::kData;
@@ -73,12 +73,12 @@ RowReader::Role RowReader::role_by_label(const Record& record) const {
   if (label.ends_with(':')) label.pop_back();
   const bool total = is_listed(kTotalWords, label);
   const bool among_values = column < layout_.holds_values.size() && layout_.holds_values[column];
-  if (!total && !((among_values || !held_.empty()) && is_listed(kStatisticWords, label))) return Role::kData;
+  if (!total && !((among_values || closing) && is_listed(kStatisticWords, label))) return Role::kData;
   if (among_values) return Role::kTotals;
   return total_is_level_ ? Role::kData : Role::kClosingTotals;
 }
 
-RowReader::Role RowReader::role_of(const Record& record) const {
+RowReader::Role RowReader::role_of(const Record& record, bool closing) const {
   if (record.open_quote) return is_cut_short(record) ? Role::kCutShort : Role::kRagged;
   if (record.blank()) return Role::kBlank;
   const bool whole = fits(record);
@@ -86,7 +86,7 @@ RowReader::Role RowReader::role_of(const Record& record) const {
     return Role::kComment;
   }
   if (repeats_top(record)) return Role::kRepeat;
-  if (const Role role = role_by_label(record); role != Role::kData) return role;
+  if (const Role role = role_by_label(record, closing); role != Role::kData) return role;
   if (is_footer(record, whole)) return Role::kFooter;
   if (is_cut_short(record)) return Role::kCutShort;
   const bool swallowed_rows = record.last_line > record.line && record.fewest_delimiters + 1 >= layout_.min_cells &&
@@ -111,36 +111,44 @@ void RowReader::refuse(const Record& record) const {
                            counted(static_cast<std::int64_t>(expected), "column"), found, where, layout_.describe()));
 }
 
-const Record* RowReader::release_held() {
-  released_ = std::move(held_.front());
-  held_.pop_front();
-  releasing_ = !held_.empty();
-  if (!fits(*released_)) refuse(*released_);
-  return &*released_;
+void RowReader::release_held(const Sink& sink) {
+  for (const Record& record : held_) {
+    if (!fits(record)) refuse(record);
+    sink(record);
+    total_is_level_ = true;
+  }
+  held_.clear();
 }
 
-const Record* RowReader::next() {
-  if (releasing_) return release_held();
-  while (records_.next(record_)) {
-    const Role role = role_of(record_);
-    if (role == Role::kData && held_.empty()) return &record_;
-    if (role == Role::kRagged) refuse(record_);
-    if (role == Role::kCutShort) {
-      if (strict_) lines().fail(record_.line, "the last line is cut short, and --strict is given");
-      cut_short_line_ = record_.line;
-    } else if (role == Role::kData || role == Role::kClosingTotals || role == Role::kFooter) {
-      held_.emplace_back(record_);
-      if (role == Role::kData || held_.size() > kMaxHeldRows) {
-        total_is_level_ = true;
-        return release_held();
-      }
-    } else {
-      ++skipped_[role];
+bool RowReader::is_plain(const Record& record) const { return role_of(record, true) == Role::kData; }
+
+void RowReader::skip_plain_rows(std::size_t bytes, std::int64_t lines, const Sink& sink) {
+  release_held(sink);
+  records_.lines().skip(bytes, lines);
+}
+
+bool RowReader::read_record(const Sink& sink) {
+  if (!records_.next(record_)) {
+    for (const Record& record : std::exchange(held_, {})) {
+      ++skipped_[role_by_label(record, true) == Role::kData ? Role::kFooter : Role::kTotals];
     }
+    return false;
   }
-  for (; !held_.empty(); held_.pop_front())
-    ++skipped_[role_by_label(held_.front()) == Role::kData ? Role::kFooter : Role::kTotals];
-  return nullptr;
+  const Role role = role_of(record_, !held_.empty());
+  if (role == Role::kRagged) refuse(record_);
+  if (role == Role::kData) {
+    release_held(sink);
+    sink(record_);
+  } else if (role == Role::kCutShort) {
+    if (strict_) lines().fail(record_.line, "the last line is cut short, and --strict is given");
+    cut_short_line_ = record_.line;
+  } else if (role == Role::kClosingTotals || role == Role::kFooter) {
+    held_.emplace_back(record_);
+    if (held_.size() > kMaxHeldRows) release_held(sink);
+  } else {
+    ++skipped_[role];
+  }
+  return true;
 }
 
 std::vector<std::string> RowReader::skipped() const {

@@ -13,32 +13,29 @@
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
-namespace {
-
-constexpr std::int64_t kRowsBetweenChecks = 1024;  // Divides 2^31, the first count over the limit.
-
-}  // namespace
 
 TableReader::TableReader(const std::string& path, const ReadOptions& options,
-                         const std::vector<std::string>& expected_names)
-    : TableReader(LineReader(path, options.encoding), options, expected_names) {}
+                         const std::vector<std::string>& expected_names, int threads)
+    : TableReader(LineReader(path, options.encoding), options, expected_names, threads) {}
 
-TableReader::TableReader(LineReader lines, const ReadOptions& options, const std::vector<std::string>& expected_names)
+TableReader::TableReader(LineReader lines, const ReadOptions& options, const std::vector<std::string>& expected_names,
+                         int threads)
     : classifier_(options.na),
       layout_(find_layout(lines, options, classifier_, expected_names)),
       names_(layout_.names, lines.name(), layout_.describe()),
       rows_(std::move(lines), layout_, classifier_, options.strict),
-      row_(rows_.next()),
+      blocks_(rows_, selected_, threads),
       memory_bytes_(usable_memory_bytes()) {
   table_.name = rows_.lines().name();
 }
 
 void TableReader::select(std::size_t column, bool known_category) {
   selected_.push_back({column, {classifier_, {layout_.decimal_marks[column], layout_.assume_point, known_category}}});
+  sums_.emplace_back();
   start_column(selected_.back());
 }
 
-void TableReader::start_column(const Selected& selected) {
+void TableReader::start_column(const SelectedColumn& selected) {
   TableColumn& column = table_.columns.emplace_back();
   column.name = names_[selected.index];
   column.blank_name = layout_.header_line > 0 && layout_.names[selected.index].empty();
@@ -46,7 +43,8 @@ void TableReader::start_column(const Selected& selected) {
 
 Table TableReader::take() {
   Table table = std::exchange(table_, {table_.name, table_.first_row + table_.rows, 0, {}});
-  for (Selected& selected : selected_) {
+  for (std::size_t i = 0; i < sums_.size() && !finished(); ++i) sums_[i].add(table.columns[i].cells, table.rows);
+  for (SelectedColumn& selected : selected_) {
     selected.builder.restart();
     start_column(selected);
   }
@@ -54,40 +52,43 @@ Table TableReader::take() {
 }
 
 void TableReader::read(std::int64_t rows) {
-  for (std::int64_t count = 0; count < rows && row_ != nullptr; ++count) {
-    TableColumn* column = table_.columns.data();
-    for (Selected& selected : selected_) {
-      selected.sum += selected.last;
-      selected.peak = std::max(selected.peak, std::abs(selected.last));
-      selected.last_kind = selected.builder.append(row_->cells[selected.index], row_->line, *column);
-      selected.last = selected.last_kind == CellKind::kNumber ? column->cells[table_.rows] : 0;
-      ++column;
-    }
-    if (++table_.rows % kRowsBetweenChecks == 0) check_size();
-    row_ = rows_.next();
-    if (row_ == nullptr) drop_unlabelled_totals();
+  while (rows > 0 && !finished()) {
+    rows -= blocks_.append_to(table_, rows);
+    check_size();
+    if (finished()) drop_unlabelled_totals();
+  }
+}
+
+void TableReader::Sum::add(const Cells& cells, std::size_t rows) {
+  for (std::size_t row = 0; row < rows; ++row) {
+    if (std::isnan(cells[row])) continue;
+    total += cells[row];
+    peak = std::max(peak, std::abs(cells[row]));
   }
 }
 
 // The last row is totals if most of its numbers are their columns' sums, and larger than anything above them.
 void TableReader::drop_unlabelled_totals() {
   constexpr std::int64_t kMinRows = 5;
-  int numbers = 0, sums = 0;
-  for (const Selected& column : selected_) {
-    if (column.last == 0) continue;
-    ++numbers;
-    const bool is_sum = std::abs(column.last - column.sum) <= 1e-4 * std::abs(column.sum);
-    sums += is_sum && std::abs(column.last) > column.peak ? 1 : 0;
-  }
-  const bool rest_is_empty = std::ranges::all_of(
-      selected_, [](const Selected& column) { return column.last != 0 || column.last_kind != CellKind::kNumber; });
-  const bool lone_sum = sums == 1 && numbers == 1 && selected_.size() > 1 && rest_is_empty;
-  if (table_.first_row + table_.rows < kMinRows || !(lone_sum || (sums >= 2 && 2 * sums >= numbers))) return;
-  --table_.rows;
+  if (table_.rows == 0 || table_.first_row + table_.rows < kMinRows) return;
+  const std::size_t last = table_.rows - 1;
+  int numbers = 0, zeros = 0, sums = 0;
   for (std::size_t i = 0; i < selected_.size(); ++i) {
-    table_.columns[i].cells.pop_back();
-    --table_.columns[i].seen(selected_[i].last_kind).count;
+    const Cells& cells = table_.columns[i].cells;
+    const double value = cells[last];
+    if (std::isnan(value) || table_.columns[i].seen(CellKind::kNumber).count == 0) continue;
+    ++(value == 0 ? zeros : numbers);
+    std::size_t row = 0;
+    while (row < last && !(std::abs(cells[row]) >= std::abs(value))) ++row;
+    if (row < last) continue;
+    Sum sum = sums_[i];
+    sum.add(cells, last);
+    sums += std::abs(value - sum.total) <= 1e-4 * std::abs(sum.total) && std::abs(value) > sum.peak ? 1 : 0;
   }
+  const bool lone_sum = sums == 1 && numbers == 1 && selected_.size() > 1 && zeros == 0;
+  if (!lone_sum && (sums < 2 || 2 * sums < numbers)) return;
+  --table_.rows;
+  for (TableColumn& column : table_.columns) column.pop_back();
   rows_.count_totals_row();
 }
 

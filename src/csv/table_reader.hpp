@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "csv/block_reader.hpp"
 #include "csv/layout.hpp"
 #include "csv/row_reader.hpp"
 #include "data/column_builder.hpp"
@@ -18,7 +19,8 @@ namespace mlptrain {
 class TableReader {
  public:
   // `expected_names` help to find the header.
-  TableReader(const std::string& path, const ReadOptions& options, const std::vector<std::string>& expected_names);
+  TableReader(const std::string& path, const ReadOptions& options, const std::vector<std::string>& expected_names,
+              int threads);
   TableReader(const TableReader&) = delete;
   TableReader& operator=(const TableReader&) = delete;
 
@@ -29,7 +31,7 @@ class TableReader {
 
   // Adds up to `rows` more to the table. Throws InputError, also where they would not fit in memory.
   void read(std::int64_t rows = INT64_MAX);
-  [[nodiscard]] bool finished() const { return row_ == nullptr; }
+  [[nodiscard]] bool finished() const { return blocks_.finished(); }
   [[nodiscard]] const Table& table() const { return table_; }
   Table take();  // Leaves an empty table for the rows that follow.
 
@@ -37,16 +39,16 @@ class TableReader {
   void add_notes(DataNotes& notes) const;
 
  private:
-  struct Selected {
-    std::size_t index = 0;
-    ColumnBuilder builder;
-    // For telling a totals row: the last cell, and the sum and the largest size of the numbers before it.
-    double last = 0, sum = 0, peak = 0;
-    CellKind last_kind = CellKind::kMissing;
+  // For telling a totals row.
+  struct Sum {
+    double total = 0, peak = 0;
+
+    void add(const Cells& cells, std::size_t rows);
   };
 
-  TableReader(LineReader lines, const ReadOptions& options, const std::vector<std::string>& expected_names);
-  void start_column(const Selected& selected);
+  TableReader(LineReader lines, const ReadOptions& options, const std::vector<std::string>& expected_names,
+              int threads);
+  void start_column(const SelectedColumn& selected);
   void drop_unlabelled_totals();
   void check_size() const;
 
@@ -54,8 +56,9 @@ class TableReader {
   Layout layout_;
   ColumnNames names_;
   RowReader rows_;
-  const Record* row_;  // The next to be stored.
-  std::vector<Selected> selected_;
+  std::vector<SelectedColumn> selected_;
+  BlockReader blocks_;
+  std::vector<Sum> sums_;  // Of the rows that have been taken.
   Table table_;
   double memory_bytes_;
 };

@@ -3,7 +3,7 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 add_library(
   mlptrain_data STATIC
   # Tables.
-  words.cpp number.cpp cell.cpp column_builder.cpp column_names.cpp column_choice.cpp
+  words.cpp number.cpp cell.cpp table.cpp workers.cpp column_builder.cpp column_names.cpp column_choice.cpp
   # Typing the columns.
   column_type.cpp schema.cpp schema_fit.cpp
   # Encoding.

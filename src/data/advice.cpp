@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <optional>
 #include <vector>
 
 #include "data/words.hpp"
+#include "data/workers.hpp"
 
 namespace mlptrain {
 namespace {
@@ -87,11 +89,11 @@ std::vector<double> stray_values(const Cells& cells, std::span<const RowIndex> r
   return strays;
 }
 
-void warn_of_cells(const TableColumn& column, std::span<const RowIndex> rows, std::vector<std::string>& codes,
-                   std::vector<std::string>& sparse) {
+void warn_of_cells(const TableColumn& column, std::span<const RowIndex> rows, std::span<const double> strays,
+                   std::vector<std::string>& codes, std::vector<std::string>& sparse) {
   const std::int64_t missing = column.seen(CellKind::kMissing).count + column.seen(CellKind::kStatus).count;
   if (2 * missing > static_cast<std::int64_t>(column.cells.size())) sparse.push_back(column.name);
-  for (const double value : stray_values(column.cells, rows)) {
+  for (const double value : strays) {
     const auto count = std::ranges::count_if(rows, [&](RowIndex row) { return column.cells[row] == value; });
     codes.push_back(fmt::format("{} in {} ({})", value, column.name, counted(count, "cell")));
   }
@@ -99,21 +101,29 @@ void warn_of_cells(const TableColumn& column, std::span<const RowIndex> rows, st
 
 }  // namespace
 
-void warn_of_columns(const Table& table, const Schema& schema, std::span<const RowIndex> rows, DataNotes& notes) {
+void warn_of_columns(const Table& table, const Schema& schema, std::span<const RowIndex> rows, int threads,
+                     DataNotes& notes) {
   constexpr double kNearlyEqual = 0.98;
   constexpr std::size_t kMaxTargetsCompared = 16;
   const std::vector<Numbers> features = numeric_columns(table, schema.features, 0);
   const std::vector<Numbers> targets = numeric_columns(table, schema.targets, schema.features.size());
   std::vector<std::string> codes, sparse, constant, copies;
-  for (const Numbers& feature : features) warn_of_cells(feature.source, rows, codes, sparse);
+  std::vector<Numbers> columns = features;
+  std::ranges::copy(targets, std::back_inserter(columns));
+  std::vector<std::vector<double>> strays(columns.size());
+  Workers workers(threads, table.cells());
+  workers.for_each(columns.size(), [&](std::size_t i) { strays[i] = stray_values(columns[i].source.cells, rows); });
+  for (std::size_t i = 0; i < columns.size(); ++i) warn_of_cells(columns[i].source, rows, strays[i], codes, sparse);
   for (const Numbers& target : targets) {
-    warn_of_cells(target.source, rows, codes, sparse);
     if (target.fitted.min == target.fitted.max) constant.push_back(target.fitted.name);
   }
   for (const Numbers& target : std::span(targets).first(std::min(targets.size(), kMaxTargetsCompared))) {
-    for (const Numbers& feature : features) {
-      if (const double r = correlation(feature, target, rows, 0); std::abs(r) >= kNearlyEqual) {
-        copies.push_back(fmt::format("{} (correlation {:.3f} with {})", feature.fitted.name, r, target.fitted.name));
+    std::vector<double> r(features.size());
+    workers.for_each(r.size(), [&](std::size_t i) { r[i] = correlation(features[i], target, rows, 0); });
+    for (std::size_t i = 0; i < r.size(); ++i) {
+      if (std::abs(r[i]) >= kNearlyEqual) {
+        copies.push_back(
+            fmt::format("{} (correlation {:.3f} with {})", features[i].fitted.name, r[i], target.fitted.name));
       }
     }
   }

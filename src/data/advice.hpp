@@ -13,7 +13,8 @@ namespace mlptrain {
 // In each, the table holds the schema's features and then its targets, and `rows` are those in use.
 
 // Codes such as -99999, columns that are mostly missing, a constant target, a feature that nearly equals a target.
-void warn_of_columns(const Table& table, const Schema& schema, std::span<const RowIndex> rows, DataNotes& notes);
+void warn_of_columns(const Table& table, const Schema& schema, std::span<const RowIndex> rows, int threads,
+                     DataNotes& notes);
 
 // Rows that resemble their neighbours, which a random split puts on both sides.
 void warn_of_time_order(const Table& table, const Schema& schema, std::span<const RowIndex> rows, bool has_timestamp,

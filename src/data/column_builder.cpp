@@ -26,7 +26,26 @@ bool has_mark(std::string_view text) {
 
 }  // namespace
 
+double ColumnBuilder::long_number_in(std::string_view text) const {
+  if (format_.decimal_mark == kUnknownMark || same_shape(text, last_time_)) return NAN;
+  const double value = parse_number(text, format_.decimal_mark).value_or(NAN);
+  return std::isfinite(value) && !classifier_->is_missing_code(value) ? value : NAN;
+}
+
+void ColumnBuilder::append(std::string_view text, std::int64_t line, TableColumn& column) {
+  kind_ = CellKind::kNumber;
+  column.cells.push_back(read_cell(text, line, column));
+  ++column.seen(kind_).count;
+}
+
 double ColumnBuilder::read_cell(std::string_view text, std::int64_t line, TableColumn& column) {
+  if (const auto known = known_words_.find(text); known != known_words_.end()) {
+    // Once the column's mark is known, a cell such as "1,234" is a number after all.
+    if (known->second.kind != CellKind::kEitherMark) {
+      kind_ = known->second.kind;
+      return known->second.cell;
+    }
+  }
   if (column.too_many_words && same_shape(text, last_time_)) {  // Spares each timestamp the classifier.
     kind_ = CellKind::kTime;
     return word_cell(0);

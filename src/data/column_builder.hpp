@@ -47,16 +47,20 @@ class ColumnBuilder {
   ColumnBuilder(const CellClassifier& classifier, const TextFormat& format)
       : classifier_(&classifier), format_(format) {}
 
-  // `text` is trimmed.
-  CellKind append(std::string_view text, std::int64_t line, TableColumn& column) {
-    // While the mark is unknown, only whole numbers are short.
-    double cell = parse_short_number(text, format_.decimal_mark);
-    kind_ = CellKind::kNumber;
-    if (std::isnan(cell) || classifier_->is_missing_code(cell)) cell = read_cell(text, line, column);
-    column.cells.push_back(cell);
-    ++column.seen(kind_).count;
-    return kind_;
+  // The value of a cell that is a number whatever cells come before it; NaN for any other. `text` is trimmed. Threads
+  // may call this together.
+  [[nodiscard]] double number_in(std::string_view text) const {
+    const double value = parse_short_number(text, format_.decimal_mark);  // With no mark known, only a whole number.
+    if (std::isnan(value)) return long_number_in(text);
+    return classifier_->is_missing_code(value) ? NAN : value;
   }
+
+  static void append_numbers(std::span<const double> numbers, TableColumn& column) {
+    column.cells.append(numbers);
+    column.seen(CellKind::kNumber).count += std::ssize(numbers);
+  }
+
+  void append(std::string_view text, std::int64_t line, TableColumn& column);
 
   void restart() { known_words_.clear(); }  // For a new TableColumn.
 
@@ -70,6 +74,7 @@ class ColumnBuilder {
     CellKind kind;
   };
 
+  [[nodiscard]] double long_number_in(std::string_view text) const;
   // Both return the cell to store, and leave its kind in kind_.
   double read_cell(std::string_view text, std::int64_t line, TableColumn& column);
   double read_word(std::string_view text, TableColumn& column);

@@ -1,20 +1,23 @@
 #include "data/encoder.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <memory>
 
 #include "data/column_type.hpp"
 #include "data/words.hpp"
+#include "data/workers.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kStripRows = 1024;  // Their encoded rows stay in cache while column after column is written.
+constexpr std::size_t kStripRows = 256;  // Their encoded rows stay in cache while column after column is written.
 constexpr int kUnseenLevel = -1;
 constexpr int kMissingLevel = -2;
 
@@ -28,35 +31,116 @@ int find_level(const std::vector<std::string>& folded_levels, const std::string&
   return found == folded_levels.end() ? kUnseenLevel : static_cast<int>(found - folded_levels.begin());
 }
 
-// A column of a table, matched with the levels of a category.
-struct LevelMap {
-  std::vector<std::string> folded_levels;
-  std::vector<int> level_of_word;
+// Takes the page faults on all threads, which the one that fills a vector would otherwise take alone. Only a hint.
+void map_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes, [[maybe_unused]] Workers& workers) {
+#ifdef MADV_POPULATE_WRITE
+  constexpr std::size_t kPiece = 2 << 20;
+  if (workers.size() == 1 || !std::align(kPiece, kPiece, memory, bytes)) return;
+  workers.for_each(bytes / kPiece, [&](std::size_t piece) {
+    madvise(static_cast<char*>(memory) + piece * kPiece, kPiece, MADV_POPULATE_WRITE);
+  });
+#endif
+}
 
-  LevelMap(const Column& column, const TableColumn& source) {
-    if (column.kind != ColumnKind::kCategory) return;
-    for (const std::string& level : column.levels) folded_levels.push_back(fold(level));
-    for (const Word& word : source.words) {
-      level_of_word.push_back(word.kind == CellKind::kMissing ? kMissingLevel : find_level(folded_levels, word.text));
-    }
-  }
-};
+[[noreturn]] void refuse_value(const Table& table, const Column& column, RowIndex row, double value) {
+  throw InputError(
+      fmt::format("{}: data row {}: column {}: {} is too large to compute with. If it marks a missing "
+                  "value, name it with --na",
+                  table.name, table.first_row + row + 1, quote(column.name), value));
+}
 
 }  // namespace
 
-// Some rows of one column, and where they go.
-struct Encoder::Strip {
-  const Table& table;
-  const TableColumn& source;
-  const Column& column;
-  const LevelMap& levels;
-  std::span<const RowIndex> rows;
-  float* out;
-  std::size_t stride;
+// A column of a table, matched with the model's.
+class Encoder::Source {
+ public:
+  Source(const Table& table, const TableColumn& source, const Column& column)
+      : table_(table), source_(source), column_(column) {
+    if (column.kind != ColumnKind::kCategory) return;
+    for (const std::string& level : column.levels) folded_levels_.push_back(fold(level));
+    for (const Word& word : source.words) {
+      level_of_word_.push_back(word.kind == CellKind::kMissing ? kMissingLevel : find_level(folded_levels_, word.text));
+    }
+  }
+
+  // The fingerprint depends on the order, so one call takes all the rows.
+  void add_to(ColumnReport& report, std::span<const RowIndex> rows) const {
+    column_.kind == ColumnKind::kCategory ? report_levels(report, rows) : report_numbers(report, rows);
+  }
+
+  // Each row's inputs go `stride` floats after those of the row before.
+  void encode(std::span<const RowIndex> rows, float* out, std::size_t stride) const {
+    column_.kind == ColumnKind::kCategory ? encode_levels(rows, out, stride) : encode_numbers(rows, out, stride);
+  }
+
+ private:
+  [[nodiscard]] int level_of(double cell) const {
+    return std::isnan(cell) ? level_of_word_[word_of(cell)] : find_level(folded_levels_, level_text(source_, cell));
+  }
+
+  void report_numbers(ColumnReport& report, std::span<const RowIndex> rows) const {
+    const double margin = column_.max / 2 - column_.min / 2;
+    const double low = column_.min - margin, high = column_.max + margin;
+    std::uint64_t hash = report.hash;
+    for (const RowIndex row : rows) {
+      double value = source_.cells[row];
+      if (std::isnan(value)) {
+        ++report.missing;
+        value = column_.fill;
+      } else if ((value < low || value > high) && report.novel++ == 0) {
+        report.example = fmt::format("{}", value);
+      }
+      hash = mix(hash, std::bit_cast<std::uint64_t>(value + 0.0));  // -0 + 0 is 0.
+    }
+    report.hash = hash;
+  }
+
+  void report_levels(ColumnReport& report, std::span<const RowIndex> rows) const {
+    for (const RowIndex row : rows) {
+      int level = level_of(source_.cells[row]);
+      if (level == kMissingLevel) {
+        ++report.missing;
+        level = static_cast<int>(column_.fill);
+      } else if (level == kUnseenLevel && report.novel++ == 0) {
+        report.example = quote(level_text(source_, source_.cells[row]));
+      }
+      report.hash = mix(report.hash, level);
+    }
+  }
+
+  void encode_numbers(std::span<const RowIndex> rows, float* out, std::size_t stride) const {
+    const auto [offset, scale] = column_.scaling.front();
+    for (const RowIndex row : rows) {
+      const double value = std::isnan(source_.cells[row]) ? column_.fill : source_.cells[row];
+      const double scaled = (value - offset) / scale;
+      if (!(std::abs(scaled) <= std::numeric_limits<float>::max())) refuse_value(table_, column_, row, value);
+      *out = static_cast<float>(scaled);
+      out += stride;
+    }
+  }
+
+  // An unseen level is none of the known ones.
+  void encode_levels(std::span<const RowIndex> rows, float* out, std::size_t stride) const {
+    const std::vector<Scaling>& scaling = column_.scaling;
+    for (const RowIndex row : rows) {
+      int level = level_of(source_.cells[row]);
+      if (level == kMissingLevel) level = static_cast<int>(column_.fill);
+      for (int i = 0; i < std::ssize(scaling); ++i) {
+        out[i] = static_cast<float>(((i == level ? 1 : 0) - scaling[i].offset) / scaling[i].scale);
+      }
+      out += stride;
+    }
+  }
+
+  const Table& table_;
+  const TableColumn& source_;
+  const Column& column_;
+  std::vector<std::string> folded_levels_;
+  std::vector<int> level_of_word_;
 };
 
-Encoder::Encoder(const Schema& schema, bool strict)
-    : schema_(schema), strict_(strict), reports_(schema.features.size() + schema.targets.size()) {}
+Encoder::Encoder(const Schema& schema, bool strict, int threads)
+    : schema_(schema), strict_(strict), threads_(threads), reports_(schema.features.size() + schema.targets.size()) {}
 
 const Column& Encoder::column(std::size_t index) const {
   const std::size_t features = schema_.features.size();
@@ -93,83 +177,47 @@ std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
   return rows;
 }
 
-void Encoder::encode_numbers(const Strip& strip, ColumnReport& report) {
-  const Column& column = strip.column;
-  const auto [offset, scale] = column.scaling.front();
-  const double margin = column.max / 2 - column.min / 2;
-  const double low = column.min - margin, high = column.max + margin;
-  float* out = strip.out;
-  std::uint64_t hash = report.hash;
-  for (const RowIndex row : strip.rows) {
-    double value = strip.source.cells[row];
-    if (std::isnan(value)) {
-      ++report.missing;
-      value = column.fill;
-    } else if ((value < low || value > high) && report.novel++ == 0) {
-      report.example = fmt::format("{}", value);
-    }
-    const double scaled = (value - offset) / scale;
-    if (!(std::abs(scaled) <= std::numeric_limits<float>::max())) {
-      throw InputError(
-          fmt::format("{}: data row {}: column {}: {} is too large to compute with. If it marks a missing "
-                      "value, name it with --na",
-                      strip.table.name, strip.table.first_row + row + 1, quote(column.name), value));
-    }
-    hash = mix(hash, std::bit_cast<std::uint64_t>(value + 0.0));  // -0 + 0 is 0.
-    *out = static_cast<float>(scaled);
-    out += strip.stride;
-  }
-  report.hash = hash;
-}
-
-// An unseen level is none of the known ones.
-void Encoder::encode_levels(const Strip& strip, ColumnReport& report) {
-  const std::vector<Scaling>& scaling = strip.column.scaling;
-  float* out = strip.out;
-  for (const RowIndex row : strip.rows) {
-    const double cell = strip.source.cells[row];
-    int level = std::isnan(cell) ? strip.levels.level_of_word[word_of(cell)]
-                                 : find_level(strip.levels.folded_levels, level_text(strip.source, cell));
-    if (level == kMissingLevel) {
-      ++report.missing;
-      level = static_cast<int>(strip.column.fill);
-    } else if (level == kUnseenLevel && report.novel++ == 0) {
-      report.example = quote(level_text(strip.source, cell));
-    }
-    report.hash = mix(report.hash, level);
-    for (int i = 0; i < std::ssize(scaling); ++i) {
-      out[i] = static_cast<float>(((i == level ? 1 : 0) - scaling[i].offset) / scaling[i].scale);
-    }
-    out += strip.stride;
-  }
-}
-
 void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset& data, std::vector<double>& actual) {
   const std::size_t features = schema_.features.size();
   const std::size_t inputs = data.inputs = schema_.inputs();
   const std::size_t targets = table.columns.size() - features;
   data.outputs = static_cast<int>(schema_.targets.size());
-  std::vector<LevelMap> levels;
-  levels.reserve(table.columns.size());
-  for (std::size_t i = 0; i < table.columns.size(); ++i) levels.emplace_back(column(i), table.columns[i]);
+  std::vector<Source> sources;
+  sources.reserve(table.columns.size());
+  for (std::size_t i = 0; i < table.columns.size(); ++i) sources.emplace_back(table, table.columns[i], column(i));
+  const auto first = static_cast<std::size_t>(data.rows);
+  const std::size_t first_actual = actual.size();
+  data.rows += std::ssize(rows);
 
-  for (std::size_t begin = 0; begin < rows.size(); begin += kStripRows) {
+  Workers workers(threads_, table.cells());
+  data.x.reserve(data.rows * inputs);
+  map_pages(data.x.data() + data.x.size(), rows.size() * inputs * sizeof(float), workers);
+  workers.for_each(sources.size() + 1, [&](std::size_t task) {
+    if (task == 0) {
+      data.x.resize(data.rows * inputs);
+      data.y.resize(data.rows * targets);
+      actual.resize(first_actual + rows.size() * targets);
+    } else {
+      ColumnReport report = reports_[task - 1];  // A copy shares no cache line with another thread's.
+      sources[task - 1].add_to(report, rows);
+      reports_[task - 1] = std::move(report);
+    }
+  });
+  workers.for_each((rows.size() + kStripRows - 1) / kStripRows, [&](std::size_t strip) {
+    const std::size_t begin = strip * kStripRows;
     const auto some = rows.subspan(begin, std::min(kStripRows, rows.size() - begin));
-    const auto first = static_cast<std::size_t>(data.rows);
-    data.rows += std::ssize(some);
-    data.x.resize(data.rows * inputs);
-    data.y.resize(data.rows * targets);
-    float* x = &data.x[first * inputs];
-    for (std::size_t i = 0; i < table.columns.size(); ++i) {
-      float* out = i < features ? x : &data.y[first * targets + i - features];
-      const Strip strip = {table, table.columns[i], column(i), levels[i], some, out, i < features ? inputs : targets};
-      (strip.column.kind == ColumnKind::kCategory ? encode_levels : encode_numbers)(strip, reports_[i]);
-      if (i < features) x += strip.column.scaling.size();
+    float* x = &data.x[(first + begin) * inputs];
+    for (std::size_t i = 0; i < features; ++i) {
+      sources[i].encode(some, x, inputs);
+      x += column(i).scaling.size();
     }
-    for (const RowIndex row : some) {
-      for (std::size_t i = features; i < table.columns.size(); ++i) actual.push_back(table.columns[i].cells[row]);
+    for (std::size_t i = 0; i < targets; ++i) {
+      sources[features + i].encode(some, &data.y[(first + begin) * targets + i], targets);
+      for (std::size_t row = 0; row < some.size(); ++row) {
+        actual[first_actual + (begin + row) * targets + i] = table.columns[features + i].cells[some[row]];
+      }
     }
-  }
+  });
 }
 
 std::uint64_t Encoder::fingerprint() const {

@@ -18,7 +18,7 @@ namespace mlptrain {
 class Encoder {
  public:
   // `schema` must outlive it.
-  Encoder(const Schema& schema, bool strict);
+  Encoder(const Schema& schema, bool strict, int threads = 1);
 
   // Refuses cells that cannot be used, and returns the rows that lack no target.
   std::vector<RowIndex> usable_rows(const Table& table);
@@ -41,14 +41,13 @@ class Encoder {
     std::uint64_t hash = 0;
   };
 
-  struct Strip;
+  class Source;
 
-  static void encode_numbers(const Strip& strip, ColumnReport& report);
-  static void encode_levels(const Strip& strip, ColumnReport& report);
   [[nodiscard]] const Column& column(std::size_t index) const;
 
   const Schema& schema_;
   bool strict_;
+  int threads_;
   std::vector<ColumnReport> reports_;
   std::int64_t dropped_rows_ = 0;
 };

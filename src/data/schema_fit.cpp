@@ -10,6 +10,7 @@
 #include "core/shape.hpp"
 #include "data/column_type.hpp"
 #include "data/words.hpp"
+#include "data/workers.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -85,11 +86,17 @@ void refuse_too_wide(const Table& table, std::size_t targets) {
 
 SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const SchemaOptions& options) {
   const std::size_t first_target = table.columns.size() - options.targets;
-  std::vector<Candidate> candidates;
-  for (const TableColumn& source : std::span(table.columns).first(first_target)) {
-    candidates.push_back(assess(table, source, train_rows, options.standardize));
-  }
-  const bool only_positions = std::ranges::none_of(candidates, &std::string::empty, &Candidate::exclusion);
+  std::vector<Candidate> candidates(table.columns.size());
+  Workers(options.threads, table.cells()).for_each(candidates.size(), [&](std::size_t i) {
+    const TableColumn& source = table.columns[i];
+    if (i < first_target) {
+      candidates[i] = assess(table, source, train_rows, options.standardize);
+    } else {
+      candidates[i].column = fit_column(source, type_of(source), train_rows, options.standardize);
+    }
+  });
+  const bool only_positions =
+      std::ranges::none_of(std::span(candidates).first(first_target), &std::string::empty, &Candidate::exclusion);
 
   SchemaFit fit;
   std::vector<TableColumn> kept;
@@ -115,9 +122,9 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
                                  fit.left_out.empty() ? ", only the target" : ". Left out: " + listed(fit.left_out)));
   }
   if (fit.schema.inputs() > kMaxInputs) refuse_inputs(table, std::to_string(fit.schema.inputs()));
-  for (TableColumn& target : std::span(table.columns).subspan(first_target)) {
-    fit.schema.targets.push_back(fit_column(target, type_of(target), train_rows, options.standardize).value());
-    kept.push_back(std::move(target));
+  for (std::size_t i = first_target; i < candidates.size(); ++i) {
+    fit.schema.targets.push_back(std::move(candidates[i].column).value());
+    kept.push_back(std::move(table.columns[i]));
   }
   table.columns = std::move(kept);
   return fit;

@@ -22,6 +22,7 @@ struct SchemaOptions {
   std::size_t targets = 0;       // The table's last columns.
   bool features_chosen = false;  // By the user, so that none is left out.
   bool standardize = true;
+  int threads = 1;
 };
 
 struct SchemaFit {

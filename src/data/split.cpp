@@ -1,9 +1,11 @@
 #include "data/split.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/random.hpp"
+#include "data/workers.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -14,7 +16,7 @@ void check_split_options(const SplitOptions& options) {
   if (!valid(options.val_fraction)) throw InputError("--val-fraction must be at least 0 and less than 1");
 }
 
-Split split_rows(std::int64_t rows, const SplitOptions& options) {
+Split split_rows(std::int64_t rows, const SplitOptions& options, int threads) {
   const auto share_of = [](std::int64_t count, double share) -> std::int64_t {
     return share > 0 ? std::max(1LL, std::llround(share * static_cast<double>(count))) : 0;
   };
@@ -26,10 +28,17 @@ Split split_rows(std::int64_t rows, const SplitOptions& options) {
   split.val.reserve(val);
   split.test.reserve(test);
   const Permutation shuffled(static_cast<std::uint32_t>(rows), options.seed, RandomUse::kSplit, 0);
-  for (RowIndex row = 0; row < rows; ++row) {
-    const std::int64_t rank = options.kind == SplitKind::kRandom ? shuffled(row) : rows - 1 - row;
-    (rank < test ? split.test : rank < test + val ? split.val : split.train).push_back(row);
-  }
+  constexpr std::int64_t kRowsPerTask = 1 << 14;
+  std::vector<std::uint8_t> sides(rows);
+  Workers(threads, rows).for_each((rows + kRowsPerTask - 1) / kRowsPerTask, [&](std::size_t task) {
+    const std::int64_t first = static_cast<std::int64_t>(task) * kRowsPerTask;
+    for (std::int64_t row = first; row < std::min(rows, first + kRowsPerTask); ++row) {
+      const std::int64_t rank = options.kind == SplitKind::kRandom ? shuffled(row) : rows - 1 - row;
+      sides[row] = (rank >= test ? 1 : 0) + (rank >= test + val ? 1 : 0);
+    }
+  });
+  const std::array lists = {&split.test, &split.val, &split.train};
+  for (RowIndex row = 0; row < rows; ++row) lists[sides[row]]->push_back(row);
   return split;
 }
 

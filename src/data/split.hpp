@@ -17,6 +17,6 @@ void check_split_options(const SplitOptions& options);
 
 // A share above 0 gets at least one row. The test rows do not depend on val_fraction. `train` is empty where the rows
 // are too few.
-Split split_rows(std::int64_t rows, const SplitOptions& options);
+Split split_rows(std::int64_t rows, const SplitOptions& options, int threads = 1);
 
 }  // namespace mlptrain

@@ -1,13 +1,13 @@
 // Data rows from any source, cell by cell, before any column has a type.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "data/cell.hpp"
@@ -22,26 +22,32 @@ inline std::size_t word_of(double cell) { return std::bit_cast<std::uint64_t>(ce
 // Grows in blocks, so that a long column is never copied and has next to no spare room.
 class Cells {
  public:
+  Cells() = default;
+  Cells(const Cells& other);
+  Cells(Cells&& other) noexcept { swap(other); }
+  Cells& operator=(Cells other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Cells() = default;
+
   void push_back(double cell) {
     if (size_ == capacity_) grow();
-    blocks_[size_ / kBlock][size_ % kBlock] = cell;
-    ++size_;
+    (*this)[size_++] = cell;
   }
+  void append(std::span<const double> cells);
   void pop_back() { --size_; }
-  double operator[](std::size_t row) const { return blocks_[row / kBlock][row % kBlock]; }
+  double operator[](std::size_t row) const { return blocks_[row / kBlock].get()[row % kBlock]; }
+  double& operator[](std::size_t row) { return blocks_[row / kBlock].get()[row % kBlock]; }
   [[nodiscard]] std::size_t size() const { return size_; }
 
  private:
   static constexpr std::size_t kBlock = 4096;
 
-  // The first block starts small, for tables that are wide and short.
-  [[gnu::noinline]] void grow() {
-    if (capacity_ % kBlock == 0) blocks_.emplace_back();
-    blocks_.back().resize(std::clamp<std::size_t>(2 * capacity_, 8, kBlock));
-    capacity_ = (blocks_.size() - 1) * kBlock + blocks_.back().size();
-  }
+  void grow();
+  void swap(Cells& other) noexcept;
 
-  std::vector<std::vector<double>> blocks_;
+  std::vector<std::shared_ptr<double>> blocks_;  // Each points into an allocation that it may share with others.
   std::size_t size_ = 0, capacity_ = 0;
 };
 
@@ -67,6 +73,8 @@ struct TableColumn {
 
   [[nodiscard]] const CellStats& seen(CellKind kind) const { return cell_stats[static_cast<std::size_t>(kind)]; }
   CellStats& seen(CellKind kind) { return cell_stats[static_cast<std::size_t>(kind)]; }
+
+  void pop_back();
 };
 
 struct Table {
@@ -74,6 +82,8 @@ struct Table {
   std::int64_t first_row = 0;  // How many data rows came before these.
   std::int64_t rows = 0;
   std::vector<TableColumn> columns;
+
+  [[nodiscard]] std::int64_t cells() const { return rows * std::ssize(columns); }
 };
 
 }  // namespace mlptrain

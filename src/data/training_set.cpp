@@ -41,7 +41,7 @@ class Builder {
     set_.notes = std::move(source_.notes);
     require_numeric_targets(table, source_.columns.targets);
     rows_ = rows_with_targets(table, table.columns.size() - source_.columns.targets);
-    split_ = split_rows(std::ssize(rows_), options);
+    split_ = split_rows(std::ssize(rows_), options, source_.columns.threads);
     if (split_.train.empty()) {
       throw InputError(
           fmt::format("{} has {} with a target, which leaves none to train on; see --test-fraction and "
@@ -67,7 +67,7 @@ class Builder {
   }
 
   TrainingSet finish(const std::optional<TrainingTable>& test, bool strict) && {
-    Encoder encoder(set_.schema, strict);
+    Encoder encoder(set_.schema, strict, source_.columns.threads);
     rows_ = encoder.usable_rows(source_.table);
     const std::vector<RowIndex> test_rows = test ? encoder.usable_rows(test->table) : std::vector<RowIndex>();
     if (test && test_rows.empty()) throw InputError(fmt::format("{} has no row with a target", test->table.name));
@@ -80,7 +80,7 @@ class Builder {
       std::ranges::copy(test->notes.warnings, std::back_inserter(set_.notes.warnings));
     }
     encoder.add_notes(set_.notes);
-    warn_of_columns(source_.table, set_.schema, rows_, set_.notes);
+    warn_of_columns(source_.table, set_.schema, rows_, source_.columns.threads, set_.notes);
     if (options_.kind == SplitKind::kRandom && options_.test_fraction > 0) {
       warn_of_time_order(source_.table, set_.schema, rows_, has_timestamp_, set_.notes);
     }

@@ -1,0 +1,29 @@
+// Sharing the work of loading among threads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "core/thread_pool.hpp"
+
+namespace mlptrain {
+
+// A thread pool for tasks that may throw. Its threads start when there is first more than one task.
+class Workers {
+ public:
+  explicit Workers(int threads);
+  Workers(int threads, std::int64_t cells);  // One thread, where so few cells would not repay starting more.
+
+  [[nodiscard]] int size() const { return threads_; }
+
+  // Calls task(index) for each index below `count`. Of their exceptions, rethrows the one with the lowest index.
+  void for_each(std::size_t count, const std::function<void(std::size_t)>& task);
+
+ private:
+  int threads_;
+  std::unique_ptr<ThreadPool> pool_;
+};
+
+}  // namespace mlptrain
