@@ -12,10 +12,11 @@
 
 namespace mlptrain {
 
-AtomicFile::AtomicFile(std::filesystem::path path)
+AtomicFile::AtomicFile(std::filesystem::path path, const std::filesystem::path& beginning)
     : path_(std::move(path)),
-      temporary_(path_.parent_path() / fmt::format(".{}.{}.tmp", path_.filename().string(), getpid())),
-      file_(std::fopen(temporary_.c_str(), "wbe")) {
+      temporary_(path_.parent_path() / fmt::format(".{}.{}.tmp", path_.filename().string(), getpid())) {
+  if (!beginning.empty() && std::rename(beginning.c_str(), temporary_.c_str()) != 0) fail();
+  file_ = std::fopen(temporary_.c_str(), beginning.empty() ? "wbe" : "abe");
   if (file_ == nullptr) fail();
 }
 
@@ -26,6 +27,11 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::write(std::string_view bytes) {
   if (!bytes.empty() && std::fwrite(bytes.data(), bytes.size(), 1, file_) != 1) fail();
+}
+
+void AtomicFile::overwrite(long offset, std::string_view bytes) {
+  if (std::fseek(file_, offset, SEEK_SET) != 0) fail();
+  write(bytes);
 }
 
 void AtomicFile::commit() {

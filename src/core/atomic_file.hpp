@@ -10,19 +10,21 @@ namespace mlptrain {
 // Failures throw Error, naming the file and the cause.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path);
+  // If `beginning` is given, that file becomes the temporary one, and writes are appended to it.
+  explicit AtomicFile(std::filesystem::path path, const std::filesystem::path& beginning = {});
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();  // Without commit, leaves whatever stood under the name before.
 
   void write(std::string_view bytes);
+  void overwrite(long offset, std::string_view bytes);  // Only commit may follow.
   void commit();
 
  private:
   [[noreturn]] void fail() const;
 
   std::filesystem::path path_, temporary_;
-  std::FILE* file_;
+  std::FILE* file_ = nullptr;
   bool committed_ = false;
 };
 

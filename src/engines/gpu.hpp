@@ -11,6 +11,9 @@ namespace mlptrain {
 // Why the fused engine cannot train this shape on the card, or empty.
 std::string fused_obstacle(const Gpu& gpu, const Shape& shape);
 
+// Makes the card's context, which all threads share. A failure is left for upload to meet again and report.
+void make_context(const Gpu& gpu) noexcept;
+
 std::unique_ptr<ResidentData> upload(const Gpu& gpu, const Dataset& data);
 
 }  // namespace mlptrain

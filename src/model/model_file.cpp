@@ -1,6 +1,5 @@
 // The model file: fp32 tensors under PyTorch's names, a JSON description and a checksum of both.
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -89,25 +88,22 @@ Shape shape_of(const Json& json) {
   return shape;
 }
 
-// Calls visit(name, shape, offset among the member's weights, count) for each tensor, in the order of the weights.
-template <class Visit>
-void for_each_tensor(const Shape& shape, std::size_t member, const Visit& visit) {
+// A member's tensors, in the order of its weights.
+std::vector<TensorInfo> tensors_of(const Shape& shape, std::size_t member) {
   const std::string prefix = member == 0 ? "" : fmt::format("member{}.", member);
-  int number = 0;
+  std::vector<TensorInfo> tensors;
   for (const Layer& layer : shape.layers()) {
     const auto outputs = static_cast<std::uint64_t>(layer.outputs);
-    const auto inputs = static_cast<std::uint64_t>(layer.inputs);
-    const std::string name = fmt::format("{}fc{}", prefix, ++number);
-    visit(name + ".weight", TensorShape{outputs, inputs}, layer.weight_offset, outputs * inputs);
-    visit(name + ".bias", TensorShape{outputs}, layer.bias_offset, outputs);
+    const std::string name = fmt::format("{}fc{}", prefix, tensors.size() / 2 + 1);
+    tensors.push_back({name + ".weight", {outputs, static_cast<std::uint64_t>(layer.inputs)}});
+    tensors.push_back({name + ".bias", {outputs}});
   }
+  return tensors;
 }
 
 std::string checksum(const std::string& description, const Model& model) {
-  uLong sum = crc32_z(0, reinterpret_cast<const Bytef*>(description.data()), description.size());
-  for (const std::vector<float>& weights : model.members) {
-    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(weights.data()), weights.size() * sizeof(float));
-  }
+  std::uint32_t sum = extend_crc32(0, description);
+  for (const std::vector<float>& weights : model.members) sum = extend_crc32(sum, bytes_of(weights));
   return fmt::format("{:08x}", sum);
 }
 
@@ -152,13 +148,13 @@ Model model_of(const SafetensorsFile& file, const std::string& file_name) {
   }
   for (std::size_t member = 0; member < description.members; ++member) {
     std::vector<float>& weights = model.members.emplace_back();
-    for_each_tensor(model.shape, member, [&](const std::string& name, const TensorShape& shape, auto, auto) {
-      const std::vector<float> values = file.floats(name, shape);
+    for (const TensorInfo& tensor : tensors_of(model.shape, member)) {
+      const std::vector<float> values = file.floats(tensor.name, tensor.shape);
       if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
-        file.damaged(fmt::format("tensor {} holds a value that is not finite", name));
+        file.damaged(fmt::format("tensor {} holds a value that is not finite", tensor.name));
       }
       weights.insert(weights.end(), values.begin(), values.end());
-    });
+    }
   }
   const auto stored = file.metadata().find(kChecksumKey);
   if (stored != file.metadata().end() && stored->second != checksum(text->second, model)) {
@@ -184,15 +180,16 @@ std::string encode_model(const Model& model) {
   json["format_version"] = kModelFormatVersion;
   json["members"] = model.members.size();
   json["shape"] = {{"inputs", model.shape.inputs}, {"hidden", model.shape.hidden}, {"outputs", model.shape.outputs}};
-  std::vector<TensorView> tensors;
+  std::vector<TensorInfo> tensors;
   for (std::size_t member = 0; member < model.members.size(); ++member) {
-    const std::span<const float> weights = model.members[member];
-    for_each_tensor(model.shape, member, [&](std::string name, TensorShape shape, auto offset, auto count) {
-      tensors.push_back({std::move(name), std::move(shape), weights.subspan(offset, count)});
-    });
+    for (TensorInfo& tensor : tensors_of(model.shape, member)) tensors.push_back(std::move(tensor));
   }
   const std::string description = dump_json(json);
-  return encode_safetensors(tensors, {{kDescriptionKey, description}, {kChecksumKey, checksum(description, model)}});
+  std::string bytes =
+      safetensors_header(tensors, {{kDescriptionKey, description}, {kChecksumKey, checksum(description, model)}});
+  bytes.reserve(bytes.size() + model.members.size() * model.shape.parameter_count() * sizeof(float));
+  for (const std::vector<float>& weights : model.members) bytes += bytes_of(weights);
+  return bytes;
 }
 
 Model decode_model(std::string bytes, const std::string& file_name) {

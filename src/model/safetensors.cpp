@@ -1,12 +1,15 @@
 #include "model/safetensors.hpp"
 
 #include <fmt/core.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <functional>
+#include <numeric>
 #include <system_error>
 #include <utility>
 
@@ -21,12 +24,6 @@ constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr const char* kMetadataKey = "__metadata__";
 
-std::string_view bytes_of(const TensorView& tensor) {
-  return std::visit(
-      [](auto values) { return std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes()); },
-      tensor.values);
-}
-
 // The header's length, or 0 where `start` does not open a safetensors file of this size.
 std::uint64_t header_length(std::string_view start, std::uint64_t file_bytes) {
   if (start.size() <= kLengthBytes || start[kLengthBytes] != '{') return 0;
@@ -37,23 +34,24 @@ std::uint64_t header_length(std::string_view start, std::uint64_t file_bytes) {
 
 }  // namespace
 
-std::string encode_safetensors(const std::vector<TensorView>& tensors, const TensorMetadata& metadata) {
+std::uint32_t extend_crc32(std::uint32_t crc, std::string_view bytes) {
+  return bytes.empty() ? crc : crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+std::string safetensors_header(const std::vector<TensorInfo>& tensors, const TensorMetadata& metadata) {
   Json header = {{kMetadataKey, metadata}};
   std::size_t offset = 0;
-  for (const TensorView& tensor : tensors) {
-    const std::size_t end = offset + bytes_of(tensor).size();
-    const bool single = std::holds_alternative<std::span<const float>>(tensor.values);
+  for (const TensorInfo& tensor : tensors) {
+    const std::size_t end =
+        offset + std::accumulate(tensor.shape.begin(), tensor.shape.end(), tensor.value_bytes, std::multiplies());
+    const bool single = tensor.value_bytes == sizeof(float);
     header[tensor.name] = {{"dtype", single ? "F32" : "F64"}, {"shape", tensor.shape}, {"data_offsets", {offset, end}}};
     offset = end;
   }
   std::string text = dump_json(header);
   text.append(-text.size() % 8, ' ');  // Aligns the values.
   const std::uint64_t length = text.size();
-  std::string bytes(reinterpret_cast<const char*>(&length), kLengthBytes);
-  bytes.reserve(kLengthBytes + length + offset);
-  bytes += text;
-  for (const TensorView& tensor : tensors) bytes += bytes_of(tensor);
-  return bytes;
+  return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text;
 }
 
 SafetensorsFile SafetensorsFile::read(const std::filesystem::path& path) {

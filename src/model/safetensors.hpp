@@ -7,7 +7,7 @@
 #include <map>
 #include <span>
 #include <string>
-#include <variant>
+#include <string_view>
 #include <vector>
 
 namespace mlptrain {
@@ -15,14 +15,22 @@ namespace mlptrain {
 using TensorShape = std::vector<std::uint64_t>;
 using TensorMetadata = std::map<std::string, std::string>;
 
-struct TensorView {
+struct TensorInfo {
   std::string name;
   TensorShape shape;
-  std::variant<std::span<const float>, std::span<const double>> values;
+  std::size_t value_bytes = sizeof(float);
 };
 
-// The bytes of a file. The tensors lie in the order given.
-std::string encode_safetensors(const std::vector<TensorView>& tensors, const TensorMetadata& metadata);
+// The start of a file. The tensors' values must follow it in the order given.
+std::string safetensors_header(const std::vector<TensorInfo>& tensors, const TensorMetadata& metadata);
+
+template <class Values>
+std::string_view bytes_of(const Values& values) {
+  return {reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()};
+}
+
+// Extends the CRC-32 of the bytes that came before; that of none is 0.
+std::uint32_t extend_crc32(std::uint32_t crc, std::string_view bytes);
 
 // Nothing is allocated from a field of the file before that field has been held against the file's size. Every
 // failure is an InputError that names the file.

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/random.hpp"
+#include "core/tasks.hpp"
 #include "report/linear_fit.hpp"
 
 namespace mlptrain::report {
@@ -15,6 +16,7 @@ constexpr double kLinearBudget = 5e8, kImportanceBudget = 1e9, kImportanceLimit 
 constexpr int kMostLinearInputs = 1024, kLeastLinearRowsPerInput = 10;
 constexpr double kMostLinearRows = 250'000, kLeastImportanceRows = 100, kMostImportanceRows = 2000;
 constexpr double kMostSampleValues = 2000;
+constexpr std::size_t kMostTaskValues = 1 << 18;
 
 // At most `most` of the rows, in a random order that is the same every time.
 std::vector<RowIndex> sample_of(const std::vector<RowIndex>& rows, double most) {
@@ -55,17 +57,10 @@ std::vector<double> mean_predictions(const TrainingSet& set, std::size_t rows) {
   return predicted;
 }
 
-void score_baselines(const TrainingSet& set, std::span<const RowIndex> rows, Analysis& analysis) {
-  const int inputs = set.data.inputs, targets = set.data.outputs;
-  const std::vector<double> actual = gather(set.actual, targets, rows);
-  analysis.mean = score(actual, mean_predictions(set, rows.size()), targets);
-  if (inputs > kMostLinearInputs) return;
-  const double affordable = kLinearBudget / (inputs * (inputs / 2.0 + targets));
-  std::vector<RowIndex> fit_rows =
-      sample_of(*set.train, std::clamp<double>(affordable, kLeastLinearRowsPerInput * inputs, kMostLinearRows));
-  std::ranges::sort(fit_rows);
-  analysis.linear = score(actual, linear_predictions(set, fit_rows, rows), targets);
-  analysis.linear_fit_rows = std::ssize(fit_rows);
+// The test rows or, where there are none, a sample of the validation or training rows.
+std::vector<RowIndex> scored_rows(const TrainingSet& set) {
+  if (!set.test->empty()) return *set.test;
+  return sample_of(set.val->empty() ? *set.train : *set.val, std::max(100.0, kMostSampleValues / set.data.outputs));
 }
 
 // NaN where no target varies.
@@ -79,7 +74,17 @@ double mean_r2(const Scores& scores) {
   return sum / count;
 }
 
-void rank_features(const Model& model, const TrainingSet& set, const std::vector<RowIndex>& scored,
+// Appends the rows of `intact` with some of their inputs shuffled. The rows are in random order, so giving each its
+// neighbour's values shuffles them, and leaves none its own.
+void append_shuffled(const Dataset& intact, std::size_t first_input, std::size_t inputs, Dataset& shuffled) {
+  shuffled.x.insert(shuffled.x.end(), intact.x.begin(), intact.x.end());
+  for (std::int64_t row = 0; row < intact.rows; ++row, ++shuffled.rows) {
+    std::copy_n(&intact.x[(row + 1) % intact.rows * intact.inputs + first_input], inputs,
+                &shuffled.x[shuffled.rows * intact.inputs + first_input]);
+  }
+}
+
+void rank_features(const Model& model, const TrainingSet& set, const std::vector<RowIndex>& scored, int threads,
                    Analysis& analysis) {
   const double row_cost =
       static_cast<double>(model.shape.parameter_count()) * model.members.size() * (model.schema.features.size() + 1);
@@ -88,24 +93,35 @@ void rank_features(const Model& model, const TrainingSet& set, const std::vector
   if (row_cost * rows.size() > kImportanceLimit) return;
   const std::vector<double> actual = gather(set.actual, set.data.outputs, rows);
   const Dataset intact = inputs_of(set.data, rows);
-  const auto r2_on = [&](const Dataset& data) {
-    return mean_r2(score(actual, predict_all(model, data), data.outputs));
-  };
-  const double intact_r2 = r2_on(intact);
-  if (std::isnan(intact_r2)) return;
 
-  std::size_t first_input = 0;
-  for (const Column& feature : model.schema.features) {
-    // The rows are in random order, so giving each its neighbour's value shuffles them, and leaves none its own.
-    // A category's inputs move together.
-    Dataset shuffled = intact;
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-      std::copy_n(&intact.x[(row + 1) % rows.size() * intact.inputs + first_input], feature.scaling.size(),
-                  &shuffled.x[row * intact.inputs + first_input]);
-    }
-    if (const double drop = intact_r2 - r2_on(shuffled); !std::isnan(drop))
-      analysis.importance.push_back({feature.name, drop});
-    first_input += feature.scaling.size();
+  // Variant i has feature i shuffled, and the last has none. A category's inputs move together.
+  const std::vector<Column>& features = model.schema.features;
+  std::vector<std::size_t> first_inputs = {0};
+  for (const Column& feature : features) first_inputs.push_back(first_inputs.back() + feature.scaling.size());
+  first_inputs.push_back(first_inputs.back());
+  std::vector<double> r2(features.size() + 1);
+  // A task predicts several variants at once, because each prediction has to pack every member's weights.
+  const std::size_t most = std::max<std::size_t>(1, kMostTaskValues / std::max(intact.x.size(), actual.size()));
+  const std::size_t each = std::min(most, ceil_div<std::size_t>(r2.size(), threads));
+  Tasks tasks;
+  for (std::size_t first = 0; first < r2.size(); first += each) {
+    tasks.emplace_back([&, first, end = std::min(first + each, r2.size())] {
+      Dataset variants = {0, intact.inputs, intact.outputs, {}, {}};
+      for (std::size_t i = first; i < end; ++i) {
+        append_shuffled(intact, first_inputs[i], first_inputs[i + 1] - first_inputs[i], variants);
+      }
+      const std::vector<double> predicted = predict_all(model, variants);
+      for (std::size_t i = first; i < end; ++i) {
+        const auto own = std::span(predicted).subspan((i - first) * actual.size(), actual.size());
+        r2[i] = mean_r2(score(actual, own, intact.outputs));
+      }
+    });
+  }
+  run_tasks(threads, tasks);
+  if (std::isnan(r2.back())) return;
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    if (const double drop = r2.back() - r2[i]; !std::isnan(drop))
+      analysis.importance.push_back({features[i].name, drop});
   }
   std::ranges::sort(analysis.importance, {},
                     [](const Importance& entry) { return std::pair(-entry.r2_drop, entry.feature); });
@@ -114,21 +130,31 @@ void rank_features(const Model& model, const TrainingSet& set, const std::vector
 
 }  // namespace
 
-Analysis analyse(const Model& model, const TrainingSet& set) {
+Analysis score_baselines(const TrainingSet& set) {
+  const std::vector<RowIndex> rows = scored_rows(set);
+  const int inputs = set.data.inputs, targets = set.data.outputs;
+  const std::vector<double> actual = gather(set.actual, targets, rows);
   Analysis analysis;
-  std::vector<RowIndex> stand_ins;
-  if (set.test->empty()) {
-    analysis.scored_on = set.val->empty() ? "training" : "validation";
-    stand_ins =
-        sample_of(set.val->empty() ? *set.train : *set.val, std::max(100.0, kMostSampleValues / set.data.outputs));
-    analysis.sample = {gather(set.actual, set.data.outputs, stand_ins),
-                       predict_all(model, inputs_of(set.data, stand_ins))};
-  }
-  const std::vector<RowIndex>& rows = set.test->empty() ? stand_ins : *set.test;
+  if (set.test->empty()) analysis.scored_on = set.val->empty() ? "training" : "validation";
   analysis.scored_rows = std::ssize(rows);
-  score_baselines(set, rows, analysis);
-  rank_features(model, set, rows, analysis);
+  analysis.mean = score(actual, mean_predictions(set, rows.size()), targets);
+  if (inputs > kMostLinearInputs) return analysis;
+  const double affordable = kLinearBudget / (inputs * (inputs / 2.0 + targets));
+  std::vector<RowIndex> fit_rows =
+      sample_of(*set.train, std::clamp<double>(affordable, kLeastLinearRowsPerInput * inputs, kMostLinearRows));
+  std::ranges::sort(fit_rows);
+  analysis.linear = score(actual, linear_predictions(set, fit_rows, rows), targets);
+  analysis.linear_fit_rows = std::ssize(fit_rows);
   return analysis;
+}
+
+Analysis analyse(const Model& model, const TrainingSet& set, Analysis baselines, int threads) {
+  const std::vector<RowIndex> rows = scored_rows(set);
+  if (set.test->empty()) {
+    baselines.sample = {gather(set.actual, set.data.outputs, rows), predict_all(model, inputs_of(set.data, rows))};
+  }
+  rank_features(model, set, rows, threads, baselines);
+  return baselines;
 }
 
 }  // namespace mlptrain::report

@@ -36,6 +36,10 @@ struct Analysis {
   std::int64_t importance_rows = 0;
 };
 
-Analysis analyse(const Model& model, const TrainingSet& set);
+// The part that needs no model, and so can be worked out during training.
+Analysis score_baselines(const TrainingSet& set);
+
+// Adds the sample and the importance. The number of threads does not change the result.
+Analysis analyse(const Model& model, const TrainingSet& set, Analysis baselines, int threads = 1);
 
 }  // namespace mlptrain::report

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <mutex>
 #include <numbers>
 #include <vector>
 
@@ -79,6 +80,10 @@ std::vector<float> disc_coverage(std::span<const Point> points, const Box& box, 
   return coverage;
 }
 
+// All canvases share one FreeType face, which only one thread may use at a time. Encoding takes longer than painting,
+// and needs no lock.
+std::mutex painting;
+
 }  // namespace
 
 Canvas::Canvas(cairo_surface_t* surface, double zoom) : cairo_(cairo_create(surface), cairo_destroy), zoom_(zoom) {
@@ -99,13 +104,17 @@ void Canvas::paint_with(const Painter& paint) {
 
 Png Canvas::to_png(double width, double height, double zoom, const Painter& paint) {
   const Surface surface = image_surface(CAIRO_FORMAT_RGB24, std::lround(width * zoom), std::lround(height * zoom));
-  Canvas canvas(surface.get(), zoom);
-  cairo_scale(canvas.cairo_.get(), zoom, zoom);
-  canvas.paint_with(paint);
+  {
+    const std::scoped_lock lock(painting);
+    Canvas canvas(surface.get(), zoom);
+    cairo_scale(canvas.cairo_.get(), zoom, zoom);
+    canvas.paint_with(paint);
+  }
   return encode_png(surface.get());
 }
 
 std::string Canvas::to_svg(double width, double height, const Painter& paint) {
+  const std::scoped_lock lock(painting);
   std::string svg;
   const auto append = [](void* text, const unsigned char* bytes, unsigned size) {
     static_cast<std::string*>(text)->append(reinterpret_cast<const char*>(bytes), size);

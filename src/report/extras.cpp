@@ -5,8 +5,10 @@
 #include <cmath>
 #include <exception>
 #include <functional>
+#include <mutex>
 
 #include "core/atomic_file.hpp"
+#include "core/tasks.hpp"
 #include "export/export.hpp"
 #include "report/analysis.hpp"
 #include "report/page.hpp"
@@ -26,25 +28,35 @@ constexpr double kGridZoom = 1.25;  // A grid of charts is large enough without 
 using Attempt = std::function<void(const std::string& file, const std::function<void()>& step)>;
 
 // Returns the scatter plot, which is empty where there is none.
-Png write_report(const std::filesystem::path& folder, const StoredRun& run, const Attempt& attempt) {
-  Figures plots;
+Png write_report(const std::filesystem::path& folder, const StoredRun& run, int threads, const Attempt& attempt) {
+  const std::vector<Chart> scatters = scatter_charts(run), residuals = residual_charts(run);
+  const Chart loss = loss_chart(run);
+  Figures plots{std::vector<Figure>(scatters.size() + 1)}, residual_plots{std::vector<Figure>(residuals.size())};
   Png scatter;
-  attempt("scatter.png", [&] {
-    const std::vector<Chart> charts = scatter_charts(run);
-    if (charts.empty()) return;
-    scatter = charts.size() == 1 ? render_png(charts) : render_png(charts, kGridZoom);
-    // The page takes them one by one, so that they can stack in a narrow window.
-    for (const Chart& chart : charts)
-      plots.figures.push_back(charts.size() == 1 ? make_figure(chart, scatter) : make_figure(chart));
+  const auto write_scatter = [&] {
+    if (scatters.empty()) return;
+    scatter = scatters.size() == 1 ? render_png(scatters) : render_png(scatters, kGridZoom);
+    if (scatters.size() == 1) plots.figures.front() = make_figure(scatters.front(), scatter);
     write_file(folder / "scatter.png", scatter.bytes);
-  });
-  attempt("loss.png", [&] {
-    const Chart chart = loss_chart(run);
-    const Png png = render_png({&chart, 1});
-    plots.figures.push_back(make_figure(chart, png));
+  };
+  const auto write_loss = [&] {
+    const Png png = render_png({&loss, 1});
+    plots.figures.back() = make_figure(loss, png);
     write_file(folder / "loss.png", png.bytes);
+  };
+  Tasks tasks = {[&] { attempt("scatter.png", write_scatter); }, [&] { attempt("loss.png", write_loss); }};
+  const auto draw = [&](const std::vector<Chart>& charts, Figures& into) {
+    for (std::size_t i = 0; i < charts.size(); ++i) {
+      tasks.emplace_back([&chart = charts[i], &figure = into.figures[i]] { figure = make_figure(chart); });
+    }
+  };
+  if (scatters.size() > 1) draw(scatters, plots);  // The page takes them one by one, to stack in a narrow window.
+  draw(residuals, residual_plots);
+  run_tasks(threads, tasks);
+  std::erase_if(plots.figures, [](const Figure& figure) { return figure.bytes.empty(); });
+  attempt(kPageFile, [&] {
+    write_file(folder / kPageFile, render_html(run_page(run, std::move(plots), std::move(residual_plots))));
   });
-  attempt(kPageFile, [&] { write_file(folder / kPageFile, render_html(run_page(run, std::move(plots)))); });
   return scatter;
 }
 
@@ -65,13 +77,15 @@ MetricList final_metrics(const StoredRun& run) {
 }  // namespace
 
 Extras write_extras(const std::filesystem::path& folder, const Model& model, const TrainingSet& set,
-                    const std::string& pt_name, TensorBoardWriter* log) {
+                    const std::string& pt_name, TensorBoardWriter& log, int threads, std::future<Analysis> baselines) {
   Extras extras;
+  std::mutex mutex;
   const Attempt attempt = [&](const std::string& file, const std::function<void()>& step) {
     std::error_code ignored;
     try {
       step();
     } catch (const std::exception& error) {
+      const std::scoped_lock lock(mutex);
       extras.warnings.push_back(fmt::format("{} was not written ({}); the model is safe", file, error.what()));
       std::filesystem::remove(folder / file, ignored);  // One from before a resume would describe another model.
     }
@@ -84,25 +98,24 @@ Extras write_extras(const std::filesystem::path& folder, const Model& model, con
     });
   }
   attempt(kAnalysisFile, [&] {
-    const Analysis analysis = analyse(model, set);
+    const Analysis analysis = analyse(model, set, baselines.valid() ? baselines.get() : score_baselines(set), threads);
     if (!set.test->empty()) extras.linear = analysis.linear;
     write_analysis(folder, analysis);
   });
   attempt(kPageFile, [&] {
     const StoredRun run = read_run(folder);
-    const Png scatter = write_report(folder, run, attempt);
-    if (log == nullptr) return;
-    if (!scatter.bytes.empty()) log->add_image("Scatter", scatter);
-    log->add_hyperparameters(run.summary.options, final_metrics(run));
+    const Png scatter = write_report(folder, run, threads, attempt);
+    if (!scatter.bytes.empty()) log.add_image("Scatter", scatter);
+    log.add_hyperparameters(run.summary.options, final_metrics(run));
   });
-  if (log != nullptr && !log->failure().empty()) {
-    extras.warnings.push_back(fmt::format("the TensorBoard log is incomplete ({}); the model is safe", log->failure()));
+  if (!log.failure().empty()) {
+    extras.warnings.push_back(fmt::format("the TensorBoard log is incomplete ({}); the model is safe", log.failure()));
   }
   return extras;
 }
 
 std::filesystem::path rebuild_run_report(const std::filesystem::path& folder) {
-  write_report(folder, read_run(folder), [](const std::string&, const std::function<void()>& step) { step(); });
+  write_report(folder, read_run(folder), 1, [](const std::string&, const std::function<void()>& step) { step(); });
   return folder / kPageFile;
 }
 

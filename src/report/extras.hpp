@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "data/training_set.hpp"
 #include "model/model.hpp"
 #include "model/scores.hpp"
+#include "report/analysis.hpp"
 #include "report/tensorboard.hpp"
 
 namespace mlptrain {
@@ -20,11 +22,12 @@ struct Extras {
 };
 
 // Writes the PyTorch file `pt_name` (not for an ensemble), analysis.json, scatter.png, loss.png and report.html, and
-// ends `log`, if there is one, with the scatter plot and the hyperparameters. `folder` must already hold summary.json,
-// metrics.csv and, where there are test rows, test_predictions.csv. Uses one CPU thread. An extra that fails becomes a
-// warning, and the others are still written.
+// ends `log` with the scatter plot and the hyperparameters. `folder` must already hold summary.json, metrics.csv and,
+// where there are test rows, test_predictions.csv. An extra that fails becomes a warning, and the others are still
+// written. `baselines` is score_baselines(set), if the caller has started that already.
 Extras write_extras(const std::filesystem::path& folder, const Model& model, const TrainingSet& set,
-                    const std::string& pt_name, TensorBoardWriter* log);
+                    const std::string& pt_name, TensorBoardWriter& log, int threads,
+                    std::future<report::Analysis> baselines = {});
 
 // Draws scatter.png, loss.png and report.html again from the run folder alone, and returns the page's path. Throws
 // InputError where the folder holds no finished run.

@@ -99,7 +99,7 @@ void add_scores(Blocks& blocks, const StoredRun& run, const Scores& scores) {
   }
 }
 
-void add_plots(Blocks& blocks, const StoredRun& run, Figures plots) {
+void add_plots(Blocks& blocks, const StoredRun& run, Figures plots, Figures residuals) {
   blocks.emplace_back(Heading{"Predictions and loss"});
   std::string text =
       "Points on the dashed line are predicted exactly. Training loss is measured with dropout on, and so tends to lie "
@@ -109,8 +109,6 @@ void add_plots(Blocks& blocks, const StoredRun& run, Figures plots) {
   blocks.emplace_back(Paragraph{text});
   blocks.emplace_back(std::move(plots));
 
-  Figures residuals;
-  for (const Chart& chart : residual_charts(run)) residuals.figures.push_back(make_figure(chart));
   if (residuals.figures.empty()) return;
   blocks.emplace_back(Heading{"Residuals"});
   blocks.emplace_back(
@@ -171,12 +169,12 @@ void add_run(Blocks& blocks, const RunSummary& summary) {
 
 }  // namespace
 
-Page run_page(const StoredRun& run, Figures plots) {
+Page run_page(const StoredRun& run, Figures plots, Figures residuals) {
   Page page{"Predicting " + join(run.summary.targets, kMostTitleTargets), subtitle_of(run.summary)};
   const std::optional<Scores> scores = run.scores();
   add_headline(page.blocks, run, scores);
   if (scores) add_scores(page.blocks, run, *scores);
-  add_plots(page.blocks, run, std::move(plots));
+  add_plots(page.blocks, run, std::move(plots), std::move(residuals));
   if (run.analysis) add_importance(page.blocks, *run.analysis);
   add_data(page.blocks, run.summary);
   add_run(page.blocks, run.summary);

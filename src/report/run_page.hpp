@@ -5,7 +5,7 @@
 
 namespace mlptrain::report {
 
-// `plots` are the scatter plots and the loss curves, which the caller has drawn for the files beside the page.
-Page run_page(const StoredRun& run, Figures plots);
+// The caller has drawn `plots`, the scatter plots and the loss curves, and `residuals`, the residual charts.
+Page run_page(const StoredRun& run, Figures plots, Figures residuals);
 
 }  // namespace mlptrain::report

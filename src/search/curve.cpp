@@ -15,6 +15,7 @@
 #include "search/search_json.hpp"
 #include "search/sweep_folder.hpp"
 #include "search/workbench.hpp"
+#include "train/loading.hpp"
 #include "train/run_folder.hpp"
 
 namespace mlptrain {
@@ -157,7 +158,8 @@ std::optional<Curve> run_curve(const CurveRequest& request, SearchObserver& obse
   const FolderClaim claim = claim_new_folder(request.out, request.force, "curve-" + run_name(options.settings));
   for (const char* name : {kCurveTable, kCurveSummary}) refuse_to_overwrite(claim.path() / name, options.data);
   const Device device = choose_device(options.compute);
-  const TrainingSet set = load_training_set(options.data);
+  const TrainingSet set =
+      load_while_starting({&device, 1}, [&](int /*threads*/) { return load_training_set(options.data); });
   const std::vector<Member> members = curve_members(options, set);
   Workbench bench(device, options.compute, set);
   Trainer trainer = bench.make_trainer(options.hidden, members);

@@ -86,7 +86,7 @@ std::vector<EpochRecord> stored_history(const fs::path& run) {
 }
 
 // best/ stays as it is while the same trial leads, so a run that was extended there is not lost.
-void write_best(SweepState& sweep, const TrainingSet* set) {
+void write_best(SweepState& sweep, const TrainingSet* set, int threads) {
   const auto& [trial, result] = *sweep.best();
   const fs::path source = sweep.folder / trial.run, best = sweep.folder / kBestFolder;
   const bool is_current = read_trial_result(best, sweep.manifest, trial).status == TrialStatus::kFinished;
@@ -102,7 +102,7 @@ void write_best(SweepState& sweep, const TrainingSet* set) {
     TensorBoardWriter log(best);
     log.add_epochs(stored_history(best));
     const std::string pt_name = pt_file_name(read_run_config(best).settings);
-    sweep.warnings = write_extras(best, load_model(best), *set, pt_name, &log).warnings;
+    sweep.warnings = write_extras(best, load_model(best), *set, pt_name, log, threads).warnings;
     if (!is_current && fs::exists(best / report::kAnalysisFile)) {
       copy_whole(best / report::kAnalysisFile, source / report::kAnalysisFile);
     }
@@ -115,7 +115,7 @@ void write_best(SweepState& sweep, const TrainingSet* set) {
 
 }  // namespace
 
-SweepState merge_sweep(const fs::path& folder, const TrainingSet* set) {
+SweepState merge_sweep(const fs::path& folder, const TrainingSet* set, int threads) {
   // The trials are read under the lock, so the last process to merge has seen the work of all.
   const FolderClaim claim = claim_sweep_folder(folder);
   SweepState sweep;
@@ -124,7 +124,7 @@ SweepState merge_sweep(const fs::path& folder, const TrainingSet* set) {
   sweep.ranking = rank_trials(folder, sweep.manifest);
   write_file(folder / kLeaderboardFile, leaderboard_text(sweep.ranking));
   if (sweep.best() != nullptr) {
-    write_best(sweep, set);
+    write_best(sweep, set, threads);
     sweep.test = report::read_summary(folder / sweep.best()->trial.run).test;
   }
   write_file(folder / kSweepPageFile, report::render_html(sweep_page(sweep)));

@@ -18,6 +18,7 @@
 #include "search/leaderboard.hpp"
 #include "search/sweep_folder.hpp"
 #include "search/trial_group.hpp"
+#include "train/loading.hpp"
 #include "train/outcome.hpp"
 #include "train/stopwatch.hpp"
 
@@ -186,7 +187,7 @@ SweepResult run_sweep(const SweepRequest& request, SearchObserver& observer) {
   const std::vector<Device> devices = choose_rank_devices(base.compute, launcher_rank(environment).local);
 
   const Stopwatch loading;
-  const TrainingSet set = load_training_set(base.data);
+  const TrainingSet set = load_while_starting(devices, [&](int /*threads*/) { return load_training_set(base.data); });
   const double load_seconds = loading.seconds();
   if (options.folds > std::ssize(*set.train)) {
     throw InputError(fmt::format("--folds {}: the data has only {}", options.folds,
@@ -205,7 +206,7 @@ SweepResult run_sweep(const SweepRequest& request, SearchObserver& observer) {
 
   SweepResult result;
   result.stopped = !crew.run();
-  result.state = merge_sweep(folder.path(), &set);
+  result.state = merge_sweep(folder.path(), &set, devices.front().threads);
   for (const std::string& warning : result.state.warnings) observer.warning(warning);
   if (const std::vector<Standing>& all = result.state.ranking; all.front().result.status == TrialStatus::kDiverged) {
     throw DivergedError(

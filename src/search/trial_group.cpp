@@ -25,6 +25,7 @@ struct Slot {
   std::size_t first_member;
   Timings earlier = {};  // Of the processes that worked on it before.
   bool open = true;
+  std::map<fs::path, CheckpointStore> stores = {};  // Its own, and that of its folds.
 
   [[nodiscard]] const fs::path& folder() const { return claimed.folder.path(); }
 };
@@ -108,9 +109,10 @@ class TrialGroup {
   }
 
   // A checkpoint that is of no use costs only time: members are independent, and each takes the same way again.
-  std::optional<Timings> restore(const Slot& slot, const fs::path& folder, std::size_t first, std::size_t count) {
+  std::optional<Timings> restore(Slot& slot, const fs::path& folder, std::size_t first, std::size_t count) {
     try {
-      std::optional<Checkpoint> saved = load_checkpoint(folder).checkpoint;
+      CheckpointStore store(folder);
+      std::optional<Checkpoint> saved = store.load();
       if (!saved || saved->data_fingerprint != set_.fingerprint || saved->members.size() != count ||
           saved->settings != fixed_settings(slot.options)) {
         return std::nullopt;
@@ -118,6 +120,7 @@ class TrialGroup {
       for (std::size_t i = 0; i < count; ++i) {
         trainer_.restore(slot.first_member + first + i, std::move(saved->members[i]));
       }
+      slot.stores.emplace(folder, std::move(store));
       return saved->seconds;
     } catch (const InputError&) {
       listener_.warning(fmt::format("the checkpoint in {} cannot be used, so it starts again", folder.string()));
@@ -125,10 +128,12 @@ class TrialGroup {
     }
   }
 
-  void save(const Slot& slot, const fs::path& folder, std::size_t first, std::size_t count) {
-    std::vector<SavedMember> members = save_members(trainer_, slot.first_member + first, count, set_.schema);
+  void save(Slot& slot, const fs::path& folder, std::size_t first, std::size_t count) {
     fs::create_directory(folder);
-    save_checkpoint(folder, make_checkpoint(slot.options, set_, choice_, timings(slot), std::move(members)));
+    slot.stores.try_emplace(folder, folder)
+        .first->second.save(checkpoint_info(slot.options, set_, choice_, timings(slot)), trainer_.shape(),
+                            tracks(slot).subspan(first, count),
+                            finite_states(trainer_, slot.first_member + first, set_.schema));
   }
 
   // Writes the trial's checkpoint or, if it has ended, all its files.
@@ -144,7 +149,7 @@ class TrialGroup {
     } catch (const DivergedError& error) {
       std::vector<EpochRecord> history;
       extend_history(history, tracks(slot).first(ensemble_), set_.schema);
-      write_metrics(slot.folder(), history);  // They show how it came about.
+      MetricsFile(slot.folder()).update(history);  // They show how it came about.
       conclude(slot, {.status = TrialStatus::kDiverged, .message = error.what()});
     }
   }
@@ -181,7 +186,8 @@ class TrialGroup {
     outcome.test = evaluate(outcome.model, set_, bench_.data(), *set_.test);
     Timings seconds = timings(slot);
     seconds.eval += scoring.seconds();
-    write_results(slot.folder(), {slot.options, set_, bench_.device(), choice_, outcome, seconds});
+    MetricsFile metrics(slot.folder());
+    write_results(slot.folder(), {slot.options, set_, bench_.device(), choice_, outcome, seconds}, metrics);
     write_light_extras(slot, outcome, result);
     return result;
   }

@@ -14,6 +14,7 @@
 #include "report/page.hpp"
 #include "search/tune_final.hpp"
 #include "search/tune_rounds.hpp"
+#include "train/loading.hpp"
 #include "train/run_folder.hpp"
 #include "train/session.hpp"
 
@@ -48,7 +49,8 @@ std::string describe(const Hidden& hidden, const Hyperparameters& settings) {
 struct Product {
   Member first;
   Outcome outcome;
-  std::vector<SavedMember> states = {};
+  std::vector<Track> tracks = {};
+  std::vector<MemberState> states = {};
 };
 
 class Tuner {
@@ -93,7 +95,7 @@ class Tuner {
     }
     if (ensemble.size() == 0) return {attempt.member, searched};
     Outcome outcome = ensemble.outcome();
-    return {first, std::move(outcome), ensemble.take_states()};
+    return {first, std::move(outcome), ensemble.tracks(), ensemble.take_states()};
   }
 
  private:
@@ -255,12 +257,17 @@ FinishedRun write_run(const FolderClaim& claim, const TrainOptions& options, Wor
   remove_results(folder);
   write_config(folder, options);
   seconds.total = clock.seconds();
-  if (resumable) save_checkpoint(folder, make_checkpoint(options, set, choice, seconds, std::move(product.states)));
+  if (resumable) {
+    CheckpointStore(folder).save(checkpoint_info(options, set, choice, seconds), run.outcome.model.shape,
+                                 product.tracks, [&](std::size_t member) { return std::move(product.states[member]); });
+  }
   run.seconds = seconds;
-  run.summary = write_results(folder, {options, set, bench.device(), choice, run.outcome, seconds});
+  MetricsFile metrics(folder);
+  run.summary = write_results(folder, {options, set, bench.device(), choice, run.outcome, seconds}, metrics);
   TensorBoardWriter log(folder);
   log.add_epochs(run.outcome.history);
-  Extras extras = write_extras(folder, run.outcome.model, set, pt_file_name(options.settings), &log);
+  Extras extras =
+      write_extras(folder, run.outcome.model, set, pt_file_name(options.settings), log, bench.device().threads);
   for (const std::string& warning : extras.warnings) observer.warning(warning);
   run.linear = std::move(extras.linear);
   return run;
@@ -279,7 +286,8 @@ TuneResult run_tune(const TuneRequest& request, SearchObserver& observer) {
   final_options.compute = options.compute;
   Timings seconds;
   const Stopwatch loading;
-  TrainingSet set = load_training_set(final_options.data);
+  TrainingSet set =
+      load_while_starting({&device, 1}, [&](int /*threads*/) { return load_training_set(final_options.data); });
   seconds.load = loading.seconds();
   Workbench bench(device, options.compute, set);
   Tuner tuner(options, bench, clock, observer);

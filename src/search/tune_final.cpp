@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "train/session.hpp"
-
 namespace mlptrain {
 
 GrowingEnsemble::GrowingEnsemble(Workbench& bench, Hidden hidden, Member first)
@@ -18,7 +16,7 @@ bool GrowingEnsemble::add_wave(int count, const std::function<Next()>& after_chu
 
   const TrainingSet& set = bench_.set();
   const Outcome wave = make_outcome(trainer, 0, count, set, bench_.data());
-  for (SavedMember& member : save_members(trainer, 0, count, set.schema)) saved_.push_back(std::move(member));
+  for (int i = 0; i < count; ++i) saved_.push_back(trainer.state(i));
   tracks_.insert(tracks_.end(), trainer.tracks().begin(), trainer.tracks().end());
   for (std::size_t epoch = 0; epoch < epoch_ends_.size(); ++epoch) epoch_ends_[epoch] += wave.history[epoch].seconds;
   return true;
@@ -28,7 +26,7 @@ Outcome GrowingEnsemble::outcome() const {
   const TrainingSet& set = bench_.set();
   Outcome outcome;
   outcome.model = {network_shape(set, hidden_), set.schema, {}};
-  for (const SavedMember& member : saved_) outcome.model.members.push_back(final_weights(member.state));
+  for (const MemberState& state : saved_) outcome.model.members.push_back(final_weights(state));
   outcome.steps = tracks_.front().cursor.step;
   extend_history(outcome.history, tracks_, set.schema);
   for (std::size_t epoch = 0; epoch < epoch_ends_.size(); ++epoch) outcome.history[epoch].seconds = epoch_ends_[epoch];

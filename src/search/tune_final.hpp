@@ -23,14 +23,15 @@ class GrowingEnsemble {
 
   // These need a size above 0. An epoch's time is the sum over the waves.
   [[nodiscard]] Outcome outcome() const;
-  std::vector<SavedMember> take_states() { return std::move(saved_); }
+  [[nodiscard]] const std::vector<Track>& tracks() const { return tracks_; }
+  std::vector<MemberState> take_states() { return std::move(saved_); }
 
  private:
   Workbench& bench_;
   Hidden hidden_;
   Member first_;
   std::vector<Track> tracks_;
-  std::vector<SavedMember> saved_;
+  std::vector<MemberState> saved_;
   std::vector<double> epoch_ends_;
 };
 

@@ -1,11 +1,9 @@
 #include "train/checkpoint.hpp"
 
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <deque>
 #include <fstream>
 #include <system_error>
 #include <utility>
@@ -38,66 +36,54 @@ constexpr std::array<std::pair<const char*, std::vector<double> MemberState::*>,
     {"best_weights", &MemberState::best_weights},
 }};
 
-// Writes the checksum into its field, and returns what stood there: nothing, if there is no such field.
-std::string seal(std::string& bytes) {
+bool is_intact(std::string_view bytes) {
   const std::size_t field = bytes.find(kChecksumField);
-  const std::size_t digits = kBlankChecksum.size();
-  if (field == std::string::npos || field + kChecksumField.size() + digits > bytes.size()) return "";
-  const std::size_t at = field + kChecksumField.size();
-  std::string stored = bytes.substr(at, digits);
-  bytes.replace(at, digits, kBlankChecksum);
-  const uLong sum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-  bytes.replace(at, digits, fmt::format("{:08x}", sum));
-  return stored;
-}
-
-bool is_intact(std::string& bytes) {
-  const std::string stored = seal(bytes);
-  return !stored.empty() && bytes.substr(bytes.find(kChecksumField) + kChecksumField.size(), stored.size()) == stored;
+  const std::size_t at = field + kChecksumField.size(), digits = kBlankChecksum.size();
+  if (field == bytes.npos || at + digits > bytes.size()) return false;
+  const std::uint32_t start = extend_crc32(extend_crc32(0, bytes.substr(0, at)), kBlankChecksum);
+  return bytes.substr(at, digits) == fmt::format("{:08x}", extend_crc32(start, bytes.substr(at + digits)));
 }
 
 std::string tensor_name(std::size_t member, const char* part) { return fmt::format("member{}.{}", member, part); }
 
-bool fits_fp32(const MemberState& state) {
-  return std::ranges::all_of(kStateTensors, [&](const auto& tensor) {
-    return std::ranges::all_of(state.*tensor.second, [](double value) { return static_cast<float>(value) == value; });
-  });
+// The first so many of kStateTensors are stored. Before its first step, a member's state follows from the settings.
+std::size_t stored_tensors(const Cursor& cursor, bool keeps_best) {
+  if (cursor.step == 0) return 0;
+  return kStateTensors.size() - (keeps_best && cursor.best_epoch > 0 ? 0 : 1);
 }
 
-// Holds the converted values that the views point into.
-struct TensorList {
-  std::vector<TensorView> views;
-  std::deque<std::vector<float>> floats;
-  std::deque<std::vector<double>> doubles;
-};
-
-Json encode_member(const SavedMember& member, std::size_t index, TensorList& tensors) {
-  const bool fp32 = fits_fp32(member.state);
-  for (const auto& [part, field] : kStateTensors) {
-    const std::vector<double>& values = member.state.*field;
-    if (values.empty()) continue;
-    TensorView view = {tensor_name(index, part), {values.size()}, std::span(values)};
-    if (fp32) view.values = std::span<const float>(tensors.floats.emplace_back(values.begin(), values.end()));
-    tensors.views.push_back(std::move(view));
-  }
-  std::vector<double>& history = tensors.doubles.emplace_back();
-  for (const EpochRecord& epoch : member.history) {
-    history.insert(history.end(), {epoch.train_loss, epoch.val_loss, epoch.seconds});
-  }
-  tensors.views.push_back(
-      {tensor_name(index, "history"), {member.history.size(), 3}, std::span<const double>(history)});
-
-  const Cursor& cursor = member.state.cursor;
-  const bool diverged = cursor.status == Status::kDiverged;  // JSON cannot hold its error.
-  return {{"parameters", member.state.weights.size()},
+Json member_fields(const Cursor& cursor, std::size_t parameters, bool fp32) {
+  return {{"parameters", parameters},
           {"fp32", fp32},
           {"step", cursor.step},
           {"epoch", cursor.epoch},
           {"batch", cursor.batch},
           {"status", kStatusNames.at(static_cast<std::size_t>(cursor.status))},
-          {"squared_error", diverged ? 0 : cursor.squared_error},
+          {"squared_error", cursor.squared_error},
           {"best_loss", cursor.best_loss},
           {"best_epoch", cursor.best_epoch}};
+}
+
+std::string encode_header(const CheckpointInfo& info, std::size_t parameters, bool fp32, std::span<const Track> members,
+                          const HistoryArchive& archive) {
+  const bool needs_format_2 =
+      archive.records > 0 || std::ranges::any_of(members, [](const Track& member) { return member.cursor.step == 0; });
+  Json fields = {{"format", needs_format_2 ? 2 : 1}, {"data", fmt::format("{:016x}", info.data_fingerprint)},
+                 {"settings", info.settings},        {"engine", info.engine},
+                 {"members", Json::array()},         {"precision", info.precision}};
+  if (archive.records > 0) fields["archive"] = {{"records", archive.records}, {"crc", archive.crc32}};
+  for (const auto& [name, phase] : kPhases) fields["seconds"][name] = info.seconds.*phase;
+  std::vector<TensorInfo> tensors;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const Track& member = members[i];
+    fields["members"].push_back(member_fields(member.cursor, parameters, fp32));
+    for (std::size_t part = 0; part < stored_tensors(member.cursor, member.recipe.patience > 0); ++part) {
+      tensors.push_back(
+          {tensor_name(i, kStateTensors[part].first), {parameters}, fp32 ? sizeof(float) : sizeof(double)});
+    }
+    tensors.push_back({tensor_name(i, "history"), {member.history.size() - archive.epochs[i], 3}, sizeof(double)});
+  }
+  return safetensors_header(tensors, {{"crc32", std::string(kBlankChecksum)}, {kMetadataKey, dump_json(fields)}});
 }
 
 Cursor decode_cursor(const Json& fields, const SafetensorsFile& file) {
@@ -115,34 +101,65 @@ Cursor decode_cursor(const Json& fields, const SafetensorsFile& file) {
           count("best_epoch", kMaxEpochs)};
 }
 
-SavedMember decode_member(const Json& fields, std::size_t index, const SafetensorsFile& file) {
-  SavedMember member;
-  member.state.cursor = decode_cursor(fields, file);
+// The member's history already holds its archived epochs.
+void decode_member(const Json& fields, std::size_t index, const SafetensorsFile& file, SavedMember& member) {
+  const Cursor& cursor = member.state.cursor = decode_cursor(fields, file);
   const TensorShape shape = {fields.at("parameters").get<std::uint64_t>()};
-  for (const auto& [part, field] : kStateTensors) {
-    const std::string name = tensor_name(index, part);
-    if (field == &MemberState::best_weights && !file.contains(name)) continue;
+  const std::size_t stored = stored_tensors(cursor, file.contains(tensor_name(index, "best_weights")));
+  for (const auto& [part, field] : std::span(kStateTensors).first(stored)) {
     if (fields.at("fp32").get<bool>()) {
-      const std::vector<float> values = file.floats(name, shape);
+      const std::vector<float> values = file.floats(tensor_name(index, part), shape);
       (member.state.*field).assign(values.begin(), values.end());
     } else {
-      member.state.*field = file.doubles(name, shape);
+      member.state.*field = file.doubles(tensor_name(index, part), shape);
     }
   }
-  const auto epochs = static_cast<std::uint64_t>(member.state.cursor.epoch);
-  const std::vector<double> history = file.doubles(tensor_name(index, "history"), {epochs, 3});
+  const std::vector<double> history =
+      file.doubles(tensor_name(index, "history"), {cursor.epoch - member.history.size(), 3});
   for (std::size_t i = 0; i < history.size(); i += 3) {
     member.history.push_back({history[i], history[i + 1], history[i + 2]});
   }
-  return member;
 }
 
-std::optional<Checkpoint> read_checkpoint(const fs::path& path) {
+// Thrown for what the previous checkpoint may make good.
+struct Damage : InputError {
+  using InputError::InputError;
+};
+
+Checkpoint read_checkpoint(const fs::path& path, HistoryArchive& archive) {
   std::string bytes(fs::file_size(path), '\0');
   if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
     throw InputError(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
   }
-  return decode_checkpoint(std::move(bytes), path.string());
+  if (!is_intact(bytes)) throw Damage(fmt::format("{} is damaged (its checksum fails)", path.string()));
+  const SafetensorsFile file(std::move(bytes), path.string());
+  try {
+    const Json fields = parse_json(file.metadata().at(kMetadataKey));
+    if (const auto format = fields.at("format").get<std::int64_t>(); format > kCheckpointFormat) {
+      throw InputError(fmt::format("{} has checkpoint format {}, and this mlptrain reads up to {}; use a newer one",
+                                   path.string(), format, kCheckpointFormat));
+    }
+    Checkpoint checkpoint;
+    checkpoint.data_fingerprint = std::stoull(fields.at("data").get<std::string>(), nullptr, 16);
+    fields.at("settings").get_to(checkpoint.settings);
+    fields.at("engine").get_to(checkpoint.engine);
+    fields.at("precision").get_to(checkpoint.precision);
+    for (const auto& [name, phase] : kPhases) checkpoint.seconds.*phase = fields.at("seconds").value(name, 0.0);
+    const Json::array_t& members = json_list(fields, "members");
+    checkpoint.members.resize(members.size());
+    archive = {};
+    if (fields.contains("archive")) archive = {fields["archive"].at("records"), fields["archive"].at("crc"), {}};
+    if (!archive.read(path.parent_path(), checkpoint.members)) {
+      throw Damage(
+          fmt::format("{} is incomplete (the {} beside it is missing or damaged)", path.string(), kHistoryFile));
+    }
+    for (std::size_t i = 0; i < members.size(); ++i) decode_member(members[i], i, file, checkpoint.members[i]);
+    return checkpoint;
+  } catch (const Json::exception&) {
+    file.damaged("its description lacks a field, or has one of the wrong type");
+  } catch (const std::logic_error&) {
+    file.damaged("it is not a checkpoint");
+  }
 }
 
 void move_file(const fs::path& from, const fs::path& to) {
@@ -153,71 +170,56 @@ void move_file(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
-std::string encode_checkpoint(const Checkpoint& checkpoint) {
-  Json fields = {{"format", kCheckpointFormat},     {"data", fmt::format("{:016x}", checkpoint.data_fingerprint)},
-                 {"settings", checkpoint.settings}, {"engine", checkpoint.engine},
-                 {"members", Json::array()},        {"precision", checkpoint.precision}};
-  for (const auto& [name, phase] : kPhases) fields["seconds"][name] = checkpoint.seconds.*phase;
-  TensorList tensors;
-  for (std::size_t i = 0; i < checkpoint.members.size(); ++i) {
-    fields["members"].push_back(encode_member(checkpoint.members[i], i, tensors));
+void CheckpointStore::save(const CheckpointInfo& info, const Shape& shape, std::span<const Track> members,
+                           const StateSource& state) {
+  archive_.epochs.resize(members.size());
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if (members[i].history.size() - archive_.epochs[i] > most_epochs_) archive_.append(folder_, members);
   }
-  std::string bytes =
-      encode_safetensors(tensors.views, {{"crc32", std::string(kBlankChecksum)}, {kMetadataKey, dump_json(fields)}});
-  seal(bytes);
-  return bytes;
-}
-
-std::optional<Checkpoint> decode_checkpoint(std::string bytes, const std::string& file_name) {
-  if (!is_intact(bytes)) return std::nullopt;
-  const SafetensorsFile file(std::move(bytes), file_name);
-  try {
-    const Json fields = parse_json(file.metadata().at(kMetadataKey));
-    if (const auto format = fields.at("format").get<std::int64_t>(); format > kCheckpointFormat) {
-      throw InputError(fmt::format("{} has checkpoint format {}, and this mlptrain reads up to {}; use a newer one",
-                                   file_name, format, kCheckpointFormat));
+  AtomicFile file(folder_ / kNextFile);
+  std::uint32_t checksum = 0;
+  const auto write = [&](const auto& values) {
+    file.write(bytes_of(values));
+    checksum = extend_crc32(checksum, bytes_of(values));
+  };
+  const bool fp32 = info.precision != name_of(Precision::kFp64);
+  const std::string header = encode_header(info, shape.parameter_count(), fp32, members, archive_);
+  write(header);
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const std::size_t stored = stored_tensors(members[i].cursor, members[i].recipe.patience > 0);
+    const MemberState values = stored > 0 ? state(i) : MemberState();
+    for (const auto& [part, field] : std::span(kStateTensors).first(stored)) {
+      fp32 ? write(std::vector<float>((values.*field).begin(), (values.*field).end())) : write(values.*field);
     }
-    Checkpoint checkpoint;
-    checkpoint.data_fingerprint = std::stoull(fields.at("data").get<std::string>(), nullptr, 16);
-    fields.at("settings").get_to(checkpoint.settings);
-    fields.at("engine").get_to(checkpoint.engine);
-    fields.at("precision").get_to(checkpoint.precision);
-    for (const auto& [name, phase] : kPhases) checkpoint.seconds.*phase = fields.at("seconds").value(name, 0.0);
-    for (const Json& member : json_list(fields, "members")) {
-      checkpoint.members.push_back(decode_member(member, checkpoint.members.size(), file));
-    }
-    return checkpoint;
-  } catch (const Json::exception&) {
-    file.damaged("its description lacks a field, or has one of the wrong type");
-  } catch (const std::logic_error&) {
-    file.damaged("it is not a checkpoint");
+    write(std::span(members[i].history).subspan(archive_.epochs[i]));
   }
+  file.overwrite(static_cast<long>(header.find(kChecksumField) + kChecksumField.size()),
+                 fmt::format("{:08x}", checksum));
+  file.commit();
+  if (fs::exists(folder_ / kLatestFile)) move_file(folder_ / kLatestFile, folder_ / kPreviousFile);
+  move_file(folder_ / kNextFile, folder_ / kLatestFile);
 }
 
-void save_checkpoint(const fs::path& folder, const Checkpoint& checkpoint) {
-  write_file(folder / kNextFile, encode_checkpoint(checkpoint));
-  if (fs::exists(folder / kLatestFile)) move_file(folder / kLatestFile, folder / kPreviousFile);
-  move_file(folder / kNextFile, folder / kLatestFile);
-}
-
-FoundCheckpoint load_checkpoint(const fs::path& folder) {
+std::optional<Checkpoint> CheckpointStore::load() {
   std::string damage;
   for (const char* name : {kLatestFile, kPreviousFile}) {
-    if (!fs::exists(folder / name)) continue;
-    if (std::optional<Checkpoint> checkpoint = read_checkpoint(folder / name)) {
-      if (damage.empty()) return {std::move(checkpoint), ""};
-      fs::remove(folder / kLatestFile);  // The next save would put it in the place of the whole one.
-      return {std::move(checkpoint), damage + "; going on from the previous checkpoint"};
+    if (!fs::exists(folder_ / name)) continue;
+    try {
+      Checkpoint checkpoint = read_checkpoint(folder_ / name, archive_);
+      if (damage.empty()) return checkpoint;
+      fs::remove(folder_ / kLatestFile);  // The next save would put it in the place of the whole one.
+      checkpoint.warning = damage + "; going on from the previous checkpoint";
+      return checkpoint;
+    } catch (const Damage& error) {
+      damage += damage.empty() ? error.what() : ", and so is the previous checkpoint";
     }
-    damage += damage.empty() ? fmt::format("{} is damaged (its checksum fails)", (folder / name).string())
-                             : ", and so is the previous checkpoint";
   }
-  if (damage.empty()) return {};
+  if (damage.empty()) return std::nullopt;
   throw InputError(damage + "; --config with the run's config.toml trains it again from the first epoch");
 }
 
 void remove_checkpoints(const fs::path& folder) {
-  for (const char* name : {kNextFile, kPreviousFile, kLatestFile}) fs::remove(folder / name);
+  for (const char* name : {kNextFile, kPreviousFile, kLatestFile, kHistoryFile}) fs::remove(folder / name);
 }
 
 }  // namespace mlptrain

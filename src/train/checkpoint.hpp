@@ -3,41 +3,56 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "train/history_archive.hpp"
 #include "train/timings.hpp"
 #include "train/trainer.hpp"
 
 namespace mlptrain {
 
-inline constexpr int kCheckpointFormat = 1;
+inline constexpr int kCheckpointFormat = 2;
 
-struct Checkpoint {
+struct CheckpointInfo {
   std::uint64_t data_fingerprint = 0;
   std::map<std::string, std::string> settings;  // Those that must not change, by the names of their flags.
-  std::string engine, precision;                // That made the last steps.
+  std::string engine, precision;                // Of the last steps.
   Timings seconds;
+};
+
+struct Checkpoint : CheckpointInfo {
   std::vector<SavedMember> members;
+  std::string warning;  // Set where the latest checkpoint was damaged, and this is the previous one.
 };
 
-std::string encode_checkpoint(const Checkpoint& checkpoint);
+// Gives the state of one member, counting from 0.
+using StateSource = std::function<MemberState(std::size_t member)>;
 
-// None where the checksum fails. Throws InputError for a whole file that this version cannot use.
-std::optional<Checkpoint> decode_checkpoint(std::string bytes, const std::string& file_name);
+// The two newest checkpoints of a folder. At every moment, one of them is whole.
+class CheckpointStore {
+ public:
+  // A checkpoint holds at most `most_epochs` of a member's history; beyond that, they move to the archive.
+  explicit CheckpointStore(std::filesystem::path folder, std::size_t most_epochs = 16384)
+      : folder_(std::move(folder)), most_epochs_(most_epochs) {}
 
-// The folder's latest checkpoint becomes its previous one. At every moment, one of the two is whole.
-void save_checkpoint(const std::filesystem::path& folder, const Checkpoint& checkpoint);
+  // None where the folder has none. Later saves must continue the histories that it returns. Removes a damaged latest
+  // checkpoint where the previous one is whole, and throws InputError where neither is.
+  std::optional<Checkpoint> load();
 
-struct FoundCheckpoint {
-  std::optional<Checkpoint> checkpoint;  // None where the folder has none yet.
-  std::string warning;                   // Where the latest was damaged, and this is the previous one.
+  // Fetches and writes one member's state at a time, and none of a member that has taken no step.
+  void save(const CheckpointInfo& info, const Shape& shape, std::span<const Track> members, const StateSource& state);
+
+ private:
+  std::filesystem::path folder_;
+  std::size_t most_epochs_;
+  HistoryArchive archive_;
 };
-
-// Removes a damaged latest checkpoint where the previous one is whole. Throws InputError where neither is.
-FoundCheckpoint load_checkpoint(const std::filesystem::path& folder);
 
 void remove_checkpoints(const std::filesystem::path& folder);
 

@@ -15,10 +15,6 @@ namespace {
 // The last step's update is never seen by a loss, so the final weights are tried on this many training rows.
 constexpr std::size_t kTrialRows = 1024;
 
-bool all_finite(const std::vector<double>& values) {
-  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
-}
-
 [[noreturn]] void diverged(const Track& member, const Schema& schema, std::string_view symptom) {
   const Cursor& cursor = member.cursor;
   const bool within_epoch = cursor.batch > 0 || cursor.status == Status::kDiverged;
@@ -104,9 +100,8 @@ Outcome collect_outcome(Trainer& trainer, std::size_t first, std::size_t count, 
   outcome.stopped_early = true;
   for (std::size_t i = 0; i < count; ++i) {
     const Track& member = members[i];
-    const MemberState state = trainer.save(first + i).state;
-    require_finite(state, member, schema);
-    outcome.model.members.push_back(final_weights(state));
+    outcome.model.members.push_back(trainer.take_weights(first + i));
+    if (outcome.model.members.back().empty()) require_finite(trainer.state(first + i), member, schema);
     outcome.steps = std::max(outcome.steps, member.cursor.step);
     outcome.stopped_early &= member.cursor.status == Status::kStoppedEarly;
     if (member.recipe.patience > 0) outcome.best_epochs.push_back(member.cursor.best_epoch);

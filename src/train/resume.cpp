@@ -85,7 +85,9 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
   TrainOptions options = before;
   amend(options);
   check_options(options);
-  auto [checkpoint, damage] = load_checkpoint(folder);
+  CheckpointStore store(folder);
+  std::optional<Checkpoint> checkpoint = store.load();
+  const std::string damage = checkpoint ? checkpoint->warning : "";
   if (checkpoint) {
     check_against(*checkpoint, options, folder);
   } else if (fs::exists(folder / kModelFile)) {  // Starting afresh would replace it.
@@ -99,7 +101,7 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
   std::vector<std::string> warnings;
   if (checkpoint) {
     warnings = departures(*checkpoint, session.choice(), before.settings, options.settings);
-    session.restore(std::move(*checkpoint));
+    session.restore(std::move(*checkpoint), std::move(store));
   }
   session.announce(observer);
   if (!damage.empty()) observer.warning(damage);

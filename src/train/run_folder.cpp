@@ -8,6 +8,7 @@
 #include <iterator>
 
 #include "core/atomic_file.hpp"
+#include "core/tasks.hpp"
 #include "core/text.hpp"
 #include "mlptrain/error.hpp"
 #include "options/config.hpp"
@@ -26,21 +27,6 @@ constexpr std::string_view kConfigHeading = "# The settings of an mlptrain run."
 constexpr std::array kResultFiles = {kSummaryFile,     kTrialFile,      kTuningFile,   kModelFile, kMetricsFile,
                                      kPredictionsFile, "analysis.json", "scatter.png", "loss.png", "report.html"};
 
-// Calls append_row(line, index) for each row; the file is never whole in memory.
-template <class AppendRow>
-void write_table(const fs::path& path, const std::string& header, std::size_t rows, const AppendRow& append_row) {
-  AtomicFile file(path);
-  file.write(header + '\n');
-  fmt::memory_buffer line;
-  for (std::size_t i = 0; i < rows; ++i) {
-    line.clear();
-    append_row(fmt::appender(line), i);
-    line.push_back('\n');
-    file.write({line.data(), line.size()});
-  }
-  file.commit();
-}
-
 void write_predictions(const fs::path& folder, const TrainingSet& set, const std::vector<double>& predicted) {
   const std::size_t targets = set.schema.targets.size();
   std::string header = "row";
@@ -48,13 +34,20 @@ void write_predictions(const fs::path& folder, const TrainingSet& set, const std
     const std::string suffix = targets > 1 ? "_" + target.name : "";
     header += fmt::format(",{},{}", csv_cell("actual" + suffix), csv_cell("predicted" + suffix));
   }
-  write_table(folder / kPredictionsFile, header, set.test->size(), [&](fmt::appender line, std::size_t i) {
-    const std::size_t row = (*set.test)[i];
-    fmt::format_to(line, "{}", set.source_rows[row]);
-    for (std::size_t target = 0; target < targets; ++target) {
-      fmt::format_to(line, ",{},{}", set.actual[row * targets + target], predicted[i * targets + target]);
+  AtomicFile file(folder / kPredictionsFile);
+  file.write(header + '\n');
+  fmt::memory_buffer line;
+  const double* prediction = predicted.data();
+  for (const RowIndex row : *set.test) {
+    line.clear();
+    fmt::format_to(fmt::appender(line), "{}", set.source_rows[row]);
+    for (const double actual : std::span(set.actual).subspan(row * targets, targets)) {
+      fmt::format_to(fmt::appender(line), ",{},{}", actual, *prediction++);
     }
-  });
+    line.push_back('\n');
+    file.write({line.data(), line.size()});
+  }
+  file.commit();
 }
 
 }  // namespace
@@ -126,19 +119,11 @@ TrainOptions read_run_config(const fs::path& folder) {
   return options;
 }
 
-void write_metrics(const fs::path& folder, std::span<const EpochRecord> history) {
-  write_table(folder / kMetricsFile, "epoch,train_loss,val_loss,seconds", history.size(),
-              [&](fmt::appender line, std::size_t i) {
-                fmt::format_to(line, "{},{},", i + 1, history[i].train_loss);
-                if (!std::isnan(history[i].val_loss)) fmt::format_to(line, "{}", history[i].val_loss);
-                fmt::format_to(line, ",{}", history[i].seconds);
-              });
-}
-
-std::string write_results(const fs::path& folder, const RunFacts& run) {
-  save_model(run.outcome.model, folder / kModelFile);
-  write_metrics(folder, run.outcome.history);
-  if (run.outcome.test) write_predictions(folder, run.set, run.outcome.test->predicted);
+std::string write_results(const fs::path& folder, const RunFacts& run, MetricsFile& metrics) {
+  Tasks files = {[&] { save_model(run.outcome.model, folder / kModelFile); },
+                 [&] { metrics.update(run.outcome.history); }};
+  if (run.outcome.test) files.emplace_back([&] { write_predictions(folder, run.set, run.outcome.test->predicted); });
+  run_tasks(run.device.threads, files);
   std::string summary = summary_text(folder, run);
   write_file(folder / kSummaryFile, summary);
   return summary;

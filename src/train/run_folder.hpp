@@ -7,6 +7,7 @@
 
 #include "engines/backend.hpp"
 #include "train/folder_claim.hpp"
+#include "train/metrics_file.hpp"
 #include "train/options.hpp"
 #include "train/outcome.hpp"
 #include "train/timings.hpp"
@@ -17,7 +18,6 @@ inline constexpr const char* kConfigFile = "config.toml";
 inline constexpr const char* kInitialModelFile = "initial_model.safetensors";  // A copy of --init, for resume.
 inline constexpr const char* kModelFile = "model.safetensors";
 inline constexpr const char* kSummaryFile = "summary.json";
-inline constexpr const char* kMetricsFile = "metrics.csv";
 inline constexpr const char* kPredictionsFile = "test_predictions.csv";
 inline constexpr const char* kTrialFile = "trial.json";   // In a sweep's runs.
 inline constexpr const char* kTuningFile = "tuning.csv";  // In a run that tune wrote.
@@ -43,8 +43,6 @@ void remove_results(const std::filesystem::path& folder);
 void write_config(const std::filesystem::path& folder, TrainOptions options);
 TrainOptions read_run_config(const std::filesystem::path& folder);  // Throws InputError.
 
-void write_metrics(const std::filesystem::path& folder, std::span<const EpochRecord> history);
-
 // A finished run.
 struct RunFacts {
   const TrainOptions& options;
@@ -56,6 +54,6 @@ struct RunFacts {
 };
 
 // Writes the model, metrics.csv, test_predictions.csv and, last, summary.json, whose text it returns.
-std::string write_results(const std::filesystem::path& folder, const RunFacts& run);
+std::string write_results(const std::filesystem::path& folder, const RunFacts& run, MetricsFile& metrics);
 
 }  // namespace mlptrain

@@ -7,8 +7,10 @@
 #include <cmath>
 #include <utility>
 
+#include "core/tasks.hpp"
 #include "mlptrain/error.hpp"
 #include "report/extras.hpp"
+#include "train/loading.hpp"
 #include "train/run_folder.hpp"
 
 namespace mlptrain {
@@ -24,30 +26,27 @@ std::map<std::string, std::string> fixed_settings(TrainOptions options) {
   return settings;
 }
 
-std::vector<SavedMember> save_members(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema) {
-  std::vector<SavedMember> members;
-  for (std::size_t i = first; i < first + count; ++i) {
-    members.push_back(trainer.save(i));
-    require_finite(members.back().state, trainer.tracks()[i], schema);
-  }
-  return members;
+StateSource finite_states(Trainer& trainer, std::size_t first, const Schema& schema) {
+  return [&trainer, first, &schema](std::size_t member) {
+    MemberState state = trainer.state(first + member);
+    require_finite(state, trainer.tracks()[first + member], schema);
+    return state;
+  };
 }
 
-Checkpoint make_checkpoint(const TrainOptions& options, const TrainingSet& set, const EngineChoice& choice,
-                           const Timings& seconds, std::vector<SavedMember> members) {
-  return {set.fingerprint,
-          fixed_settings(options),
-          std::string(name_of(choice.engine)),
-          std::string(name_of(choice.precision)),
-          seconds,
-          std::move(members)};
+CheckpointInfo checkpoint_info(const TrainOptions& options, const TrainingSet& set, const EngineChoice& choice,
+                               const Timings& seconds) {
+  return {set.fingerprint, fixed_settings(options), std::string(name_of(choice.engine)),
+          std::string(name_of(choice.precision)), seconds};
 }
 
 Session::Session(std::filesystem::path folder, TrainOptions options, const std::optional<Model>& initial, Device device,
                  Stopwatch clock)
     : folder_(std::move(folder)), options_(std::move(options)), device_(std::move(device)), clock_(clock) {
   const Stopwatch loading;
-  set_ = load_training_set(options_.data, initial ? &initial->schema : nullptr);
+  set_ = load_while_starting({&device_, 1}, [&](int /*threads*/) {
+    return load_training_set(options_.data, initial ? &initial->schema : nullptr);
+  });
   seconds_.load = loading.seconds();
 
   const Shape shape = network_shape(set_, options_.hidden);
@@ -61,7 +60,8 @@ Session::Session(std::filesystem::path folder, TrainOptions options, const std::
   seconds_.setup = clock_.seconds() - seconds_.load;
 }
 
-void Session::restore(Checkpoint checkpoint) {
+void Session::restore(Checkpoint checkpoint, CheckpointStore store) {
+  checkpoints_ = std::move(store);
   if (checkpoint.data_fingerprint != set_.fingerprint) {
     const DataOptions& data = options_.data;
     throw InputError(fmt::format(
@@ -81,6 +81,7 @@ void Session::announce(RunObserver& observer) const { observer.starting(device_,
 
 RunResult Session::run(RunObserver& observer) {
   if (!restored_) save();  // From now on, changed data is noticed.
+  baselines_ = start_task(device_.gpu && device_.threads > 1, [this] { return report::score_baselines(set_); });
   TensorBoardWriter log(folder_);
   extend_history(history_, trainer_->tracks(), set_.schema);
   log.add_epochs(history_);
@@ -92,12 +93,12 @@ RunResult Session::run(RunObserver& observer) {
       require_not_diverged(trainer_->tracks(), set_.schema);
       save();
     } catch (const DivergedError&) {
-      write_metrics(folder_, history_);  // They show how it came about.
+      metrics_.update(history_);  // They show how it came about.
       throw;
     }
     if (trainer_->done()) break;
     const Stopwatch writing;
-    write_metrics(folder_, history_);
+    metrics_.update(history_);
     seconds_.checkpoint += writing.seconds();
   }
   RunResult result = {folder_, std::ssize(history_), std::nullopt};
@@ -126,8 +127,8 @@ void Session::train_until_checkpoint(RunObserver& observer, TensorBoardWriter& l
 
 void Session::save() {
   const Stopwatch saving;
-  std::vector<SavedMember> members = save_members(*trainer_, 0, trainer_->tracks().size(), set_.schema);
-  save_checkpoint(folder_, make_checkpoint(options_, set_, choice_, timings(), std::move(members)));
+  checkpoints_.save(checkpoint_info(options_, set_, choice_, timings()), trainer_->shape(), trainer_->tracks(),
+                    finite_states(*trainer_, 0, set_.schema));
   seconds_.checkpoint += saving.seconds();
 }
 
@@ -145,9 +146,10 @@ FinishedRun Session::finish(RunObserver& observer, TensorBoardWriter& log) {
   }
   seconds_.eval += scoring.seconds();
   run.seconds = timings();
-  run.summary = write_results(folder_, {options_, set_, device_, choice_, outcome, run.seconds});
+  run.summary = write_results(folder_, {options_, set_, device_, choice_, outcome, run.seconds}, metrics_);
 
-  Extras extras = write_extras(folder_, outcome.model, set_, pt_file_name(options_.settings), &log);
+  Extras extras = write_extras(folder_, outcome.model, set_, pt_file_name(options_.settings), log, device_.threads,
+                               std::move(baselines_));
   for (const std::string& warning : extras.warnings) observer.warning(warning);
   run.linear = std::move(extras.linear);
   return run;

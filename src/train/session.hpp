@@ -2,12 +2,15 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "report/analysis.hpp"
 #include "report/tensorboard.hpp"
 #include "train/checkpoint.hpp"
+#include "train/metrics_file.hpp"
 #include "train/run.hpp"
 #include "train/stopwatch.hpp"
 
@@ -20,7 +23,7 @@ class Session {
           Stopwatch clock);
 
   // Throws InputError where the data or the settings are not those of the checkpoint.
-  void restore(Checkpoint checkpoint);
+  void restore(Checkpoint checkpoint, CheckpointStore store);
 
   void announce(RunObserver& observer) const;
   [[nodiscard]] const EngineChoice& choice() const { return choice_; }
@@ -43,16 +46,19 @@ class Session {
   std::unique_ptr<ResidentData> data_;
   std::optional<Trainer> trainer_;
   std::vector<EpochRecord> history_;
+  CheckpointStore checkpoints_{folder_};
+  MetricsFile metrics_{folder_};
+  std::future<report::Analysis> baselines_;
   bool restored_ = false;
 };
 
 // The settings that decide the way of training, by the names of their flags.
 std::map<std::string, std::string> fixed_settings(TrainOptions options);
 
-// The state of `count` members from `first` on. Throws DivergedError where it is not finite.
-std::vector<SavedMember> save_members(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema);
+// The states of the members from `first` on. It throws DivergedError for one that is not finite.
+StateSource finite_states(Trainer& trainer, std::size_t first, const Schema& schema);
 
-Checkpoint make_checkpoint(const TrainOptions& options, const TrainingSet& set, const EngineChoice& choice,
-                           const Timings& seconds, std::vector<SavedMember> members);
+CheckpointInfo checkpoint_info(const TrainOptions& options, const TrainingSet& set, const EngineChoice& choice,
+                               const Timings& seconds);
 
 }  // namespace mlptrain

@@ -1,6 +1,7 @@
 #include "train/trainer.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -25,10 +26,15 @@ bool lies_on(const Recipe& recipe, const SavedMember& saved) {
 
 }  // namespace
 
+bool all_finite(std::span<const double> values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
 Trainer::Trainer(std::unique_ptr<Engine> engine, Shape shape, const std::vector<Member>& members)
     : engine_(std::move(engine)),
       shape_(std::move(shape)),
       earlier_seconds_(members.size()),
+      final_weights_(members.size()),
       chunk_steps_(engine_->min_chunk_steps()) {
   for (const Member& member : members) tracks_.push_back({member, make_recipe(member, shape_.outputs), {}, {}});
 }
@@ -85,16 +91,27 @@ void Trainer::pace(int steps, double seconds) {
   chunk_steps_ = std::min(std::max(static_cast<int>(steps * growth), engine_->min_chunk_steps()), kMaxChunkSteps);
 }
 
-SavedMember Trainer::save(std::size_t member) { return {engine_->state(member), tracks_.at(member).history}; }
+MemberState Trainer::state(std::size_t member) {
+  MemberState state = engine_->state(member);
+  if (!tracks_.at(member).running() && all_finite(state.weights) && all_finite(state.first_moment) &&
+      all_finite(state.second_moment)) {
+    final_weights_[member] = final_weights(state);
+  }
+  return state;
+}
 
-std::vector<float> Trainer::weights(std::size_t member) { return final_weights(engine_->state(member)); }
+std::vector<float> Trainer::take_weights(std::size_t member) {
+  if (final_weights_.at(member).empty()) state(member);
+  return std::exchange(final_weights_[member], {});
+}
 
 void Trainer::start_from(std::size_t member, std::span<const float> weights) {
-  restore(member, {fresh_state(weights), {}});
+  engine_->set_state(member, fresh_state(weights));
 }
 
 void Trainer::restore(std::size_t member, SavedMember saved) {
   Track& track = tracks_.at(member);
+  if (saved.state.cursor.step == 0) return;
   if (saved.state.weights.size() != shape_.parameter_count() || !lies_on(track.recipe, saved)) {
     throw InputError("the saved state does not fit these settings and rows");
   }

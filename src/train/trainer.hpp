@@ -28,9 +28,11 @@ struct Track {
 
 // All that is needed to go on with a member, on any engine.
 struct SavedMember {
-  MemberState state;
+  MemberState state;  // Only the cursor is set before the first step.
   std::vector<EpochRecord> history;
 };
+
+[[nodiscard]] bool all_finite(std::span<const double> values);
 
 enum class Next { kGoOn, kPause };
 
@@ -54,8 +56,10 @@ class Trainer {
   [[nodiscard]] double validation_seconds() const { return validation_seconds_; }
 
   // None of these may be called from `after_chunk`.
-  SavedMember save(std::size_t member);
-  std::vector<float> weights(std::size_t member);  // The best where it kept any, else the last.
+  MemberState state(std::size_t member);
+  // Of a member that has ended: the best where it kept any, else the last. None where its state is not finite. If
+  // state() has been called since it ended, this fetches nothing from the engine.
+  std::vector<float> take_weights(std::size_t member);
   void start_from(std::size_t member, std::span<const float> weights);
   // Throws InputError where the saved position does not lie on this member's way. The times of later epochs follow on
   // from those in the history.
@@ -70,6 +74,7 @@ class Trainer {
   Shape shape_;
   std::vector<Track> tracks_;
   std::vector<double> earlier_seconds_;  // For each member.
+  std::vector<std::vector<float>> final_weights_;
   int chunk_steps_;
   double seconds_ = 0, validation_seconds_ = 0;
 };

@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from conftest import SAMPLE_HEADER, sample_rows, shim, write_csv
+from conftest import SAMPLE_HEADER, Run, sample_rows, shim, write_csv
 
 
 @pytest.fixture
@@ -24,6 +24,33 @@ def test_late_epochs_write_no_more_than_early_ones(counts):
     assert first["renames"] == last["renames"]  # No file is written again and again.
     assert last["writes"] < 100000 / 100
     assert (last["bytes"] - second["bytes"]) / 80000 == pytest.approx((second["bytes"] - first["bytes"]) / 10000, 0.1)
+
+
+def test_a_checkpoint_costs_no_more_late_in_a_run(counts, mlptrain, tmp_path):
+    tiny = ("--hidden", 2, "--bs", 1000, "--test-fraction", 0.9, "--checkpoint-every", 0)
+    counted = counts(*tiny, "--epochs", 300000)
+    # An epoch goes once to the log and the archive, and to both copies of metrics.csv. A checkpoint takes at least
+    # four renames, and holds at most 16,384 epochs of 24 bytes.
+    assert counted["renames"] > 4 * 30
+    assert counted["bytes"] < 300000 * 250 + counted["renames"] / 4 * 400000
+    run = Run(tmp_path / "run")
+    assert run.column("epoch") == list(range(1, 300001))
+    before = run.files["metrics.csv"]
+    mlptrain("resume", "run", "--epochs", 300001)
+    assert run.files["metrics.csv"].startswith(before)
+
+
+def test_an_ensemble_writes_its_state_once(counts, tmp_path):
+    counted = counts("--ensemble", 16, "--hidden", "128,128", "--epochs", 1)
+    assert counted["bytes"] < 1.01 * sum(map(len, Run(tmp_path / "run").files.values()))
+    assert (tmp_path / "run" / "checkpoint.previous.safetensors").stat().st_size < 10000
+
+
+def test_the_threads_do_not_change_the_plots_or_the_analysis(train):
+    flags = ("--target", "amps,heat", "--ensemble", 2)
+    one, many = (train(*flags, "--threads", threads, out=f"run{threads}").files for threads in (1, 4))
+    for name in ("scatter.png", "loss.png", "analysis.json", "test_predictions.csv"):
+        assert one[name] == many[name], name
 
 
 @pytest.fixture

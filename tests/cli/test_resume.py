@@ -147,7 +147,8 @@ def test_a_failed_write_gives_one_message_and_loses_nothing(mlptrain, train, tmp
 def test_a_limit_on_file_size_is_a_failed_write(train):
     run = train(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)), code=1)
     assert run.process.stderr.endswith("File too large\n")
-    assert list(run.files) == ["config.toml"]
+    assert_whole(run)
+    assert not [name for name in run.files if name.startswith(".")]
 
 
 def test_a_closed_pipe_loses_nothing(train, unbroken):
@@ -246,8 +247,10 @@ def test_a_newer_checkpoint_format_is_refused(mlptrain, train):
     assert "checkpoint format 9" in mlptrain("resume", "run", code=2).stderr
 
 
-def test_a_stored_run_of_format_1_still_resumes(mlptrain, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_run_still_resumes(mlptrain, tmp_path, version):
     run = Run(shutil.copytree(FIXTURES / "run_format_1", tmp_path / "run"))
+    shutil.copytree(FIXTURES / f"run_format_{version}", run.path, dirs_exist_ok=True)
     expected = run.column("val_loss", "unbroken_metrics.csv")
     assert "resuming after epoch 3 of 8" in mlptrain("resume", ".", cwd=run.path).stderr
     assert run.column("val_loss") == pytest.approx(expected, rel=1e-5)

@@ -81,8 +81,10 @@ TEST(ModelFile, TrustsNoSizeThatItHasNotChecked) {
 TEST(Safetensors, HoldsBothTypes) {
   const std::vector<float> floats = {1.5, -2};
   const std::vector<double> doubles = {0.1};
-  const SafetensorsFile file(
-      encode_safetensors({{"f", {2}, std::span(floats)}, {"d", {1, 1}, std::span(doubles)}}, {{"k", "v"}}), "s");
+  const SafetensorsFile file(safetensors_header({{"f", {2}}, {"d", {1, 1}, sizeof(double)}}, {{"k", "v"}})
+                                 .append(bytes_of(floats))
+                                 .append(bytes_of(doubles)),
+                             "s");
   EXPECT_EQ(file.floats("f", {2}), floats);
   EXPECT_EQ(file.doubles("d", {1, 1}), doubles);
   EXPECT_EQ(file.metadata().at("k"), "v");

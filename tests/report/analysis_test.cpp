@@ -35,7 +35,7 @@ double plane(double a, double b) { return 30 * a + 40 * b + 7; }
 TEST(Analysis, LinearBaselineFitsAPlaneDespiteCollinearInputs) {
   for (const bool standardize : {true, false}) {
     const TrainingSet set = problem(plane, {.standardize = standardize}, 100);
-    const Analysis analysis = analyse(linear_model(set), set);
+    const Analysis analysis = analyse(linear_model(set), set, score_baselines(set));
     EXPECT_NEAR(analysis.linear.value().overall.r2, 1, 1e-9);
     EXPECT_EQ(analysis.linear_fit_rows, 4000);
     EXPECT_NEAR(analysis.mean.overall.r2, 0, 0.01);
@@ -46,12 +46,12 @@ TEST(Analysis, LinearBaselineFitsAPlaneDespiteCollinearInputs) {
 TEST(Analysis, LinearBaselineExplainsOnlyTheLinearPart) {
   // a has variance 1/3, and 3 b² has 4/5 and no linear part.
   const TrainingSet set = problem([](double a, double b) { return a + 3 * b * b; });
-  EXPECT_NEAR(analyse(linear_model(set), set).linear.value().overall.r2, 5.0 / 17, 0.06);
+  EXPECT_NEAR(analyse(linear_model(set), set, score_baselines(set)).linear.value().overall.r2, 5.0 / 17, 0.06);
 }
 
 TEST(Analysis, ShufflingAFeatureCostsTwiceItsShareOfTheVariance) {
   const TrainingSet set = problem(plane);
-  const std::vector<Importance> importance = analyse(linear_model(set), set).importance;
+  const std::vector<Importance> importance = analyse(linear_model(set), set, score_baselines(set)).importance;
   ASSERT_EQ(importance.size(), 3U);
   EXPECT_EQ(importance[0].feature, "b");
   EXPECT_NEAR(importance[0].r2_drop, 2 * 0.64, 0.15);
@@ -62,9 +62,9 @@ TEST(Analysis, ShufflingAFeatureCostsTwiceItsShareOfTheVariance) {
 
 TEST(Analysis, WithoutTestRowsTakesValidationOrTrainingRows) {
   const TrainingSet validated = problem(plane, {.test_fraction = 0, .val_fraction = 0.1});
-  EXPECT_EQ(analyse(linear_model(validated), validated).scored_on, "validation");
+  EXPECT_EQ(analyse(linear_model(validated), validated, score_baselines(validated)).scored_on, "validation");
   const TrainingSet set = problem(plane, {.test_fraction = 0});
-  const Analysis analysis = analyse(linear_model(set), set);
+  const Analysis analysis = analyse(linear_model(set), set, score_baselines(set));
   EXPECT_EQ(analysis.scored_on, "training");
   EXPECT_EQ(analysis.scored_rows, 2000);
   EXPECT_GT(score(analysis.sample.actual, analysis.sample.predicted, 1).overall.r2, 0.99);

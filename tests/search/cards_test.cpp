@@ -6,7 +6,9 @@
 #include <fstream>
 
 #include "harness/machine.hpp"
+#include "model/model.hpp"
 #include "search/sweep.hpp"
+#include "train/loading.hpp"
 
 namespace mlptrain {
 namespace {
@@ -79,6 +81,33 @@ TEST_F(Cards, RanksOnOneMachineTakeDifferentOnes) {
   EXPECT_EQ(cards_of("cuda:1", {3, 4}), "cuda:1 ");
   EXPECT_EQ(cards_of("cpu", {1, 2}), "cpu ");
   for (const harness::Card& card : machine.cards) EXPECT_FALSE(card.has_context);
+}
+
+TEST_F(Cards, OneOfTheAllowedThreadsMakesTheContextDuringLoading) {
+  for (const int threads : {1, 4}) {
+    machine = {};
+    machine.cards.resize(2);
+    const Device device = choose_device({.device = "cuda:1", .threads = threads});
+    load_while_starting({&device, 1}, [&](int allowed) {
+      EXPECT_EQ(allowed, std::max(1, threads - 1));
+      return TrainingSet();
+    });
+    EXPECT_FALSE(machine.cards[0].has_context);
+    EXPECT_EQ(machine.cards[1].has_context, threads > 1);
+  }
+}
+
+TEST_F(Cards, AnEnsemblePredictsWithTheAllocationsOfOneNetwork) {
+  const Dataset data = {2, 1, 1, {1, 2}, {}};
+  const auto allocations = [&](std::size_t members) {
+    Model model = {{1, {1}, 1}, {}, std::vector(members, std::vector<float>{3, 1, 5, -2})};
+    model.schema.targets.emplace_back().scaling = {{}};
+    machine = {};
+    EXPECT_EQ(predict(model, *make_resident(choose_device({"cuda"}), data), std::vector{1, 0}),
+              (std::vector{33.0, 18.0}));
+    return machine.counts.allocations;
+  };
+  EXPECT_EQ(allocations(8), allocations(1));
 }
 
 TEST_F(Cards, TrialsSideBySideInTheFusedKernelRankAsOnTheCpu) {

@@ -63,7 +63,7 @@ class ScriptedEngine final : public Engine {
   MemberState state(std::size_t /*member*/) override {
     EXPECT_TRUE(queue_.empty());
     ++calls_.states;
-    return {cursor_, {}, {}, {}, {}};
+    return {cursor_, {1}, {}, {}, {}};
   }
 
   void set_state(std::size_t /*member*/, const MemberState& state) override { cursor_ = state.cursor; }
@@ -111,10 +111,19 @@ TEST(Trainer, PausesWithAnEmptyQueueAndGoesOn) {
   Trainer trainer = scripted(member_of(100), 1, 25, calls);
   trainer.run([] { return Next::kPause; });
   EXPECT_FALSE(trainer.done());
-  EXPECT_EQ(trainer.save(0).state.cursor.step, 50);
+  EXPECT_EQ(trainer.state(0).cursor.step, 50);
   trainer.run();
   EXPECT_TRUE(trainer.done());
   EXPECT_EQ(trainer.tracks()[0].history.size(), 100U);
+}
+
+TEST(Trainer, TheLastCheckpointAndTheModelShareOneFetch) {
+  Calls calls;
+  Trainer trainer = scripted(member_of(2), 1, 1, calls);
+  trainer.run();
+  trainer.state(0);
+  EXPECT_EQ(trainer.take_weights(0), std::vector<float>{1});
+  EXPECT_EQ(calls.states, 1);
 }
 
 TEST(Trainer, RefusesAStateFromOtherSettings) {

@@ -51,6 +51,7 @@ void GpuData::allocate(const MemoryPlan& plan, std::string_view purpose) const {
 std::unique_ptr<Engine> GpuData::make_engine(const EngineChoice& choice, const Shape& shape,
                                              const std::vector<Member>& members) {
   use_gpu(gpu_);
+  workspace_ = {};
   if (choice.engine == EngineKind::kFused) return make_fused_engine(*this, shape, members, choice.tuning);
   return make_cublas_engine(*this, shape, members, choice.precision);
 }
@@ -60,14 +61,17 @@ std::vector<float> GpuData::predict(const Shape& shape, std::span<const float> w
   use_gpu(gpu_);
   const std::size_t widest = std::max(std::ranges::max(shape.hidden), shape.outputs);
   const std::size_t piece_rows = std::min(rows.size(), kPieceFloats / widest);
-  DeviceBuffer<float> parameters;
-  DeviceBuffer<RowIndex> row_list;
-  std::array<DeviceBuffer<float>, 2> activations;
-  MemoryPlan plan;
-  plan.add(parameters, weights.size());
-  plan.add(row_list, piece_rows);
-  for (auto& buffer : activations) plan.add(buffer, piece_rows * widest);
-  allocate(plan, "prediction");
+  const PredictionWorkspace::Size size = {weights.size(), piece_rows, piece_rows * widest};
+  auto& [allocated, parameters, row_list, activations] = workspace_;
+  if (size != allocated) {
+    workspace_ = {};
+    MemoryPlan plan;
+    plan.add(parameters, size.parameters);
+    plan.add(row_list, size.rows);
+    for (auto& buffer : activations) plan.add(buffer, size.activations);
+    allocate(plan, "prediction");
+    allocated = size;
+  }
   to_device(parameters.get(), weights, stream());
 
   std::vector<float> result(rows.size() * shape.outputs);
@@ -96,6 +100,8 @@ std::vector<float> GpuData::predict(const Shape& shape, std::span<const float> w
   }
   return result;
 }
+
+void make_context(const Gpu& gpu) noexcept { cudaSetDevice(gpu.index); }
 
 std::unique_ptr<ResidentData> upload(const Gpu& gpu, const Dataset& data) {
   return std::make_unique<GpuData>(gpu, data);

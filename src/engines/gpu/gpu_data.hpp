@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "common/views.hpp"
 #include "cuda/owners.hpp"
 #include "engines/backend.hpp"
@@ -24,11 +26,23 @@ class GpuData final : public ResidentData {
   void allocate(const MemoryPlan& plan, std::string_view purpose) const;
 
  private:
+  // Kept from one prediction to the next, since an ensemble makes one for each member. make_engine frees it.
+  struct PredictionWorkspace {
+    struct Size {
+      std::size_t parameters, rows, activations;
+      bool operator==(const Size&) const = default;
+    } size;
+    DeviceBuffer<float> parameters;
+    DeviceBuffer<RowIndex> rows;
+    std::array<DeviceBuffer<float>, 2> activations;
+  };
+
   void copy_records(const Dataset& data);
 
   Gpu gpu_;
   Stream stream_;
   DeviceBuffer<float> records_;
+  PredictionWorkspace workspace_{};
   DataView view_{};
   std::size_t held_bytes_ = kContextBytes;
 };
