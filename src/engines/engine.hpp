@@ -22,8 +22,8 @@ struct ChunkReport {
   double validation_seconds = 0;  // The part of that spent on validation rows.
 };
 
-// Trains a list of members of one shape. Each starts from fresh_state(initial_weights(shape, its seed)), and stands
-// still once its status is no longer kRunning. How the steps are cut into chunks never changes a result.
+// Trains a list of members of one shape. Each starts from fresh_state(initial_weights(shape, its seed)), and no longer
+// changes once its status has left kRunning. How the steps are cut into chunks never changes a result.
 class Engine {
  public:
   virtual ~Engine() = default;

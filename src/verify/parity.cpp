@@ -32,7 +32,8 @@ double worst_tensor_error(const Shape& shape, std::span<const double> actual, st
   return worst;
 }
 
-// Adam's first steps follow the gradient's sign, which rounding can flip; so it is judged on the gradient it was given.
+// Adam's first steps follow the sign of the gradient, which rounding can flip. So an engine's update is checked against
+// its own gradient, not the reference's.
 double adam_error(Engine& engine, const Recipe& recipe, MemberState state, const std::vector<double>& gradient) {
   const std::size_t count = gradient.size();
   for (std::size_t i = 0; i < count; ++i) {  // Any moments will do that differ from slot to slot and are exact in fp32.
@@ -131,9 +132,9 @@ bool Deviations::within(const Deviations& limit) const {
   return gradient <= limit.gradient && adam <= limit.adam && loss <= limit.loss && prediction <= limit.prediction;
 }
 
-// fp16 and TF32 both keep 11 bits. Their rounding moves an epoch's loss by some 2e-5 and wrong dropout masks move it by
-// 3e-3, so the limit lies between; over very few rows, both average out less. An update is the small difference of two
-// fp32 weights, and so has fewer digits than they.
+// fp16 and TF32 both keep 11 bits. Their rounding moves an epoch's loss by about 2e-5, while wrong dropout masks move
+// it by 3e-3, so the limit lies between the two. Over very few rows, rounding errors average out less, so the limit
+// grows. Adam's limit is wide because an update is the small difference of two fp32 weights.
 Deviations tolerances(Precision precision, int epoch_rows) {
   if (precision != Precision::kMixed && precision != Precision::kTf32) {
     return {.gradient = 1e-4, .adam = 1e-4, .loss = 1e-4, .prediction = 1e-5};

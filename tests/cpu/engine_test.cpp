@@ -222,7 +222,7 @@ TEST_P(SimdLevel, ReluPassesNanOn) {
   EXPECT_EQ(trace.steps, 1);
 }
 
-// ---- Steadiness and manners ----
+// ---- Steadiness and use of resources ----
 
 TEST(Steadiness, MomentsOfDeadUnitsNeverBecomeSubnormal) {
   const Problem problem({3, {4}, 1}, 200);
@@ -293,7 +293,7 @@ TEST(Validation, TakesUnderHalfTheMultiplicationsOfTrainingAndNoDropout) {
   EXPECT_EQ(both_masks, training_masks);
 }
 
-TEST(Manners, StartsNoMoreThreadsThanAllowedOrOfUse) {
+TEST(Resources, StartsNoMoreThreadsThanAllowedOrOfUse) {
   const auto count_threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
   const Problem problem({3, {4}, 1}, 4000);
   std::vector<std::unique_ptr<Engine>> engines;  // Kept, as a joined thread can linger in /proc.
@@ -309,7 +309,7 @@ TEST(Manners, StartsNoMoreThreadsThanAllowedOrOfUse) {
   EXPECT_EQ(helpers_for(1, 32, 1000), 0);
 }
 
-TEST(Manners, RefusesAPlanThatHostMemoryCannotHold) {
+TEST(Resources, RefusesAPlanThatHostMemoryCannotHold) {
   const Problem problem({3, std::vector<int>(kMaxHiddenLayers, kMaxHiddenWidth), 1}, 10);
   try {
     (void)problem.engine(std::vector<Member>(10000, problem.member({})), 1);

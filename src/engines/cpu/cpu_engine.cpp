@@ -41,9 +41,9 @@ std::span<const RowIndex> scoring_rows(std::span<const RowIndex> all, int tile) 
 }
 
 struct Plan {
-  int threads;     // No more than can have work.
+  int threads;     // No more than there is work for.
   int wave_tiles;  // For a member that uses all threads.
-  int gradients;   // One for each tile of a wave, or for each thread that has a member to itself.
+  int gradients;   // One for each tile of a wave, or for each thread that trains a member alone.
 };
 
 Plan make_plan(const Layout& layout, const Shape& shape, const std::vector<Member>& members, int threads) {
@@ -79,7 +79,7 @@ class CpuEngine final : public HostEngine {
         gradients_(plan_.gradients * layout_.packed_count),
         pool_(plan_.threads) {
     for (std::size_t member = 0; member < members.size(); ++member) {
-      const Recipe& recipe = trainee(member).recipe;
+      const Recipe& recipe = run_of(member).recipe;
       const std::size_t count = layout_.packed_count;
       networks_.push_back({layout_.make_weights(layout_.pack<float>(initial_weights(shape, recipe.seed))),
                            AlignedFloats(count), AlignedFloats(count), AlignedFloats(recipe.patience > 0 ? count : 0),
@@ -98,17 +98,17 @@ class CpuEngine final : public HostEngine {
     }
   };
 
-  // A member for each thread needs no synchronisation, so that comes first. Members that would leave threads idle
-  // take turns instead, and each shares its tiles.
+  // Giving each thread whole members needs no synchronisation, so that is preferred. A member that would leave other
+  // threads idle that way is trained first, with its tiles shared among all threads.
   void advance_all(std::span<std::size_t> running) override {
     const FlushSubnormals flush;
-    const auto rows_of = [this](std::size_t member) { return trainee(member).recipe.batch_rows; };
+    const auto rows_of = [this](std::size_t member) { return run_of(member).recipe.batch_rows; };
     std::ranges::sort(running, std::greater{}, rows_of);
     std::int64_t rows_left = 0;
     for (const std::size_t member : running) rows_left += rows_of(member);
     while (!running.empty()) {
       const std::size_t largest = running.front();
-      const int width = std::min({pool_.size(), plan_.wave_tiles, batch_tiles(trainee(largest).recipe)});
+      const int width = std::min({pool_.size(), plan_.wave_tiles, batch_tiles(run_of(largest).recipe)});
       const bool outlasts_others = std::int64_t{rows_of(largest)} * width > rows_left;
       const bool is_left_over = running.size() % pool_.size() == 1 && width == pool_.size();
       if (!outlasts_others && !is_left_over) break;
@@ -134,7 +134,7 @@ class CpuEngine final : public HostEngine {
   }
 
   double train_step(std::size_t member, Worker worker) override {
-    const Trainee& each = trainee(member);
+    const MemberRun& each = run_of(member);
     Network& network = networks_[member];
     const int batch = batch_size(each.recipe, each.cursor);
     const int height = tile_rows(each.recipe);
@@ -175,7 +175,7 @@ class CpuEngine final : public HostEngine {
   }
 
   double validate(std::size_t member, Worker worker) override {
-    const std::vector<RowIndex>& rows = *trainee(member).member.val_rows;
+    const std::vector<RowIndex>& rows = *run_of(member).member.val_rows;
     Network& network = networks_[member];
     const int tiles = scoring_tiles(rows.size());
     share(tiles, worker, [&](int tile, int thread) {

@@ -25,8 +25,8 @@ struct Strided {
   std::ptrdiff_t row_stride, column_stride;
 };
 
-// a is [rows, depth], b is [depth, panels * kPanel] and c is [rows, panels * kPanel]. Each element of a b is summed
-// in the order of depth.
+// a is [rows, depth], b is [depth, panels * kPanel] and c is [rows, panels * kPanel]. Each element of the product is
+// summed in order along `depth`.
 struct Product {
   int rows, depth, panels;
   Strided a;

@@ -26,7 +26,7 @@ using AlignedFloats = std::vector<float, CacheLineAllocator<float>>;
 struct PackedLayer {
   Layer plain;
   int input_panels, output_panels;
-  int weight_rows;  // The outputs; in a hidden layer padded to whole panels, for transposing.
+  int weight_rows;  // The number of outputs. A hidden layer pads it to whole panels, so that it can be transposed.
   std::size_t weight_offset, bias_offset;
   std::size_t transposed_offset;  // Only hidden layers have a transposed copy.
 

@@ -11,7 +11,7 @@
 
 namespace mlptrain::cpu {
 
-// Which part of which step a tile is; dropout is drawn from this.
+// A tile's step and its position in the batch, which together decide its dropout.
 struct BatchPlace {
   const Recipe& recipe;
   std::int64_t step;
@@ -44,8 +44,8 @@ class Tile {
   double subtract_targets(std::span<const RowIndex> rows, float scale);
   void backward(const Weights& weights, int rows, float keep_scale, float* gradient, bool add);
 
-  // [kMaxRows, width] at each boundary between layers: inputs, hidden activations, outputs. On the way back each is
-  // overwritten by the loss's gradient with respect to it, before the ReLU.
+  // A matrix [kMaxRows, width] of inputs, hidden activations or outputs. The backward pass overwrites it with the
+  // gradient of the loss with respect to that layer's pre-activations.
   struct Values {
     AlignedFloats data;
     std::ptrdiff_t stride;

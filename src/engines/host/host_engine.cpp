@@ -12,9 +12,9 @@ double seconds_in(std::chrono::steady_clock::duration time) { return std::chrono
 }  // namespace
 
 HostEngine::HostEngine(const std::vector<Member>& members, int outputs, std::size_t parameter_count)
-    : tallies_(members.size()), parameter_count_(parameter_count) {
-  for (const Member& member : members) trainees_.push_back({member, make_recipe(member, outputs)});
-  for (Trainee& each : trainees_) each.cursor = resumed(each.recipe, {});
+    : results_(members.size()), parameter_count_(parameter_count) {
+  for (const Member& member : members) runs_.push_back({member, make_recipe(member, outputs)});
+  for (MemberRun& each : runs_) each.cursor = resumed(each.recipe, {});
 }
 
 void HostEngine::submit(int steps) {
@@ -29,11 +29,11 @@ ChunkReport HostEngine::collect() {
   if (!began_) began_ = start;
 
   std::vector<std::size_t> running;
-  for (std::size_t member = 0; member < trainees_.size(); ++member) {
-    const Trainee& each = trainees_[member];
-    tallies_[member] = {};
+  for (std::size_t member = 0; member < runs_.size(); ++member) {
+    const MemberRun& each = runs_[member];
+    results_[member] = {};
     if (each.cursor.status != Status::kRunning) continue;
-    tallies_[member].epochs.reserve(ceil_div(queue_.front(), each.recipe.steps_per_epoch));
+    results_[member].epochs.reserve(ceil_div(queue_.front(), each.recipe.steps_per_epoch));
     running.push_back(member);
   }
   advance_all(running);
@@ -43,12 +43,12 @@ ChunkReport HostEngine::collect() {
   report.seconds = seconds_in(Clock::now() - start);
   double busy = 0;
   double validating = 0;
-  for (std::size_t member = 0; member < trainees_.size(); ++member) {
-    busy += seconds_in(tallies_[member].busy);
-    validating += seconds_in(tallies_[member].validating);
-    report.members.push_back({trainees_[member].cursor, std::move(tallies_[member].epochs)});
+  for (std::size_t member = 0; member < runs_.size(); ++member) {
+    busy += seconds_in(results_[member].busy);
+    validating += seconds_in(results_[member].validating);
+    report.members.push_back({runs_[member].cursor, std::move(results_[member].epochs)});
   }
-  // Members may have overlapped, so their times are shares of the chunk's and not parts of it.
+  // Members may have run at the same time, so their times cannot be added up. Their ratio is applied to the chunk's.
   if (busy > 0) report.validation_seconds = report.seconds * validating / busy;
   return report;
 }
@@ -58,9 +58,9 @@ void HostEngine::advance_all(std::span<std::size_t> running) {
 }
 
 void HostEngine::advance(std::size_t member, Worker worker) {
-  const Recipe& recipe = trainees_[member].recipe;
-  Cursor& cursor = trainees_[member].cursor;
-  Tally& tally = tallies_[member];
+  const Recipe& recipe = runs_[member].recipe;
+  Cursor& cursor = runs_[member].cursor;
+  ChunkResult& result = results_[member];
   const Clock::time_point start = Clock::now();
   for (int step = 0; step < queue_.front() && cursor.status == Status::kRunning; ++step) {
     count_step(cursor, train_step(member, worker));
@@ -71,18 +71,18 @@ void HostEngine::advance(std::size_t member, Worker worker) {
     if (recipe.val_rows > 0) {
       val_squared_error = validate(member, worker);
       const Clock::time_point trained = std::exchange(now, Clock::now());
-      tally.validating += now - trained;
+      result.validating += now - trained;
     }
     const EpochRecord record = finish_epoch(recipe, cursor, val_squared_error, seconds_in(now - *began_));
-    if (cursor.status != Status::kDiverged) tally.epochs.push_back(record);
+    if (cursor.status != Status::kDiverged) result.epochs.push_back(record);
     if (keeps_weights(recipe, cursor)) keep_best_weights(member);
   }
-  tally.busy = Clock::now() - start;
+  result.busy = Clock::now() - start;
 }
 
 MemberState HostEngine::state(std::size_t member) {
   require_empty_queue();
-  const Trainee& each = trainees_.at(member);
+  const MemberRun& each = runs_.at(member);
   MemberState result = save(member);
   result.cursor = each.cursor;
   if (each.recipe.patience == 0 || each.cursor.best_epoch == 0) result.best_weights.clear();
@@ -91,7 +91,7 @@ MemberState HostEngine::state(std::size_t member) {
 
 void HostEngine::set_state(std::size_t member, const MemberState& state) {
   require_empty_queue();
-  Trainee& each = trainees_.at(member);
+  MemberRun& each = runs_.at(member);
   const auto fits = [&](const std::vector<double>& values) { return values.size() == parameter_count_; };
   if (!fits(state.weights) || !fits(state.first_moment) || !fits(state.second_moment) ||
       !(state.best_weights.empty() || fits(state.best_weights))) {
@@ -102,7 +102,7 @@ void HostEngine::set_state(std::size_t member, const MemberState& state) {
 }
 
 void HostEngine::require_empty_queue() const {
-  if (!queue_.empty()) throw std::logic_error("a member's state is out of reach while chunks are queued");
+  if (!queue_.empty()) throw std::logic_error("a member's state cannot be read or set while chunks are queued");
 }
 
 void find_batch_rows(const Member& member, const Recipe& recipe, const Cursor& cursor, int first,

@@ -21,26 +21,26 @@ class HostEngine : public Engine {
   void set_state(std::size_t member, const MemberState& state) final;
 
  protected:
-  struct Trainee {
+  struct MemberRun {
     Member member;
     Recipe recipe;
     Cursor cursor = {};
   };
 
-  // Which of a subclass's threads has a member to itself; none where the member may use them all.
+  // The thread that trains a member alone. Empty where the member's work is shared among all threads.
   using Worker = std::optional<int>;
 
   HostEngine(const std::vector<Member>& members, int outputs, std::size_t parameter_count);
 
-  [[nodiscard]] const Trainee& trainee(std::size_t member) const { return trainees_[member]; }
+  [[nodiscard]] const MemberRun& run_of(std::size_t member) const { return runs_[member]; }
 
-  // Takes one member through the present chunk. Different members may advance at the same time.
+  // Takes one member through the current chunk. Different members may advance at the same time.
   void advance(std::size_t member, Worker worker);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Tally {
+  struct ChunkResult {
     std::vector<EpochRecord> epochs;
     Clock::duration busy{}, validating{};
   };
@@ -48,20 +48,20 @@ class HostEngine : public Engine {
   // Calls advance once for each of these members.
   virtual void advance_all(std::span<std::size_t> running);
 
-  // Both return a sum of squared errors: of the batch at the cursor, before its update; of the validation rows.
+  // Both return a sum of squared errors. train_step's is that of the batch at the cursor, before its update.
   virtual double train_step(std::size_t member, Worker worker) = 0;
   virtual double validate(std::size_t member, Worker worker) = 0;
 
   virtual void keep_best_weights(std::size_t member) = 0;
 
-  // The vectors of a state; the cursor is not theirs to handle.
+  // These copy the weights and moments of a state. This class handles the cursor.
   virtual MemberState save(std::size_t member) = 0;
   virtual void load(std::size_t member, const MemberState& state) = 0;
 
   void require_empty_queue() const;
 
-  std::vector<Trainee> trainees_;
-  std::vector<Tally> tallies_;  // Of the present chunk.
+  std::vector<MemberRun> runs_;
+  std::vector<ChunkResult> results_;  // Of the current chunk.
   std::size_t parameter_count_;
   std::deque<int> queue_;
   std::optional<Clock::time_point> began_;

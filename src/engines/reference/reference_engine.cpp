@@ -111,7 +111,7 @@ class ReferenceEngine final : public HostEngine {
 
  private:
   double train_step(std::size_t index, Worker /*worker*/) override {
-    const Trainee& each = trainee(index);
+    const MemberRun& each = run_of(index);
     MemberState& state = states_[index];
     const int batch = batch_size(each.recipe, each.cursor);
     Parameters gradient(state.weights.size());
@@ -134,7 +134,7 @@ class ReferenceEngine final : public HostEngine {
 
   double validate(std::size_t index, Worker /*worker*/) override {
     double squared_error = 0;
-    for (std::span<const RowIndex> left = *trainee(index).member.val_rows; !left.empty();) {
+    for (std::span<const RowIndex> left = *run_of(index).member.val_rows; !left.empty();) {
       const auto rows = left.first(std::min<std::size_t>(kBlockRows, left.size()));
       const ForwardPass pass = forward(layers_, states_[index].weights, columns_from(data_.x, data_.inputs, rows), {});
       const Matrix error = pass.prediction - columns_from(data_.y, data_.outputs, rows);
