@@ -45,7 +45,7 @@ def gpu_engine(engine: str, precision: str = "auto", **options: object) -> Conte
 
 
 def cublas_engines() -> list[Contender]:
-    return [gpu_engine("cublas", "fp32"), gpu_engine("cublas", "tf32")]
+    return [gpu_engine("cublas", precision) for precision in ("fp32", "tf32", "mixed")]
 
 
 def gpu_graph(precision: str, compiler: str = "") -> Contender:

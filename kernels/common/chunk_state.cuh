@@ -6,6 +6,11 @@
 
 namespace mlptrain {
 
+// The factor that turns the next step's summed gradient into that of its mean squared error.
+__device__ __forceinline__ float gradient_scale(const Recipe& recipe, const Cursor& cursor) {
+  return 2 / (static_cast<float>(batch_size(recipe, cursor)) * static_cast<float>(recipe.outputs));
+}
+
 // `table` is null in blocks that keep their own copy of the state and record nothing.
 __device__ __forceinline__ void close_epoch(const Recipe& recipe, ChunkState& state, double val_squared_error,
                                             const MemberTable* table, int member) {

@@ -1,6 +1,7 @@
 // Summing partial gradients in a fixed order and applying Adam, for both GPU engines.
 #pragma once
 
+#include "common/chunk_state.cuh"
 #include "common/math.cuh"
 #include "common/views.hpp"
 #include "core/adam.hpp"
@@ -87,10 +88,6 @@ __device__ __forceinline__ void update_quads(const Update& update, const Partial
   as_float4(update.parameters.first_moment)[quad] = m;
   as_float4(update.parameters.second_moment)[quad] = v;
   updated(quad, w);
-}
-
-__device__ __forceinline__ float gradient_scale(const Recipe& recipe, const Cursor& cursor) {
-  return 2 / (static_cast<float>(batch_size(recipe, cursor)) * static_cast<float>(recipe.outputs));
 }
 
 }  // namespace mlptrain

@@ -7,81 +7,106 @@
 namespace mlptrain::layers {
 namespace {
 
-// Sums `term` over the four threads that share a unit, into row[unit]; with `first`, over what was there.
+// One value for each of a thread's units.
+template <class T>
+using UnitSums = float[kThreadUnits<T>];
+
+// Sums each unit's `terms` over the four threads that share the unit, and adds the result to row[unit]. With `first`,
+// the result replaces row[unit] instead.
 // Barriers: (1) all terms are in shared memory; (2) they have been read, so the next call may overwrite them.
-__device__ void add_to_partial(float term, float* row, int width, bool first) {
-  __shared__ float terms[4][kBlockUnits];
-  const int column = threadIdx.x % kBlockUnits;
-  terms[thread_quarter()][column] = term;
+template <class T>
+__device__ __forceinline__ void add_to_partial(const UnitSums<T>& terms, float* row, int width, bool first) {
+  __shared__ float shared[kThreadUnits<T>][4][kBlockWords];
+  const int word = threadIdx.x % kBlockWords;
+#pragma unroll
+  for (int u = 0; u < kThreadUnits<T>; ++u) shared[u][thread_quarter()][word] = terms[u];
   __syncthreads();
-  if (thread_quarter() == 0 && thread_unit() < width) {
-    const float sum = (terms[0][column] + terms[1][column]) + (terms[2][column] + terms[3][column]);
-    row[thread_unit()] = (first ? 0 : row[thread_unit()]) + sum;
+  if (const int u = thread_quarter(); u < kThreadUnits<T> && first_unit<T>() < width) {
+    const float sum = (shared[u][0][word] + shared[u][1][word]) + (shared[u][2][word] + shared[u][3][word]);
+    float& partial = row[first_unit<T>() + u];
+    partial = (first ? 0 : partial) + sum;
   }
   __syncthreads();
 }
 
-// A unit's activation is zero exactly where ReLU or dropout cut it off, so no mask has to be kept. Returns the sum.
-__device__ float store_dz(float (&dh)[8], const float (&h)[8], const Batch& batch, float* dz, int width, int slab) {
-  float sum = 0;
+// Stores dZ and adds it to `bias_sums`. An activation is zero exactly where ReLU or dropout cut the unit off, so no
+// mask has to be kept.
+template <class T>
+__device__ __forceinline__ void store_dz(Columns<T>& dh, const Columns<T>& h, const Batch& batch, T* dz, int width,
+                                         int slab, UnitSums<T>& bias_sums) {
 #pragma unroll
-  for (int i = 0; i < 8; ++i) {
-    dh[i] = relu_passes(h[i]) ? dh[i] * static_cast<float>(batch.plan.recipe.keep_scale) : 0;
-    sum += dh[i];
-  }
-  store_column(dh, dz, batch.padded_rows, width, slab);
-  return sum;
-}
-
-// The first warp of each first block sums a slab's errors, a lane a row.
-__device__ void add_to_bias_partial(const Batch& batch, const OutputLayer& layer, int slab, int output, float* row) {
-  if (blockIdx.y != 0 || threadIdx.x >= kWarpSize) return;
-  const std::int64_t at = std::int64_t{slab} * kSlabRows + threadIdx.x;
-  const float sum = warp_sum(at < batch.rows ? layer.errors[at * layer.outputs + output] : 0);
-  if (threadIdx.x == 0) row[output] = (slab == static_cast<int>(blockIdx.x) ? 0 : row[output]) + sum;
-}
-
-__global__ void output_backward_kernel(Batch batch, OutputLayer layer, float* weight_partials, float* bias_partials,
-                                       HiddenGradient hidden) {
-  const std::size_t partial = blockIdx.x;
-  float bias_sum = 0;
-  for (int slab = blockIdx.x; slab < ceil_div(batch.padded_rows, kSlabRows); slab += gridDim.x) {
-    float h[8];
-    load_column(h, layer.h, batch.padded_rows, layer.width, slab);
-    float dh[8] = {};
-    for (int output = 0; output < layer.outputs; ++output) {
-      const float weight = thread_unit() < layer.width ? layer.weights[output * layer.width + thread_unit()] : 0;
-      float weight_sum = 0;
+  for (int u = 0; u < kThreadUnits<T>; ++u) {
+    float sum = 0;
 #pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        const std::int64_t row = thread_row(slab, i);
-        const float error = row < batch.rows ? layer.errors[row * layer.outputs + output] : 0;
-        dh[i] += error * weight;
-        weight_sum += error * h[i];
-      }
-      add_to_bias_partial(batch, layer, slab, output, bias_partials + partial * round_up(layer.outputs, 4));
-      add_to_partial(weight_sum, weight_partials + (partial * layer.outputs + output) * layer.width, layer.width,
-                     slab == static_cast<int>(blockIdx.x));
+    for (int i = 0; i < 8; ++i) {
+      dh[i][u] = relu_passes(h[i][u]) ? dh[i][u] * static_cast<float>(batch.plan.recipe.keep_scale) : 0;
+      sum += dh[i][u];
     }
-    bias_sum += store_dz(dh, h, batch, hidden.dz, layer.width, slab);
+    bias_sums[u] += sum;
   }
-  add_to_partial(bias_sum, hidden.bias_partials + partial * layer.width, layer.width, true);
+  store_columns(dh, dz, batch.padded_rows, width, slab);
 }
 
-__global__ void deactivate_kernel(Batch batch, const float* activations, int width, HiddenGradient hidden) {
-  float bias_sum = 0;
+template <class T>
+__device__ __forceinline__ float scaled_error(const Batch& batch, const OutputLayer<T>& layer, std::int64_t row,
+                                              int output, float scale) {
+  return row < batch.rows ? layer.errors[row * layer.outputs + output] * scale : 0;
+}
+
+template <class T>
+__global__ void output_backward_kernel(Batch batch, OutputLayer<T> layer, float* weight_partials, float* bias_partials,
+                                       HiddenGradient<T> hidden) {
+  const std::size_t partial = blockIdx.x;
+  const float scale = kIsHalf<T> ? batch.step->loss_scale : 1;
+  UnitSums<T> bias_sums = {};
   for (int slab = blockIdx.x; slab < ceil_div(batch.padded_rows, kSlabRows); slab += gridDim.x) {
-    float h[8];
-    float dh[8];
-    load_column(h, activations, batch.padded_rows, width, slab);
-    load_column(dh, hidden.dz, batch.padded_rows, width, slab);
-    bias_sum += store_dz(dh, h, batch, hidden.dz, width, slab);
+    const bool first = slab == static_cast<int>(blockIdx.x);
+    Columns<T> h;
+    load_columns(h, layer.h, batch.padded_rows, layer.width, slab);
+    Columns<T> dh = {};
+    for (int output = 0; output < layer.outputs; ++output) {
+      UnitSums<T> weight_sums = {};
+#pragma unroll
+      for (int u = 0; u < kThreadUnits<T>; ++u) {
+        const int unit = first_unit<T>() + u;
+        const float weight = unit < layer.width ? layer.weights[output * layer.width + unit] : 0;
+#pragma unroll
+        for (int i = 0; i < 8; ++i) {
+          const float error = scaled_error(batch, layer, thread_row(slab, i), output, scale);
+          dh[i][u] += error * weight;
+          weight_sums[u] += error * h[i][u];
+        }
+      }
+      if (blockIdx.y == 0 && threadIdx.x < kWarpSize) {  // One warp sums the slab's errors, with a row in each lane.
+        const float sum =
+            warp_sum(scaled_error(batch, layer, std::int64_t{slab} * kSlabRows + threadIdx.x, output, scale));
+        float& bias_partial = bias_partials[partial * round_up(layer.outputs, 4) + output];
+        if (threadIdx.x == 0) bias_partial = (first ? 0 : bias_partial) + sum;
+      }
+      add_to_partial<T>(weight_sums, weight_partials + (partial * layer.outputs + output) * layer.width, layer.width,
+                        first);
+    }
+    store_dz(dh, h, batch, hidden.dz, layer.width, slab, bias_sums);
   }
-  add_to_partial(bias_sum, hidden.bias_partials + blockIdx.x * width, width, true);
+  add_to_partial<T>(bias_sums, hidden.bias_partials + partial * layer.width, layer.width, true);
 }
 
+template <class T>
+__global__ void activation_backward_kernel(Batch batch, const T* activations, int width, HiddenGradient<T> hidden) {
+  UnitSums<T> bias_sums = {};
+  for (int slab = blockIdx.x; slab < ceil_div(batch.padded_rows, kSlabRows); slab += gridDim.x) {
+    Columns<T> h;
+    Columns<T> dh;
+    load_columns(h, activations, batch.padded_rows, width, slab);
+    load_columns(dh, hidden.dz, batch.padded_rows, width, slab);
+    store_dz(dh, h, batch, hidden.dz, width, slab, bias_sums);
+  }
+  add_to_partial<T>(bias_sums, hidden.bias_partials + blockIdx.x * width, width, true);
+}
+
+template <class T>
 Launch over_columns(const Batch& batch, int width, int floats_each, cudaStream_t stream) {
-  return {dim3(column_partials(batch.padded_rows, floats_each), ceil_div(width, kBlockUnits)), kThreads, stream};
+  return {dim3(column_partials(batch.padded_rows, floats_each), ceil_div(width, kBlockUnits<T>)), kThreads, stream};
 }
 
 }  // namespace
@@ -90,15 +115,24 @@ int column_partials(int padded_rows, int floats_each) {
   return std::min(ceil_div(padded_rows, kSlabRows), std::clamp(kPartialFloats / floats_each, 1, 256));
 }
 
-void launch_output_backward(const Batch& batch, const OutputLayer& layer, float* weight_partials, float* bias_partials,
-                            const HiddenGradient& hidden, cudaStream_t stream) {
-  launch(output_backward_kernel, over_columns(batch, layer.width, layer.width * layer.outputs, stream), batch, layer,
-         weight_partials, bias_partials, hidden);
+template <class T>
+void launch_output_backward(const Batch& batch, const OutputLayer<T>& layer, float* weight_partials,
+                            float* bias_partials, const HiddenGradient<T>& hidden, cudaStream_t stream) {
+  launch(output_backward_kernel<T>, over_columns<T>(batch, layer.width, layer.width * layer.outputs, stream), batch,
+         layer, weight_partials, bias_partials, hidden);
 }
 
-void launch_deactivate(const Batch& batch, const float* h, int width, const HiddenGradient& hidden,
-                       cudaStream_t stream) {
-  launch(deactivate_kernel, over_columns(batch, width, width, stream), batch, h, width, hidden);
+template <class T>
+void launch_activation_backward(const Batch& batch, const T* h, int width, const HiddenGradient<T>& hidden,
+                                cudaStream_t stream) {
+  launch(activation_backward_kernel<T>, over_columns<T>(batch, width, width, stream), batch, h, width, hidden);
 }
+
+template void launch_output_backward(const Batch&, const OutputLayer<float>&, float*, float*,
+                                     const HiddenGradient<float>&, cudaStream_t);
+template void launch_output_backward(const Batch&, const OutputLayer<__half>&, float*, float*,
+                                     const HiddenGradient<__half>&, cudaStream_t);
+template void launch_activation_backward(const Batch&, const float*, int, const HiddenGradient<float>&, cudaStream_t);
+template void launch_activation_backward(const Batch&, const __half*, int, const HiddenGradient<__half>&, cudaStream_t);
 
 }  // namespace mlptrain::layers

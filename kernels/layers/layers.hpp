@@ -1,7 +1,13 @@
-// The kernels that run between the cuBLAS engine's matrix products. Matrices are row-major fp32, and widths are padded
-// with zeros to multiples of 4. Whatever changes from step to step is read from device memory, since a graph freezes
-// arguments.
+// The kernels that run between the cuBLAS engine's matrix products. Whatever changes from step to step is read from
+// device memory, since a graph freezes its arguments.
+//
+// T is the type in which the operands of products are stored: float, or __half in mixed precision. Everything else,
+// and all arithmetic here, is fp32. Matrices are row-major, and their rows are padded with zeros to kAlignment<T>.
 #pragma once
+
+#include <cuda_fp16.h>
+
+#include <type_traits>
 
 #include "common/views.hpp"
 #include "core/adam.hpp"
@@ -9,16 +15,26 @@
 
 namespace mlptrain::layers {
 
-// Left by one kernel for all the blocks of a later one, which could not read the chunk state while it changes.
-struct Ticket {
+template <class T>
+inline constexpr bool kIsHalf = std::is_same_v<T, __half>;
+
+// Elements in 16 bytes. Tensor cores and vector accesses need rows that are aligned to that.
+template <class T>
+inline constexpr int kAlignment = 16 / sizeof(T);
+
+// What all blocks need to know of the current step. They cannot read it from the chunk state, because one block of the
+// same kernel advances that.
+struct StepConstants {
   AdamStep adam;
-  float gradient_scale;
+  float loss_scale;      // The backward pass multiplies the errors by this power of two.
+  float gradient_scale;  // 2 / (rows x outputs x loss_scale), applied to the summed gradient.
   bool running;
 };
 
 struct Batch {
   MemberPlan plan;
   ChunkState* state;
+  StepConstants* step;
   bool training;
   int first_val_row;  // When validating, the place in the list where this batch starts.
   int rows;
@@ -33,39 +49,45 @@ int column_partials(int padded_rows, int floats_each);
 int error_partials(int padded_rows);
 
 // Copies the batch's inputs to x [padded_rows, width] and its targets to errors [padded_rows, outputs], and writes the
-// step's ticket.
-void launch_gather(const DataView& data, const Batch& batch, float* x, int width, float* errors, Ticket* ticket,
-                   cudaStream_t stream);
+// step's constants, with a loss scale of 1.
+template <class T>
+void launch_gather(const DataView& data, const Batch& batch, T* x, int width, float* errors, cudaStream_t stream);
 
 // In place: h = dropout(relu(h + bias)).
-void launch_activate(const Batch& batch, int layer, float* h, const float* bias, int width, cudaStream_t stream);
+template <class T>
+void launch_activation(const Batch& batch, int layer, T* h, const float* bias, int width, cudaStream_t stream);
 
+template <class T>
 struct OutputLayer {
-  const float* h;  // [padded_rows, width]
+  const T* h;  // [padded_rows, width]
   const float* weights;
   const float* bias;
   float* errors;  // [padded_rows, outputs]
   int width, outputs;
 };
 
-// In place: errors = h weights^T + bias - errors. Sets the partial sums of their squares, or adds to those of the
-// validation batch before.
-void launch_errors(const Batch& batch, const OutputLayer& layer, double* squared_errors, cudaStream_t stream);
+// In place: errors = h weights^T + bias - errors. Writes the partial sums of their squares; a validation batch other
+// than the first adds to them instead.
+template <class T>
+void launch_errors(const Batch& batch, const OutputLayer<T>& layer, double* squared_errors, cudaStream_t stream);
 
 // Where a backward kernel puts dZ [padded_rows, width], and the partial sums of its columns.
+template <class T>
 struct HiddenGradient {
-  float* dz;
+  T* dz;
   float* bias_partials;
 };
 
-// From the errors: the partial gradients of the output layer, and dZ of the last hidden layer. All three
-// have as many partials as the weights.
-void launch_output_backward(const Batch& batch, const OutputLayer& layer, float* weight_partials, float* bias_partials,
-                            const HiddenGradient& hidden, cudaStream_t stream);
+// From the errors, computes the partial gradients of the output layer and dZ of the last hidden layer. The weights and
+// both biases get the same number of partials.
+template <class T>
+void launch_output_backward(const Batch& batch, const OutputLayer<T>& layer, float* weight_partials,
+                            float* bias_partials, const HiddenGradient<T>& hidden, cudaStream_t stream);
 
-// In place, from dH to dZ.
-void launch_deactivate(const Batch& batch, const float* h, int width, const HiddenGradient& hidden,
-                       cudaStream_t stream);
+// In place, from dH to dZ: the derivative of ReLU and dropout.
+template <class T>
+void launch_activation_backward(const Batch& batch, const T* h, int width, const HiddenGradient<T>& hidden,
+                                cudaStream_t stream);
 
 // A run of slots and its partial gradients, [count, slots].
 struct Tensor {
@@ -78,18 +100,26 @@ struct Tensors {
   Tensor list[2 * (kMaxHiddenLayers + 1)];
 };
 
-struct Books {
+// One member's step or validation, after its forward pass.
+struct MemberLoss {
   MemberTable members;
   int member;
-  const Ticket* ticket;
-  const double* squared_errors;
+  StepConstants* step;
+  const double* squared_errors;  // The partial sums that launch_errors wrote.
   int error_count;
 };
 
-// Sums the partial gradients, applies Adam and counts the step.
-void launch_update(const Tensors& tensors, const Books& books, cudaStream_t stream);
+// Sets the step's loss scale from the size of its errors, so that the gradients suit the range of fp16.
+void launch_loss_scale(const MemberLoss& loss, cudaStream_t stream);
+
+// Sums the partial gradients, applies Adam and counts the step. Unless `half_weights` is null, it gets the member's new
+// weights in fp16.
+void launch_update(const Tensors& tensors, const MemberLoss& loss, __half* half_weights, cudaStream_t stream);
+
+// Writes that copy of weights that did not come from an update.
+void launch_round_weights(const float* weights, __half* half_weights, std::size_t slots, cudaStream_t stream);
 
 // After the last validation batch: closes the epoch and, given patience, keeps the weights if they are the best.
-void launch_close_epoch(const Books& books, bool patient, cudaStream_t stream);
+void launch_close_epoch(const MemberLoss& loss, bool patient, cudaStream_t stream);
 
 }  // namespace mlptrain::layers

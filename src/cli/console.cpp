@@ -58,8 +58,8 @@ void announce(const Device& device) {
 }
 
 void announce(const Device& device, const EngineChoice& choice) {
-  print_notice(fmt::format("device {}, engine {}, precision {}", device.describe(), name_of(choice.engine),
-                           name_of(choice.precision)));
+  print_notice(fmt::format("device {}, engine {}, precision {}{}", device.describe(), name_of(choice.engine),
+                           name_of(choice.precision), choice.advice.empty() ? "" : " (" + choice.advice + ")"));
   if (!device.notice.empty()) print_notice(device.notice);
   if (!choice.notice.empty()) print_notice(choice.notice);
 }

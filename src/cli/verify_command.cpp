@@ -52,6 +52,7 @@ void run_verify(const ComputeOptions& options) {
     engines.push_back({device, {EngineKind::kFused, Precision::kMixed}});
     engines.push_back({device, {EngineKind::kCublas, Precision::kFp32}});
     engines.push_back({device, {EngineKind::kCublas, Precision::kTf32}});
+    engines.push_back({device, {EngineKind::kCublas, Precision::kMixed}});
   }
 
   print_result(fmt::format("{}{}\nRelative deviation from the float64 reference / its limit:\n", version_text(),

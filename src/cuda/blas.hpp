@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
 #include <cstddef>
@@ -9,8 +10,9 @@ struct cublasContext;
 
 namespace mlptrain {
 
-// Row-major matrix products through cuBLAS. The library is loaded when the first of these is made: linking it would
-// cost every command a tenth of a second.
+// Row-major matrix products through cuBLAS. T is float or __half, and the sums are fp32 either way. The library is
+// loaded when the first of these is made: linking it would cost every command a tenth of a second.
+template <class T>
 class Blas {
  public:
   static constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;  // What NVIDIA advises for Hopper.
@@ -19,13 +21,13 @@ class Blas {
   Blas(cudaStream_t stream, void* workspace, bool tf32);
 
   // out[rows, units] = in[rows, width] weights[units, width]^T
-  void forward(const float* in, const float* weights, float* out, int rows, int width, int units) const;
+  void forward(const T* in, const T* weights, T* out, int rows, int width, int units) const;
 
   // out[rows, width] = dz[rows, units] weights[units, width]
-  void backward(const float* dz, const float* weights, float* out, int rows, int width, int units) const;
+  void backward(const T* dz, const T* weights, T* out, int rows, int width, int units) const;
 
   // out[s][units, width] = dz[rows, units]^T in[rows, width] over share s of the rows; `shares` divides them.
-  void weight_gradient(const float* dz, const float* in, float* out, int rows, int width, int units, int shares) const;
+  void weight_gradient(const T* dz, const T* in, float* out, int rows, int width, int units, int shares) const;
 
  private:
   struct Close {

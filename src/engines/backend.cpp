@@ -42,6 +42,15 @@ std::string range_obstacle(const Dataset& data) {
   return fmt::format("the data has scaled values beyond {}, too large for 16-bit arithmetic", kLargestMixedValue);
 }
 
+// For a run that stays in fp32 although nobody asked for that. The figures are those of docs/performance.md.
+std::string faster_precisions(const Gpu& gpu, bool suits_fp16) {
+  if (gpu.architecture < 80) return suits_fp16 ? "--precision mixed would use the tensor cores" : "";
+  return fmt::format(
+      "--precision tf32{} would use the tensor cores; on an H200, tf32 is 1.3 times as fast at width 128 and 3.4 times "
+      "at 1,024",
+      suits_fp16 ? " or mixed" : "");
+}
+
 EngineChoice choose_gpu_engine(const ComputeOptions& options, const Gpu& gpu, const Shape& shape, const Dataset& data,
                                bool standardized) {
   if (options.precision == Precision::kTf32) {
@@ -49,19 +58,30 @@ EngineChoice choose_gpu_engine(const ComputeOptions& options, const Gpu& gpu, co
     throw InputError(fmt::format("--precision tf32 needs sm_80 or later, and {} is sm_{}; use --precision fp32",
                                  gpu.name, gpu.architecture));
   }
-  if (options.engine == EngineKind::kCublas || options.precision == Precision::kFp32) {
-    return {EngineKind::kCublas, Precision::kFp32};
+  if (options.precision == Precision::kFp32) return {EngineKind::kCublas, Precision::kFp32};
+
+  const bool wants_mixed = options.engine == EngineKind::kFused || options.precision == Precision::kMixed;
+  const std::string against_fp16 = standardized || wants_mixed ? range_obstacle(data) : "the data is not standardised";
+  if (wants_mixed && !against_fp16.empty()) {
+    throw InputError(
+        fmt::format("mixed precision cannot train this: {}; --engine cublas --precision fp32 can", against_fp16));
   }
-  const bool insisted = options.engine == EngineKind::kFused || options.precision == Precision::kMixed;
-  std::string obstacle = fused_obstacle(gpu, shape);
-  if (obstacle.empty() && !standardized && !insisted) obstacle = "the data is not standardised";
-  if (obstacle.empty()) obstacle = range_obstacle(data);
-  if (obstacle.empty()) return {EngineKind::kFused, Precision::kMixed};
-  if (insisted) {
-    throw InputError(fmt::format(
-        "the fused engine (mixed precision) cannot train this: {}; --engine cublas --precision fp32 can", obstacle));
+
+  std::string notice;
+  if (options.engine != EngineKind::kCublas) {
+    std::string obstacle = fused_obstacle(gpu, shape);
+    if (obstacle.empty()) obstacle = against_fp16;
+    if (obstacle.empty()) return {EngineKind::kFused, Precision::kMixed};
+    if (options.engine == EngineKind::kFused) {
+      throw InputError(fmt::format("the fused engine cannot train this: {}; --engine cublas can", obstacle));
+    }
+    notice = "using cublas rather than the faster fused engine: " + obstacle;
   }
-  return {EngineKind::kCublas, Precision::kFp32, "using cublas rather than the faster fused engine: " + obstacle};
+  if (wants_mixed) return {EngineKind::kCublas, Precision::kMixed, notice};
+  return {.engine = EngineKind::kCublas,
+          .precision = Precision::kFp32,
+          .notice = notice,
+          .advice = faster_precisions(gpu, against_fp16.empty())};
 }
 
 }  // namespace

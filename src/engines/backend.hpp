@@ -25,6 +25,7 @@ struct EngineChoice {
   Precision precision = Precision::kFp32;  // Never kAuto.
   std::string notice = {};                 // Why `auto` passed over the fused engine; otherwise empty.
   FusedTuning tuning = {};
+  std::string advice = {};  // What another precision would gain, where `auto` stayed with fp32; otherwise empty.
 };
 
 // Throws InputError, naming an engine that would do, where the one asked for cannot train this model.

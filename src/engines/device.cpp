@@ -51,7 +51,7 @@ Request parse_request(const std::string& text) {
 bool runs_in(EngineKind engine, Precision precision) {
   switch (precision) {
     case Precision::kMixed:
-      return engine == EngineKind::kFused;
+      return engine == EngineKind::kFused || engine == EngineKind::kCublas;
     case Precision::kTf32:
       return engine == EngineKind::kCublas;
     case Precision::kFp32:  // The reference is at least that exact.
@@ -69,7 +69,7 @@ Request::Kind reconcile(Request::Kind kind, const ComputeOptions& options) {
   const Precision precision = options.precision;
   if (engine != EngineKind::kAuto && !runs_in(engine, precision)) {
     throw InputError(
-        fmt::format("--engine {} cannot run with --precision {}: fused is mixed, cublas is fp32 or tf32, "
+        fmt::format("--engine {} cannot run with --precision {}: fused is mixed, cublas is fp32, tf32 or mixed, "
                     "cpu is fp32 and reference is fp64",
                     name_of(engine), name_of(precision)));
   }

@@ -9,7 +9,8 @@ std::vector<Target> gpu_targets() {
   return {{"fused", {EngineKind::kFused, Precision::kMixed}},
           {"fused_graph", {EngineKind::kFused, Precision::kMixed, "", other}},
           {"cublas", {EngineKind::kCublas, Precision::kFp32}},
-          {"cublas_tf32", {EngineKind::kCublas, Precision::kTf32}}};
+          {"cublas_tf32", {EngineKind::kCublas, Precision::kTf32}},
+          {"cublas_mixed", {EngineKind::kCublas, Precision::kMixed}}};
 }
 
 void EngineTest::use(const Target& target, const Shape& shape) {

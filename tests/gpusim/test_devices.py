@@ -1,8 +1,13 @@
 """Which card is used, and what is said when none can be."""
 
+import os
 import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
+from conftest import PROGRAM
 
 CROWDED = "--sms 2 --free 100,3000,9000"
 COMPUTES_NOTHING = {"export", "report", "devices"}
@@ -48,6 +53,15 @@ def test_an_old_driver_is_an_error_and_never_the_cpu(sim, tiny):
     sim("--old-driver", *tiny, "--device", "cpu")
 
 
+def test_the_toolkits_stub_driver_is_an_error_before_the_data_is_read(tmp_path):
+    """This runs the real CUDA runtime, without the simulator."""
+    toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
+    (tmp_path / "libcuda.so.1").symlink_to(next(toolkit.glob("**/stubs/libcuda.so")))
+    env = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": str(tmp_path)}
+    result = subprocess.run([PROGRAM, "--data", "missing.csv"], cwd=tmp_path, env=env, text=True, capture_output=True)
+    assert result.returncode == 3 and f"{tmp_path}/libcuda.so.1 is the CUDA toolkit's stub" in result.stderr
+
+
 @pytest.mark.parametrize("engine", ["fused", "cublas"])
 def test_a_fault_in_mid_run_gives_one_message_and_leaves_the_checkpoint(sim, tiny, engine):
     sim("--sms 2", *tiny, "--engine", engine, "--out", "run")
@@ -80,3 +94,9 @@ def test_every_command_computes_on_the_device_that_it_is_given(sim, tiny):
         later = ["--epochs", 4] if name == "resume" else []
         assert "cpu" in sim(CROWDED, name, *flags, *later, "--device", "cpu").stderr.splitlines()[0], name
         assert contexts(sim) == [], name
+
+
+def test_the_first_line_says_what_another_precision_would_gain(sim, tiny):
+    three_layers = [*tiny, "--hidden", "16,16,16"]
+    assert "precision fp32 (--precision tf32 or mixed" in sim("--sms 2", *three_layers).stderr.splitlines()[0]
+    assert sim("--sms 2", *three_layers, "--precision", "fp32").stderr.splitlines()[0].endswith("precision fp32")

@@ -88,5 +88,5 @@ def test_a_model_from_the_gpu_predicts_the_same_without_one(sim, tiny):
 
 def test_verify_lists_every_engine(sim):
     table = sim("--sms 4", "verify").stdout
-    for engine in ("cpu     fp32", "fused   mixed", "cublas  fp32", "cublas  tf32"):
+    for engine in ("cpu     fp32", "fused   mixed", "cublas  fp32", "cublas  tf32", "cublas  mixed"):
         assert sum(engine in line and line.endswith(" ok") for line in table.splitlines()) == 2

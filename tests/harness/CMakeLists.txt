@@ -3,7 +3,7 @@ find_package(Boost REQUIRED COMPONENTS context)
 
 set_source_files_properties(${MLPTRAIN_KERNEL_SOURCES} PROPERTIES
   LANGUAGE CXX COMPILE_OPTIONS "-Wno-unknown-pragmas;-Wno-sign-compare")
-add_library(mlptrain_harness OBJECT libraries.cpp ptx.cpp runtime.cpp scheduler.cpp ${MLPTRAIN_KERNEL_SOURCES}
+add_library(mlptrain_harness OBJECT half.cpp libraries.cpp ptx.cpp runtime.cpp scheduler.cpp ${MLPTRAIN_KERNEL_SOURCES}
             ${MLPTRAIN_GPU_SOURCES} ${PROJECT_SOURCE_DIR}/src/engines/backend.cpp
             ${PROJECT_SOURCE_DIR}/src/engines/device.cpp ${PROJECT_SOURCE_DIR}/src/cuda/cards.cpp)
 target_include_directories(mlptrain_harness BEFORE PRIVATE include ${PROJECT_SOURCE_DIR}/kernels ..)
@@ -14,7 +14,7 @@ target_link_libraries(mlptrain_harness PUBLIC mlptrain_core mlptrain_cpu mlptrai
 # The harness's own inner loops. What they do to a kernel's memory goes through memcpy or operands that are checked.
 set_source_files_properties(ptx.cpp scheduler.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-sanitize=address;-fno-builtin-memcpy;-fno-builtin-memset")
-set_source_files_properties(libraries.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(half.cpp libraries.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
-mlptrain_test(harness SOURCES device_test.cpp residency_test.cpp targets.cpp
+mlptrain_test(harness SOURCES device_test.cpp mixed_test.cpp residency_test.cpp targets.cpp
               LIBRARIES mlptrain_engine_suite mlptrain_harness mlptrain_verify)

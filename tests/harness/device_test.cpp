@@ -26,6 +26,7 @@ class Devices : public OnMachine {
   }
 
   const Shape default_shape = {30, {128, 128}, 1};
+  const Shape wide_shape = {30, {1024, 1024}, 1};
 };
 
 TEST_F(Devices, WithoutADriverOrCardsAutoTakesTheCpuAndSaysWhy) {
@@ -167,7 +168,7 @@ TEST_F(Devices, NonsenseAndContradictionsAreInputErrors) {
   EXPECT_THROW(choose_device({.device = "cpu", .precision = Precision::kMixed}), InputError);
   EXPECT_THROW(choose_device({.device = "cuda", .engine = EngineKind::kReference}), InputError);
   EXPECT_THROW(choose_device({.engine = EngineKind::kFused, .precision = Precision::kFp32}), InputError);
-  EXPECT_THROW(choose_device({.engine = EngineKind::kCublas, .precision = Precision::kMixed}), InputError);
+  EXPECT_THROW(choose_device({.engine = EngineKind::kFused, .precision = Precision::kTf32}), InputError);
   EXPECT_EQ(choose_device({.engine = EngineKind::kCpu}).id(), "cpu");
 }
 
@@ -191,12 +192,43 @@ TEST_F(Devices, AutoTakesFusedWhereItFitsAndElseSaysWhyNot) {
   EXPECT_THROW(engine_for(default_shape, {.precision = Precision::kTf32}), InputError);
 }
 
+TEST_F(Devices, MixedGoesToCublasWhereFusedCannotTakeTheShapeOrTheCard) {
+  const ComputeOptions mixed = {.precision = Precision::kMixed};
+  const auto expect_cublas_mixed = [](const EngineChoice& choice, const char* reason) {
+    EXPECT_EQ(choice.engine, EngineKind::kCublas);
+    EXPECT_EQ(choice.precision, Precision::kMixed);
+    EXPECT_THAT(choice.notice, HasSubstr(reason));
+    EXPECT_EQ(choice.advice, "");
+  };
+  EXPECT_EQ(engine_for(default_shape, mixed).engine, EngineKind::kFused);
+  expect_cublas_mixed(engine_for(wide_shape, mixed), "1024");
+  expect_cublas_mixed(engine_for(default_shape, {.engine = EngineKind::kCublas, .precision = Precision::kMixed}), "");
+  machine.cards = {{.architecture = 75}};
+  expect_cublas_mixed(engine_for(default_shape, mixed), "sm_80");
+}
+
+TEST_F(Devices, WhereAutoStaysWithFp32ItNamesThePrecisionsThatWouldWork) {
+  EXPECT_EQ(engine_for(wide_shape).precision, Precision::kFp32);
+  EXPECT_THAT(engine_for(wide_shape).advice, HasSubstr("tf32 or mixed would"));
+  EXPECT_THAT(engine_for(default_shape, {.engine = EngineKind::kCublas}).advice, HasSubstr("tf32 or mixed would"));
+  EXPECT_THAT(engine_for(wide_shape, {}, false).advice, HasSubstr("tf32 would"));
+  EXPECT_EQ(engine_for(wide_shape, {.precision = Precision::kFp32}).advice, "");
+  EXPECT_EQ(engine_for(default_shape).advice, "");
+  machine.cards = {{.architecture = 75}};
+  EXPECT_THAT(engine_for(wide_shape).advice, testing::AllOf(HasSubstr("mixed would"), testing::Not(HasSubstr("tf32"))));
+  EXPECT_EQ(engine_for(wide_shape, {}, false).advice, "");
+}
+
 TEST_F(Devices, DataBeyondTheRangeOfFp16GoesToCublas) {
   Problem problem = small_problem();
   problem.data.x[5] = -1e5;
   const EngineChoice choice = choose_engine({}, choose_device({}), problem.shape, problem.data, true);
   EXPECT_EQ(choice.engine, EngineKind::kCublas);
   EXPECT_THAT(choice.notice, HasSubstr("16-bit"));
+  EXPECT_THAT(choice.advice, testing::Not(HasSubstr("mixed")));
+  const ComputeOptions mixed = {.engine = EngineKind::kCublas, .precision = Precision::kMixed};
+  EXPECT_THAT([&] { choose_engine(mixed, choose_device(mixed), problem.shape, problem.data, true); },
+              throws_saying<InputError>("16-bit", "fp32"));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // cuBLAS and NVML, and a find_symbol that hands them out in place of src/cuda/shared_library.cpp.
 #include <cublas_v2.h>
+#include <cuda_fp16.h>
 
 #include <map>
 #include <string>
@@ -15,17 +16,36 @@ struct cublasContext {
 
 namespace {
 
-// The operand as a dense matrix with `columns` to a row, rounded as the math mode asks.
-std::vector<float> dense(const float* from, int leading, bool rows_are_contiguous, int rows, int columns, bool tf32) {
-  std::vector<float> to(static_cast<std::size_t>(rows) * columns);
-  for (int r = 0; r < rows; ++r) {
-    for (int c = 0; c < columns; ++c) {
-      const auto bits = std::bit_cast<std::uint32_t>(from[rows_are_contiguous ? r * leading + c : c * leading + r]);
-      to[r * columns + c] = std::bit_cast<float>(tf32 && bits != ~0U ? (bits + 0x1000) & ~0x1fffU : bits);
-    }
-  }
-  return to;
+float element(const void* matrix, cudaDataType type, long long at) {
+  return type == CUDA_R_16F ? harness::widen_half(static_cast<const __half*>(matrix)[at].bits)
+                            : static_cast<const float*>(matrix)[at];
 }
+
+struct Operand {
+  const void* data;
+  cudaDataType type;
+  long long leading, batch_stride;
+  bool rows_are_contiguous;
+
+  // Tensor cores need this. cuBLAS would take other fp16 operands too, but slowly.
+  [[nodiscard]] bool is_aligned() const {
+    return type != CUDA_R_16F ||
+           (reinterpret_cast<std::uintptr_t>(data) % 16 == 0 && leading % 8 == 0 && batch_stride % 8 == 0);
+  }
+
+  // One matrix of the batch, dense with `columns` to a row, and rounded as the math mode asks.
+  [[nodiscard]] std::vector<float> dense(int batch, int rows, int columns, bool tf32) const {
+    std::vector<float> to(static_cast<std::size_t>(rows) * columns);
+    for (int r = 0; r < rows; ++r) {
+      for (int c = 0; c < columns; ++c) {
+        const long long at = batch * batch_stride + (rows_are_contiguous ? r * leading + c : c * leading + r);
+        const auto bits = std::bit_cast<std::uint32_t>(element(data, type, at));
+        to[r * columns + c] = std::bit_cast<float>(tf32 && bits != ~0U ? (bits + 0x1000) & ~0x1fffU : bits);
+      }
+    }
+    return to;
+  }
+};
 
 // Its operands have been through the sanitizer's checks in dense, and it is the bulk of the work.
 [[gnu::no_sanitize_address]] void add_scaled(float* __restrict sums, const float* __restrict terms, float scale,
@@ -76,22 +96,53 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
-                                         int n, int k, const float* alpha, const float* a, int lda, long long stride_a,
-                                         const float* b, int ldb, long long stride_b, const float* beta, float* c,
-                                         int ldc, long long stride_c, int batches) {
-  const auto work = [=, tf32 = handle->tf32, scale = *alpha, old = *beta] {
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                                          int n, int k, const void* alpha, const void* a, cudaDataType a_type, int lda,
+                                          long long stride_a, const void* b, cudaDataType b_type, int ldb,
+                                          long long stride_b, const void* beta, void* c, cudaDataType c_type, int ldc,
+                                          long long stride_c, int batches, cublasComputeType_t /*compute*/,
+                                          cublasGemmAlgo_t /*algorithm*/) {
+  const Operand left = {a, a_type, lda, stride_a, op_a == CUBLAS_OP_N};
+  const Operand right = {b, b_type, ldb, stride_b, op_b == CUBLAS_OP_N};
+  if (!left.is_aligned() || !right.is_aligned()) return CUBLAS_STATUS_EXECUTION_FAILED;
+  const auto work = [=, tf32 = handle->tf32, scale = *static_cast<const float*>(alpha),
+                     old = *static_cast<const float*>(beta)] {
+    std::vector<float> column(m);
     for (int batch = 0; batch < batches; ++batch) {
-      const std::vector<float> a_transposed = dense(a + batch * stride_a, lda, op_a == CUBLAS_OP_N, k, m, tf32);
-      const std::vector<float> b_transposed = dense(b + batch * stride_b, ldb, op_b == CUBLAS_OP_N, n, k, tf32);
+      const std::vector<float> a_transposed = left.dense(batch, k, m, tf32);
+      const std::vector<float> b_transposed = right.dense(batch, n, k, tf32);
       for (int j = 0; j < n; ++j) {
-        float* column = c + batch * stride_c + j * ldc;
-        for (int i = 0; i < m; ++i) column[i] = old == 0 ? 0 : old * column[i];
-        for (int l = 0; l < k; ++l) add_scaled(column, &a_transposed[l * m], scale * b_transposed[j * k + l], m);
+        const long long first = batch * stride_c + 1LL * j * ldc;
+        for (int i = 0; i < m; ++i) column[i] = old == 0 ? 0 : old * element(c, c_type, first + i);
+        for (int l = 0; l < k; ++l) add_scaled(column.data(), &a_transposed[l * m], scale * b_transposed[j * k + l], m);
+        for (int i = 0; i < m; ++i) {
+          if (c_type == CUDA_R_16F) {
+            static_cast<__half*>(c)[first + i] = {harness::round_to_half(column[i])};
+          } else {
+            static_cast<float*>(c)[first + i] = column[i];
+          }
+        }
       }
     }
   };
   return harness::submit(handle->stream, work) == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
+                            const void* alpha, const void* a, cudaDataType a_type, int lda, const void* b,
+                            cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+  return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, 0, b, b_type, ldb, 0, beta, c,
+                                    c_type, ldc, 0, 1, compute, algorithm);
+}
+
+cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                                         int n, int k, const float* alpha, const float* a, int lda, long long stride_a,
+                                         const float* b, int ldb, long long stride_b, const float* beta, float* c,
+                                         int ldc, long long stride_c, int batches) {
+  return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, CUDA_R_32F, lda, stride_a, b, CUDA_R_32F,
+                                    ldb, stride_b, beta, c, CUDA_R_32F, ldc, stride_c, batches, CUBLAS_COMPUTE_32F,
+                                    CUBLAS_GEMM_DEFAULT);
 }
 
 cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,
@@ -113,6 +164,8 @@ void* mlptrain::find_symbol(const char* /*library*/, const char* name) {
                                                        entry("cublasSetMathMode", cublasSetMathMode),
                                                        entry("cublasSgemm_v2", cublasSgemm_v2),
                                                        entry("cublasSgemmStridedBatched", cublasSgemmStridedBatched),
+                                                       entry("cublasGemmEx", cublasGemmEx),
+                                                       entry("cublasGemmStridedBatchedEx", cublasGemmStridedBatchedEx),
                                                        entry("nvmlInit_v2", nvml_init),
                                                        entry("nvmlDeviceGetHandleByPciBusId_v2", nvml_find),
                                                        entry("nvmlDeviceGetComputeRunningProcesses_v3", nvml_processes),

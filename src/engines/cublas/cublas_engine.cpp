@@ -11,8 +11,9 @@ namespace {
 
 constexpr int kRunSteps = 8;  // Launching a graph costs the host the same however many steps it holds.
 
-// Members take turns. The host replays each one's steps from three graphs, and so follows its place in the epoch; a
-// member that stops on the card ignores what was queued beyond that.
+// Members take turns. The host replays each member's steps from three graphs, so it has to track the member's place in
+// the epoch. A member that stops on the card ignores whatever was queued for it after that.
+template <class T>
 class CublasEngine final : public GpuEngine {
  public:
   CublasEngine(const GpuData& data, const Shape& shape, const std::vector<Member>& members, Precision precision)
@@ -90,13 +91,14 @@ class CublasEngine final : public GpuEngine {
   [[nodiscard]] std::size_t bias_slot(int layer, int unit) const override { return network_.bias_slot(layer, unit); }
 
   void state_was_set(int member, const Cursor& cursor) override {
+    network_.weights_were_set(member, table().parameters_of(member).weights, stream());
     replays_[member].next_step = cursor.epoch * plans()[member].recipe.steps_per_epoch + cursor.batch;
   }
 
   [[nodiscard]] bool members_overlap() const override { return false; }
 
   MemoryPlan memory_;
-  CublasNetwork network_;
+  CublasNetwork<T> network_;
   std::vector<Replay> replays_;
 };
 
@@ -104,7 +106,8 @@ class CublasEngine final : public GpuEngine {
 
 std::unique_ptr<Engine> make_cublas_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members,
                                            Precision precision) {
-  return std::make_unique<CublasEngine>(data, shape, members, precision);
+  if (precision == Precision::kMixed) return std::make_unique<CublasEngine<__half>>(data, shape, members, precision);
+  return std::make_unique<CublasEngine<float>>(data, shape, members, precision);
 }
 
 }  // namespace mlptrain

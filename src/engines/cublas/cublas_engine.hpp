@@ -4,7 +4,7 @@
 
 namespace mlptrain {
 
-// Trains any shape, in kFp32 or kTf32.
+// Trains any shape, in kFp32, kTf32 or kMixed.
 std::unique_ptr<Engine> make_cublas_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members,
                                            Precision precision);
 

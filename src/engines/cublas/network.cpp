@@ -23,10 +23,11 @@ int shares_of(int rows, int weights) {
 
 }  // namespace
 
-CublasNetwork::CublasNetwork(const Shape& shape, const std::vector<MemberPlan>& plans, MemoryPlan& memory)
+template <class T>
+CublasNetwork<T>::CublasNetwork(const Shape& shape, const std::vector<MemberPlan>& plans, MemoryPlan& memory)
     : layers_(shape.hidden.size() + 1) {
   constexpr int kValidationFloats = 1 << 21;  // Small batches need not make validation slow.
-  const int widest = round_up(std::ranges::max(shape.hidden), 4);
+  const int widest = round_up(std::ranges::max(shape.hidden), kAlignment);
   int batch_rows = 0;
   for (const MemberPlan& plan : plans) {
     if (plan.recipe.batch_rows > INT_MAX - kMostShares)
@@ -40,8 +41,8 @@ CublasNetwork::CublasNetwork(const Shape& shape, const std::vector<MemberPlan>& 
   for (const Layer& given : shape.layers()) {
     PaddedLayer& layer = layers_[depth++];
     const bool hidden = depth < layers_.size();
-    layer.width = round_up(given.inputs, 4);
-    layer.units = hidden ? round_up(given.outputs, 4) : given.outputs;
+    layer.width = round_up(given.inputs, kAlignment);
+    layer.units = hidden ? round_up(given.outputs, kAlignment) : given.outputs;
     const int weights = layer.units * layer.width;
     layer.weight_slot = static_cast<int>(slots_);
     layer.bias_slot = layer.weight_slot + weights;
@@ -54,48 +55,79 @@ CublasNetwork::CublasNetwork(const Shape& shape, const std::vector<MemberPlan>& 
   for (auto& buffer : dz_) memory.add(buffer, static_cast<std::size_t>(batch_rows) * widest);
   memory.add(errors_, static_cast<std::size_t>(scratch_rows_) * shape.outputs);
   memory.add(squared_errors_, layers::error_partials(scratch_rows_));
-  memory.add(ticket_, 1);
-  memory.add(workspace_, Blas::kWorkspaceBytes);
+  memory.add(step_, 1);
+  if (layers::kIsHalf<T>) memory.add(half_weights_, plans.size() * round_up<std::size_t>(slots_, kAlignment));
+  memory.add(workspace_, Blas<T>::kWorkspaceBytes);
   memory.reserve(std::size_t{64} << 20);  // For cuBLAS's handle and code, and the graphs.
 }
 
-void CublasNetwork::connect(const DataView& data, const MemberTable& members, cudaStream_t stream, bool tf32) {
+template <class T>
+void CublasNetwork<T>::connect(const DataView& data, const MemberTable& members, cudaStream_t stream, bool tf32) {
   data_ = data;
   members_ = members;
   stream_ = stream;
   blas_.emplace(stream, workspace_.get(), tf32);
 }
 
-std::size_t CublasNetwork::weight_slot(int layer, int unit, int input) const {
+template <class T>
+std::size_t CublasNetwork<T>::weight_slot(int layer, int unit, int input) const {
   return layers_[layer].weight_slot + unit * layers_[layer].width + input;
 }
 
-std::size_t CublasNetwork::bias_slot(int layer, int unit) const { return layers_[layer].bias_slot + unit; }
-
-layers::Books CublasNetwork::books(int member, int rows) const {
-  return {members_, member, ticket_.get(), squared_errors_.get(), layers::error_partials(rows)};
+template <class T>
+std::size_t CublasNetwork<T>::bias_slot(int layer, int unit) const {
+  return layers_[layer].bias_slot + unit;
 }
 
-layers::OutputLayer CublasNetwork::enqueue_forward(const layers::Batch& batch, const float* weights) const {
-  layers::launch_gather(data_, batch, layers_[0].in.get(), layers_[0].width, errors_.get(), ticket_.get(), stream_);
+template <class T>
+layers::MemberLoss CublasNetwork<T>::loss_of(int member, int rows) const {
+  return {members_, member, step_.get(), squared_errors_.get(), layers::error_partials(rows)};
+}
+
+template <class T>
+__half* CublasNetwork<T>::half_weights(int member) const {
+  return layers::kIsHalf<T> ? half_weights_.get() + member * round_up<std::size_t>(slots_, kAlignment) : nullptr;
+}
+
+template <class T>
+const T* CublasNetwork<T>::product_weights(int member) const {
+  if constexpr (layers::kIsHalf<T>) {
+    return half_weights(member);
+  } else {
+    return members_.parameters_of(member).weights;
+  }
+}
+
+template <class T>
+void CublasNetwork<T>::weights_were_set(int member, const float* weights, cudaStream_t stream) const {
+  if (layers::kIsHalf<T>) layers::launch_round_weights(weights, half_weights(member), slots_, stream);
+}
+
+template <class T>
+layers::OutputLayer<T> CublasNetwork<T>::enqueue_forward(const layers::Batch& batch, int member) const {
+  const float* weights = members_.parameters_of(member).weights;
+  layers::launch_gather(data_, batch, layers_[0].in.get(), layers_[0].width, errors_.get(), stream_);
   for (int i = 0; i + 1 < std::ssize(layers_); ++i) {
     const PaddedLayer& layer = layers_[i];
-    float* out = layers_[i + 1].in.get();
-    blas_->forward(layer.in.get(), weights + layer.weight_slot, out, batch.padded_rows, layer.width, layer.units);
-    layers::launch_activate(batch, i, out, weights + layer.bias_slot, layer.units, stream_);
+    T* out = layers_[i + 1].in.get();
+    blas_->forward(layer.in.get(), product_weights(member) + layer.weight_slot, out, batch.padded_rows, layer.width,
+                   layer.units);
+    layers::launch_activation(batch, i, out, weights + layer.bias_slot, layer.units, stream_);
   }
   const PaddedLayer& last = layers_.back();
-  const layers::OutputLayer output = {
+  const layers::OutputLayer<T> output = {
       last.in.get(), weights + last.weight_slot, weights + last.bias_slot, errors_.get(), last.width, last.units};
   layers::launch_errors(batch, output, squared_errors_.get(), stream_);
   return output;
 }
 
-void CublasNetwork::enqueue_step(int member, const MemberPlan& plan, int rows) const {
+template <class T>
+void CublasNetwork<T>::enqueue_step(int member, const MemberPlan& plan, int rows) const {
   const int padded_rows = round_up(rows, shares_of(rows));
-  const layers::Batch batch = {plan, members_.chunk_states + member, true, 0, rows, padded_rows};
-  const float* weights = members_.parameters_of(member).weights;
-  const layers::OutputLayer output = enqueue_forward(batch, weights);
+  const layers::Batch batch = {plan, members_.chunk_states + member, step_.get(), true, 0, rows, padded_rows};
+  const layers::OutputLayer<T> output = enqueue_forward(batch, member);
+  const layers::MemberLoss loss = loss_of(member, padded_rows);
+  if (layers::kIsHalf<T>) layers::launch_loss_scale(loss, stream_);
 
   layers::Tensors tensors{};
   const int top_partials = layers::column_partials(padded_rows, output.width * output.outputs);
@@ -106,7 +138,7 @@ void CublasNetwork::enqueue_step(int member, const MemberPlan& plan, int rows) c
                                      round_up(layer.units, 4)};
   };
   const auto gradient_of = [&](int i) {
-    return layers::HiddenGradient{dz_.at(i % 2).get(), layers_[i].bias_partials.get()};
+    return layers::HiddenGradient<T>{dz_.at(i % 2).get(), layers_[i].bias_partials.get()};
   };
 
   const int top = static_cast<int>(layers_.size()) - 2;
@@ -120,22 +152,25 @@ void CublasNetwork::enqueue_step(int member, const MemberPlan& plan, int rows) c
                            layer.units, shares);
     add_tensors(layer, shares, i == top ? top_partials : layers::column_partials(padded_rows, layer.units));
     if (i == 0) break;
-    blas_->backward(gradient_of(i).dz, weights + layer.weight_slot, gradient_of(i - 1).dz, padded_rows, layer.width,
-                    layer.units);
-    layers::launch_deactivate(batch, layer.in.get(), layer.width, gradient_of(i - 1), stream_);
+    blas_->backward(gradient_of(i).dz, product_weights(member) + layer.weight_slot, gradient_of(i - 1).dz, padded_rows,
+                    layer.width, layer.units);
+    layers::launch_activation_backward(batch, layer.in.get(), layer.width, gradient_of(i - 1), stream_);
   }
-  layers::launch_update(tensors, books(member, padded_rows), stream_);
+  layers::launch_update(tensors, loss, half_weights(member), stream_);
 }
 
-void CublasNetwork::enqueue_validation(int member, const MemberPlan& plan) const {
+template <class T>
+void CublasNetwork<T>::enqueue_validation(int member, const MemberPlan& plan) const {
   const int val_rows = plan.recipe.val_rows;
   for (int first = 0; first < val_rows;) {
     const int rows = std::min(scratch_rows_, val_rows - first);
-    enqueue_forward({plan, members_.chunk_states + member, false, first, rows, rows},
-                    members_.parameters_of(member).weights);
+    enqueue_forward({plan, members_.chunk_states + member, step_.get(), false, first, rows, rows}, member);
     first += rows;
   }
-  layers::launch_close_epoch(books(member, std::min(scratch_rows_, val_rows)), plan.recipe.patience > 0, stream_);
+  layers::launch_close_epoch(loss_of(member, std::min(scratch_rows_, val_rows)), plan.recipe.patience > 0, stream_);
 }
+
+template class CublasNetwork<float>;
+template class CublasNetwork<__half>;
 
 }  // namespace mlptrain

@@ -10,13 +10,18 @@
 
 namespace mlptrain {
 
-// The products and kernels of a step, and the scratch memory between them, which members use in turn.
+// The products and kernels of a step, and the scratch memory between them, which members use in turn. T is the
+// type in which the operands of the products are stored: float or __half.
+template <class T>
 class CublasNetwork {
  public:
   CublasNetwork(const Shape& shape, const std::vector<MemberPlan>& plans, MemoryPlan& memory);
 
   // Once `memory` has been allocated.
   void connect(const DataView& data, const MemberTable& members, cudaStream_t stream, bool tf32);
+
+  // To be called whenever a member's weights have been set from outside. It needs no connect.
+  void weights_were_set(int member, const float* weights, cudaStream_t stream) const;
 
   void enqueue_step(int member, const MemberPlan& plan, int rows) const;
   void enqueue_validation(int member, const MemberPlan& plan) const;
@@ -26,31 +31,36 @@ class CublasNetwork {
   [[nodiscard]] std::size_t bias_slot(int layer, int unit) const;
 
  private:
-  // Widths are padded to multiples of 4: tensor cores and 16-byte accesses need rows that are aligned.
+  static constexpr int kAlignment = layers::kAlignment<T>;
+
+  // Widths are padded to multiples of kAlignment.
   struct PaddedLayer {
     int width = 0, units = 0;
     int weight_slot = 0, bias_slot = 0;
-    DeviceBuffer<float> in;  // [rows, width]
+    DeviceBuffer<T> in;  // [rows, width]
     DeviceBuffer<float> weight_partials, bias_partials;
   };
 
   // Leaves the errors, and the partial sums of their squares.
-  layers::OutputLayer enqueue_forward(const layers::Batch& batch, const float* weights) const;
-  [[nodiscard]] layers::Books books(int member, int rows) const;
+  layers::OutputLayer<T> enqueue_forward(const layers::Batch& batch, int member) const;
+  [[nodiscard]] layers::MemberLoss loss_of(int member, int rows) const;
+  [[nodiscard]] __half* half_weights(int member) const;  // Null unless T is __half.
+  [[nodiscard]] const T* product_weights(int member) const;
 
   std::vector<PaddedLayer> layers_;
   std::size_t slots_ = 0;
   int scratch_rows_ = 0;
-  std::array<DeviceBuffer<float>, 2> dz_;
+  std::array<DeviceBuffer<T>, 2> dz_;
+  DeviceBuffer<__half> half_weights_;  // [member, slot]
   DeviceBuffer<float> errors_;
   DeviceBuffer<double> squared_errors_;
-  DeviceBuffer<layers::Ticket> ticket_;
+  DeviceBuffer<layers::StepConstants> step_;
   DeviceBuffer<std::byte> workspace_;
 
   DataView data_{};
   MemberTable members_{};
   cudaStream_t stream_ = nullptr;
-  std::optional<Blas> blas_;
+  std::optional<Blas<T>> blas_;
 };
 
 }  // namespace mlptrain
