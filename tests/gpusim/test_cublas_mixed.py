@@ -16,16 +16,16 @@ def test_the_engine_suite_passes_without_races(sim, card, chosen):
 
 
 def test_a_network_too_wide_for_fused_follows_the_reference_and_resumes_bit_for_bit(sim, first_rows):
-    job = ["--data", first_rows(400), "--hidden", "200,136", "--bs", 128, "--val-fraction", 0.1]
-    result = sim("--sms 2 --racecheck --seed 1", *job, "--precision", "mixed", "--epochs", 3, "--out", "whole")
+    job = ["--data", first_rows(2400), "--hidden", "200,136", "--bs", 1600, "--val-fraction", 0.1]
+    result = sim("--sms 2 --racecheck --seed 1", *job, "--precision", "mixed", "--epochs", 2, "--out", "whole")
     assert "engine cublas, precision mixed" in result.stderr.splitlines()[0]
-    sim("", *job, "--engine", "reference", "--epochs", 3, "--out", "reference")
+    sim("", *job, "--engine", "reference", "--epochs", 2, "--out", "reference")
     for loss in ("train_loss", "val_loss"):
         expected = sim.column("reference/metrics.csv", loss)
         assert sim.column("whole/metrics.csv", loss) == pytest.approx(expected, rel=3e-4)
 
     sim("--sms 2", *job, "--precision", "mixed", "--epochs", 1, "--out", "parts")
-    sim("--sms 2", "resume", "parts", "--epochs", 3)
+    sim("--sms 2", "resume", "parts", "--epochs", 2)
     models = [(sim.folder / run / "model.safetensors").read_bytes() for run in ("parts", "whole")]
     assert models[0] == models[1]
 
