@@ -9,8 +9,7 @@ int main() {
     x.insert(x.end(), {speed, load});
     y.push_back(2 + speed * load / 100);
   }
-  const mlptrain::FitOptions options = {.epochs = 100, .batch_size = 200, .dropout = 0};
-  mlptrain::Regressor::fit({x, 2}, {y, 1}, options).save("amps.safetensors");
+  mlptrain::Regressor::tune({x, 2}, {y, 1}, {.time_limit = 3}).save("amps.safetensors");
 
   const auto model = mlptrain::Regressor::load("amps.safetensors");
   const std::vector<double> query = {2000, 0.5};

@@ -1,4 +1,4 @@
-// The library: train a regressor on numbers in memory, predict with it, save it and load it.
+// The library: train or tune a regressor on data in memory, predict with it, save it and load it.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +8,9 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "mlptrain/error.hpp"
@@ -20,14 +23,46 @@ struct RowsView {
   std::size_t columns = 1;
 };
 
+// Numbers that lie `stride` elements apart.
+template <class Number>
+struct Strided {
+  Strided(const Number* first, std::size_t count, std::ptrdiff_t step = 1) : data(first), rows(count), stride(step) {}
+  Strided(const std::vector<Number>& values) : Strided(values.data(), values.size()) {}
+
+  const Number* data;
+  std::size_t rows;
+  std::ptrdiff_t stride;
+};
+
+// It borrows the values for the length of a call. A number that is not finite is missing. Text means what it would in a
+// CSV file: each of a few repeated words is a level, and an empty string is missing.
+struct ColumnView {
+  std::string name;  // Empty: x1, x2, ... or y1, ... by its position.
+  std::variant<Strided<double>, Strided<float>, std::span<const std::string>> values;
+};
+
+using TableView = std::vector<ColumnView>;  // The columns all have the same length.
+
+// The unnamed columns of a matrix of float or double. Strides count elements: (columns, 1) by rows, (1, rows) by
+// columns.
+template <class Number>
+TableView matrix_view(const Number* data, std::size_t rows, std::size_t columns, std::ptrdiff_t row_stride,
+                      std::ptrdiff_t column_stride) {
+  TableView table;
+  for (std::ptrdiff_t i = 0; std::cmp_less(i, columns); ++i) {
+    table.push_back({"", Strided(rows > 0 ? data + i * column_stride : data, rows, row_stride)});
+  }
+  return table;
+}
+
 struct EpochLosses {
   std::int64_t epoch;  // From 1.
   double train_loss;   // As in metrics.csv.
   double val_loss;     // NaN without validation rows.
 };
 
-// The defaults are those of `mlptrain train`, except that no test rows are held out. Messages name a field by its flag,
-// which is given here where it is spelled otherwise. New fields are only ever added at the end.
+// The defaults are those of `mlptrain train`, except that no test rows are held out. A field's flag is given where it
+// is spelled otherwise. New fields are only ever added at the end.
 struct FitOptions {
   std::vector<int> hidden = {128, 128};
   std::int64_t epochs = 10000;
@@ -54,6 +89,29 @@ struct FitOptions {
   std::function<void(const EpochLosses&)> on_epoch = {};
 };
 
+// The defaults are those of `mlptrain tune`, except that no test rows are held out. New fields are only added at the
+// end.
+struct TuneOptions {
+  double time_limit = 60;        // In seconds.
+  int trials = 0;                // Above 0: try so many candidates, however long that takes. The result then repeats.
+  std::vector<int> hidden = {};  // Empty: searched.
+  std::int64_t max_epochs = 2000;
+  int ensemble = 0;              // 0: what the time allows, up to 16; 8 with trials.
+  double val_fraction = 0.2;     // These rows rank the candidates. The final model learns from them too.
+  std::string split = "random";  // Or "tail", for rows in time order.
+  std::uint64_t seed = 0;
+
+  // As in FitOptions.
+  bool standardize = true;
+  std::string device = "auto", precision = "auto";
+  int threads = 0;
+  std::vector<std::string> feature_names = {}, target_names = {};
+
+  // Called often, on the caller's thread. If it returns false, tune ends with the best model so far, or throws Error
+  // where there is none yet. With trials, share_done is 0.
+  std::function<bool(const std::string& stage, double share_done)> on_progress = {};
+};
+
 struct InferenceOptions {
   std::string device = "cpu";
   int threads = 0;
@@ -65,6 +123,15 @@ class MLPTRAIN_API Regressor {
  public:
   // x is [rows, features] and y is [rows, targets], both in their own units.
   static Regressor fit(RowsView x, RowsView y, const FitOptions& options = {});
+  static Regressor fit_table(const TableView& x, const TableView& y, const FitOptions& options = {});
+
+  // Searches for the best settings, and gives an ensemble that was trained with them.
+  static Regressor tune(RowsView x, RowsView y, const TuneOptions& options = {});
+  static Regressor tune_table(const TableView& x, const TableView& y, const TuneOptions& options = {});
+
+  // The content of a model file.
+  static Regressor from_bytes(std::string_view bytes);
+  [[nodiscard]] std::string to_bytes() const;
 
   // From a model file or a run folder.
   static Regressor load(const std::filesystem::path& path);
@@ -79,12 +146,19 @@ class MLPTRAIN_API Regressor {
   // counts as missing, and is filled as in training.
   [[nodiscard]] std::vector<double> predict(RowsView x, const InferenceOptions& options = {}) const;
 
-  // A text column of a file that `mlptrain train` read has a 0/1 input for each of its levels, such as "load=heavy".
+  // The same from a column for each of feature_names(). They match by name, and other columns are ignored. If no column
+  // has a name, they match by position.
+  [[nodiscard]] std::vector<double> predict_table(const TableView& x, const InferenceOptions& options = {}) const;
+
+  // A text feature has a 0/1 input for each of its levels, such as "load=heavy".
+  [[nodiscard]] std::vector<std::string> feature_names() const;
   [[nodiscard]] std::vector<std::string> input_names() const;
   [[nodiscard]] std::vector<std::string> target_names() const;
 
-  // What fit ran on, such as "cuda:0"; empty for a model that was loaded.
+  // What training ran on (such as "cuda:0"), its losses, and its warnings. All are empty for a model that was loaded.
   [[nodiscard]] std::string trained_on() const;
+  [[nodiscard]] std::vector<EpochLosses> history() const;
+  [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
   struct State;

@@ -2,112 +2,146 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
-#include "data/training_set.hpp"
-#include "engines/backend.hpp"
+#include "api/tables.hpp"
+#include "fit/fit.hpp"
+#include "fit/tune.hpp"
 #include "mlptrain/mlptrain.hpp"
-#include "model/model.hpp"
-#include "train/options.hpp"
-#include "train/outcome.hpp"
-#include "train/trainer.hpp"
+#include "model/predict.hpp"
 
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kBlockValues = 1 << 22;  // Predictions are made a block of inputs at a time.
+constexpr std::size_t kBlockValues = 1 << 20;  // Predictions are made a block of inputs at a time.
 
-std::size_t count_rows(RowsView table, const char* name) {
-  if (table.columns == 0 || table.values.size() % table.columns != 0) {
-    throw InputError(
-        fmt::format("{} holds {} values, which are not whole rows of {}", name, table.values.size(), table.columns));
-  }
-  return table.values.size() / table.columns;
+// Whether `value` is the second of a field's two choices.
+bool is_second(const char* field, const std::string& value, const char* first, const char* second) {
+  if (value == first || value == second) return value == second;
+  throw InputError(fmt::format("{}: expected {} or {}, found \"{}\"", field, first, second, value));
 }
 
-std::vector<std::string> column_names(std::vector<std::string> given, std::size_t columns, const char* table) {
-  if (!given.empty() && given.size() != columns) {
-    throw InputError(fmt::format("{} has {} columns, but {} names were given for them", table, columns, given.size()));
-  }
-  while (given.size() < columns) given.push_back(table + std::to_string(given.size() + 1));
-  return given;
+template <class Options>
+TrainingData make_data(const TableView& x, const TableView& y, const Options& options, const SplitOptions& split) {
+  return {training_table(with_names(x, options.feature_names, "x"), with_names(y, options.target_names, "y")),
+          split,
+          {.device = options.device, .precision = parse_precision(options.precision), .threads = options.threads}};
 }
 
-TrainOptions train_options(const FitOptions& fit) {
-  TrainOptions options;
-  options.hidden = fit.hidden;
-  options.ensemble = fit.ensemble;
-  options.settings = {.seed = fit.seed,
-                      .epochs = fit.epochs,
-                      .batch_size = fit.batch_size,
-                      .learning_rate = fit.learning_rate,
-                      .dropout = fit.dropout,
-                      .weight_decay = fit.weight_decay,
-                      .patience = fit.patience};
-  options.data.split = {.test_fraction = 0, .standardize = fit.standardize};
-  options.compute = {.device = fit.device, .precision = parse_precision(fit.precision), .threads = fit.threads};
-  const Flags flags = train_flags(options);
-  Flag(find_flag(flags, "schedule")).assign({fit.schedule});
-  apply_dependent_defaults(options, flags);
-  if (fit.val_fraction != 0) options.data.split.val_fraction = fit.val_fraction;
-  check_options(options);
-  return options;
+EpochLosses losses_of(std::span<const EpochRecord> history, std::size_t index) {
+  return {static_cast<std::int64_t>(index + 1), history[index].train_loss, history[index].val_loss};
 }
 
-// Appends a raw row as the network sees it.
-void encode_row(const Schema& schema, const double* values, std::vector<float>& encoded) {
+// The schema for callers who give each level of a category as a 0/1 column of its own. Where one of a category's
+// values in a row of `x` is missing, this makes them all missing.
+Schema expand_levels(const Schema& schema, std::span<double> x) {
+  Schema expanded = {{}, schema.targets};
+  const std::size_t inputs = schema.inputs();
   for (const Column& column : schema.features) {
-    const std::span inputs(values, column.scaling.size());
-    const bool missing = !std::ranges::all_of(inputs, [](double value) { return std::isfinite(value); });
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const double fill = column.kind == ColumnKind::kCategory ? static_cast<double>(column.fill == i) : column.fill;
-      encoded.push_back(
-          static_cast<float>(((missing ? fill : inputs[i]) - column.scaling[i].offset) / column.scaling[i].scale));
+    for (std::size_t at = expanded.features.size(); !column.levels.empty() && at < x.size(); at += inputs) {
+      const std::span<double> levels = x.subspan(at, column.levels.size());
+      if (!all_finite(levels)) std::ranges::fill(levels, NAN);
     }
-    values += inputs.size();
+    if (column.levels.empty()) expanded.features.push_back(column);
+    for (std::size_t i = 0; i < column.levels.size(); ++i) {
+      const double fill = column.fill == static_cast<double>(i) ? 1 : 0;
+      expanded.features.push_back({column.name, ColumnKind::kNumber, {}, fill, 0, 1, {column.scaling[i]}});
+    }
   }
+  return expanded;
+}
+
+std::vector<double> predict_in_blocks(const Model& model, const Schema& schema, const TableView& x,
+                                      const InferenceOptions& options) {
+  const std::size_t rows = count_rows(x, "x"), block_rows = kBlockValues / model.shape.inputs;
+  const Device device = choose_device({.device = options.device, .threads = options.threads});
+  std::vector<double> predicted;
+  for (std::size_t first = 0; first < rows; first += block_rows) {
+    const std::vector<double> block =
+        predict(model, device, copy_rows(x, first, std::min(block_rows, rows - first)), schema);
+    predicted.insert(predicted.end(), block.begin(), block.end());
+  }
+  return predicted;
 }
 
 }  // namespace
 
 struct Regressor::State {
   Model model;
-  std::string trained_on;
+  std::string trained_on = {};
+  std::vector<EpochRecord> history = {};
+  std::vector<std::string> warnings = {};
 };
 
 Regressor::Regressor(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-Regressor Regressor::fit(RowsView x, RowsView y, const FitOptions& fit_options) {
-  if (const std::size_t rows = count_rows(x, "x"); rows != count_rows(y, "y") || rows == 0) {
-    throw InputError(
-        fmt::format("x has {} rows and y has {}; they need the same number, and not 0", rows, count_rows(y, "y")));
-  }
-  const TrainOptions options = train_options(fit_options);
-  const Device device = choose_device(options.compute);
-  const TrainingSet set = make_training_set(x.values, y.values, column_names(fit_options.feature_names, x.columns, "x"),
-                                            column_names(fit_options.target_names, y.columns, "y"), options.data.split);
-  const Shape shape = network_shape(set, options.hidden);
-  const EngineChoice choice = choose_engine(options.compute, device, shape, set.data, is_standardized(set.schema));
-  const std::unique_ptr<ResidentData> data = make_resident(device, set.data);
-  Trainer trainer(*data, choice, shape, make_members(options, set));
+Regressor Regressor::fit(RowsView x, RowsView y, const FitOptions& options) {
+  return fit_table(columns_of(x, "x"), columns_of(y, "y"), options);
+}
 
-  std::vector<EpochRecord> history;
-  trainer.run([&] {
-    require_not_diverged(trainer.tracks(), set.schema);
-    auto told = std::ssize(history);
-    if (fit_options.on_epoch) extend_history(history, trainer.tracks(), set.schema);
-    for (; told < std::ssize(history); ++told)
-      fit_options.on_epoch({told + 1, history[told].train_loss, history[told].val_loss});
-    return Next::kGoOn;
-  });
-  return Regressor(std::make_shared<State>(make_outcome(trainer, 0, options.ensemble, set, *data).model, device.id()));
+Regressor Regressor::fit_table(const TableView& x, const TableView& y, const FitOptions& options) {
+  const bool cosine = is_second("schedule", options.schedule, "constant", "cosine");
+  const ModelSpec spec = {options.hidden,
+                          {.seed = options.seed,
+                           .epochs = options.epochs,
+                           .batch_size = options.batch_size,
+                           .learning_rate = options.learning_rate,
+                           .dropout = options.dropout,
+                           .weight_decay = options.weight_decay,
+                           .schedule = cosine ? Schedule::kCosine : Schedule::kConstant,
+                           .warmup = cosine ? kWarmupForCosine : 0,
+                           .patience = options.patience},
+                          options.ensemble};
+  SplitOptions split = {0, options.val_fraction, SplitKind::kRandom, options.seed, options.standardize};
+  if (options.patience > 0 && split.val_fraction == 0) split.val_fraction = kValFractionForPatience;
+  check_spec(spec, split);
+  TrainingData data = make_data(x, y, options, split);
+  std::size_t reported = 0;
+  const auto progress = [&](const FitGroup& group) {
+    while (options.on_epoch && reported < group.history(0).size())
+      options.on_epoch(losses_of(group.history(0), reported++));
+  };
+  FitResult result = *mlptrain::fit(data, spec, {progress});
+  return Regressor(std::make_shared<State>(State{std::move(result.model), data.devices.front().info().id(),
+                                                 std::move(result.history), data.set.notes.warnings}));
+}
+
+Regressor Regressor::tune(RowsView x, RowsView y, const TuneOptions& options) {
+  return tune_table(columns_of(x, "x"), columns_of(y, "y"), options);
+}
+
+Regressor Regressor::tune_table(const TableView& x, const TableView& y, const TuneOptions& options) {
+  const auto unless_zero = [](int value) { return value != 0 ? std::optional(value) : std::nullopt; };
+  const TuneSpec spec = {options.time_limit, unless_zero(options.trials), options.seed,
+                         options.hidden,     options.max_epochs,          unless_zero(options.ensemble)};
+  const SplitKind kind = is_second("split", options.split, "random", "tail") ? SplitKind::kTail : SplitKind::kRandom;
+  const SplitOptions validation = {0, options.val_fraction, kind, options.seed};
+  check_spec(spec, validation);
+  TrainingData data = make_data(x, y, options, {0, 0, kind, options.seed, options.standardize});
+  std::vector<std::string> warnings = data.set.notes.warnings;
+  bool stopped = false;
+  const auto progress = [&](const std::string& stage, double share_done) {
+    stopped = stopped || (options.on_progress && !options.on_progress(stage, share_done));
+  };
+  std::optional<TuneResult> result =
+      mlptrain::tune(data, spec, validation,
+                     {.progress = progress,
+                      .warning = [&](const std::string& text) { warnings.push_back(text); },
+                      .should_stop = [&] { return stopped; }});
+  if (!result) throw Error("tune was stopped before any network was trained");
+  return Regressor(std::make_shared<State>(
+      State{std::move(result->fit.model), data.devices.front().info().id(), std::move(result->fit.history), warnings}));
+}
+
+Regressor Regressor::from_bytes(std::string_view bytes) {
+  return Regressor(std::make_shared<State>(State{decode_model(std::string(bytes), "the model")}));
 }
 
 Regressor Regressor::load(const std::filesystem::path& path) {
-  return Regressor(std::make_shared<State>(load_model(path), ""));
+  return Regressor(std::make_shared<State>(State{load_model(path)}));
 }
 
+std::string Regressor::to_bytes() const { return encode_model(state_->model); }
 void Regressor::save(const std::filesystem::path& file) const { save_model(state_->model, file); }
 
 std::vector<double> Regressor::predict(RowsView x, const InferenceOptions& options) const {
@@ -115,28 +149,36 @@ std::vector<double> Regressor::predict(RowsView x, const InferenceOptions& optio
   if (std::cmp_not_equal(x.columns, model.shape.inputs)) {
     throw InputError(fmt::format("x has {} columns, and the model takes {}", x.columns, model.shape.inputs));
   }
-  const std::size_t total = count_rows(x, "x"), block_rows = kBlockValues / x.columns;
-  const Device device = choose_device({.device = options.device, .threads = options.threads});
-  std::vector<double> predicted;
-  for (std::size_t first = 0; first < total; first += block_rows) {
-    std::vector<RowIndex> rows(std::min(block_rows, total - first));
-    std::iota(rows.begin(), rows.end(), 0);
-    Dataset block{std::ssize(rows), model.shape.inputs, model.shape.outputs, {}, {}};
-    for (const RowIndex row : rows) encode_row(model.schema, &x.values[(first + row) * x.columns], block.x);
-    const std::vector<double> outputs = mlptrain::predict(model, *make_resident(device, block), rows);
-    predicted.insert(predicted.end(), outputs.begin(), outputs.end());
+  const TableView columns = columns_of(x, "x");
+  if (std::ranges::count(model.schema.features, ColumnKind::kCategory, &Column::kind) == 0)
+    return predict_table(columns, options);
+  std::vector<double> values(x.values.begin(), x.values.end());
+  const Schema expanded = expand_levels(model.schema, values);
+  return predict_in_blocks(model, expanded, with_names(columns_of({values, x.columns}, "x"), input_names(), "x"),
+                           options);
+}
+
+std::vector<double> Regressor::predict_table(const TableView& x, const InferenceOptions& options) const {
+  const std::vector<std::string> names = feature_names();
+  const bool unnamed = std::ranges::all_of(x, &std::string::empty, &ColumnView::name);
+  if (unnamed && x.size() != names.size()) {
+    throw InputError(fmt::format("x has {} columns, and the model takes {}", x.size(), names.size()));
   }
-  return predicted;
+  return predict_in_blocks(state_->model, state_->model.schema,
+                           unnamed ? with_names(x, names, "x") : select_columns(with_names(x, {}, "x"), names),
+                           options);
 }
 
+std::vector<std::string> Regressor::feature_names() const { return names_of(state_->model.schema.features); }
 std::vector<std::string> Regressor::input_names() const { return state_->model.schema.input_names(); }
-
-std::vector<std::string> Regressor::target_names() const {
-  std::vector<std::string> names;
-  for (const Column& target : state_->model.schema.targets) names.push_back(target.name);
-  return names;
-}
-
+std::vector<std::string> Regressor::target_names() const { return names_of(state_->model.schema.targets); }
 std::string Regressor::trained_on() const { return state_->trained_on; }
+std::vector<std::string> Regressor::warnings() const { return state_->warnings; }
+
+std::vector<EpochLosses> Regressor::history() const {
+  std::vector<EpochLosses> losses(state_->history.size());
+  for (std::size_t i = 0; i < losses.size(); ++i) losses[i] = losses_of(state_->history, i);
+  return losses;
+}
 
 }  // namespace mlptrain

@@ -20,23 +20,21 @@ macro(mlptrain_command name)
 endmacro()
 
 # Training
-mlptrain_command(train mlptrain_train)
-mlptrain_command(resume mlptrain_train)
+mlptrain_command(train mlptrain_run)
+mlptrain_command(resume mlptrain_run)
 
 # Finding the best model
-target_sources(mlptrain_cli PRIVATE search_console.cpp)
-mlptrain_command(tune mlptrain_search)
-mlptrain_command(sweep mlptrain_search)
-mlptrain_command(curve mlptrain_search)
+mlptrain_command(tune mlptrain_run)
+mlptrain_command(sweep mlptrain_run)
+mlptrain_command(curve mlptrain_run)
 
 # Using a model
-target_sources(mlptrain_cli PRIVATE model_use.cpp)
-mlptrain_command(predict mlptrain_csv mlptrain_model mlptrain_engines)
-mlptrain_command(eval mlptrain_csv mlptrain_model mlptrain_engines)
+mlptrain_command(predict mlptrain_csv mlptrain_predict)
+mlptrain_command(eval mlptrain_predict mlptrain_run)
 
 # Reports and exports
 mlptrain_command(export mlptrain_export)
-mlptrain_command(report mlptrain_report mlptrain_search)
+mlptrain_command(report mlptrain_report mlptrain_run)
 
 # This machine
 mlptrain_command(devices mlptrain_engines)

@@ -5,10 +5,11 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/model_use.hpp"
+#include "csv/batch_reader.hpp"
 #include "mlptrain/error.hpp"
-#include "model/evaluation_json.hpp"
-#include "model/scores.hpp"
+#include "model/predict.hpp"
+#include "options/shared_flags.hpp"
+#include "run/results.hpp"
 
 namespace mlptrain::cli {
 namespace {
@@ -39,8 +40,7 @@ void run_eval(const EvalOptions& options) {
   const Model model = load_model(options.model);
   BatchReader reader(options.data, options.read, model.schema, Targets::kRequired, device.threads);
   Scorer scorer(model.shape.outputs);
-  predict_batches(model, device, reader,
-                  [&](const Batch& batch, std::span<const double> predicted) { scorer.add(batch.actual, predicted); });
+  for (Batch batch; reader.next(batch);) scorer.add(batch.actual, predict(model, device, batch.data));
   print_notes(reader.notes());
   if (scorer.rows() == 0) throw InputError(fmt::format("{} has no row with a target to score", options.data));
   if (options.json) {

@@ -13,6 +13,7 @@
 #include "cli/console.hpp"
 #include "cli/help.hpp"
 #include "cli/signals.hpp"
+#include "core/setting.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain::cli {
@@ -78,6 +79,7 @@ int fail(int exit_code, std::string_view message) {
 
 int run_program(int argc, char** argv) {
   try {
+    setting_speller = spell_as_flag;
     fill_closed_streams();
     install_signal_handlers();
     dispatch({argv + std::min(argc, 1), argv + argc});

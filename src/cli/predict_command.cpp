@@ -7,10 +7,12 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/model_use.hpp"
 #include "cli/signals.hpp"
 #include "core/atomic_file.hpp"
 #include "core/text.hpp"
+#include "csv/batch_reader.hpp"
+#include "model/predict.hpp"
+#include "options/shared_flags.hpp"
 
 namespace mlptrain::cli {
 namespace {
@@ -61,7 +63,7 @@ void run_predict(const PredictOptions& options) {
   const Model model = load_model(options.model);
   BatchReader reader(options.data, options.read, model.schema, Targets::kIgnored, device.threads);
 
-  // Putting off a signal lets the unfinished file be removed. A pipe may never deliver the batch that it waits for.
+  // Deferring signals lets the unfinished file be removed. They are not deferred for a pipe, which may block for ever.
   std::optional<DeferredSignals> deferred;
   std::optional<AtomicFile> file;
   if (!options.out.empty() && options.out != "-") {
@@ -74,13 +76,14 @@ void run_predict(const PredictOptions& options) {
     text.clear();
   };
   const std::size_t targets = model.schema.targets.size();
-  predict_batches(model, device, reader, [&](const Batch&, std::span<const double> predicted) {
+  for (Batch batch; reader.next(batch);) {
+    const std::vector<double> predicted = predict(model, device, batch.data);
     if (stop_requested()) throw Interrupted(fmt::format("interrupted; {} was not written", options.out));
     for (std::size_t i = 0; i < predicted.size(); ++i) {
       fmt::format_to(std::back_inserter(text), "{}{}", predicted[i], (i + 1) % targets == 0 ? '\n' : ',');
     }
     write();
-  });
+  }
   write();
   file ? file->commit() : flush_output();
   print_notes(reader.notes());

@@ -5,8 +5,8 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "report/extras.hpp"
-#include "search/leaderboard.hpp"
-#include "search/sweep_folder.hpp"
+#include "run/sweep.hpp"
+#include "run/sweep_folder.hpp"
 
 namespace mlptrain::cli {
 namespace {

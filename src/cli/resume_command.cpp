@@ -7,7 +7,6 @@
 #include "cli/run_console.hpp"
 #include "mlptrain/error.hpp"
 #include "options/shared_flags.hpp"
-#include "train/run.hpp"
 
 namespace mlptrain::cli {
 namespace {

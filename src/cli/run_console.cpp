@@ -5,18 +5,30 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/console.hpp"
 #include "options/config.hpp"
 
 namespace mlptrain::cli {
 namespace {
 
 constexpr double kSecondsBetweenRedraws = 0.1;
-constexpr double kSecondsBetweenLines = 1;
+constexpr double kSecondsBetweenLines = 1, kSecondsBetweenStageLines = 30;
 
 // With the share of the unfinished one.
-double epochs_done(const Track& member) {
+double epochs_done(const MemberRecord& member) {
   return static_cast<double>(member.cursor.step) / member.recipe.steps_per_epoch;
+}
+
+// "0.42 s", "3 min 20 s", "2 h 05 min"
+std::string duration_text(double seconds) {
+  if (seconds < 10) return fmt::format("{:.2f} s", seconds);
+  const std::int64_t whole = std::llround(std::min(seconds, 1e15));
+  if (whole < 60) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+std::size_t characters_in(const std::string& text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
 std::string rate_text(double rows_per_second) {
@@ -35,15 +47,15 @@ std::string losses_text(std::span<const EpochRecord> history) {
 std::string r2_text(double r2) { return std::isnan(r2) ? "undefined" : fmt::format("{:.6g}", r2); }
 
 std::string training_line(const FinishedRun& run) {
-  const Outcome& outcome = run.outcome;
-  const std::size_t members = outcome.model.members.size();
-  const std::size_t epochs = outcome.history.size();
+  const FitResult& result = run.result;
+  const std::size_t members = result.model.members.size();
+  const std::size_t epochs = result.history.size();
   std::string line =
       fmt::format("{:12}{}{}, {} epoch{} in {}", "trained", members > 1 ? fmt::format("{} x ", members) : "",
-                  outcome.model.shape.describe(), epochs, epochs == 1 ? "" : "s",
-                  duration_text(run.seconds.train + run.seconds.validation));
-  if (outcome.stopped_early) line += ", stopped early";
-  if (outcome.best_epochs.size() == 1) line += fmt::format(", kept epoch {}", outcome.best_epochs.front());
+                  result.model.shape.describe(), epochs, epochs == 1 ? "" : "s",
+                  duration_text(result.seconds.train + result.seconds.validation));
+  if (result.stopped_early) line += ", stopped early";
+  if (result.best_epochs.size() == 1) line += fmt::format(", kept epoch {}", result.best_epochs.front());
   return line + '\n';
 }
 
@@ -55,21 +67,22 @@ void add_console_flags(Flags& flags, ConsoleOptions& options) {
              switch_flag("quiet", "Show no progress", options.quiet).unrecorded()});
 }
 
-void add_folder_flags(Flags& flags, std::string& out, bool& force, const std::string& default_out) {
-  add_flags(flags, "Output",
-            {flag("out", "DIR", "The folder to write", out, path_value())
-                 .default_is(default_out + ", numbered if taken")
-                 .unrecorded(),
-             switch_flag("force", "Write into a folder that is not empty, replacing an earlier run's files", force)
-                 .unrecorded()});
-}
-
-std::string duration_text(double seconds) {
-  if (seconds < 10) return fmt::format("{:.2f} s", seconds);
-  const std::int64_t whole = std::llround(std::min(seconds, 1e15));
-  if (whole < 60) return fmt::format("{} s", whole);
-  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
-  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+std::string table_text(const report::Table& table) {
+  std::vector<std::vector<std::string>> lines = {table.header};
+  for (const report::Table::Row& row : table.rows) lines.push_back(row.cells);
+  std::vector<std::size_t> widths(table.header.size());
+  for (const auto& cells : lines) {
+    for (std::size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], characters_in(cells[i]));
+  }
+  std::string text;
+  for (const auto& cells : lines) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      text += i < table.text_columns ? fmt::format("{:<{}}  ", cells[i], widths[i])
+                                     : fmt::format("{:>{}}  ", cells[i], widths[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1).push_back('\n');
+  }
+  return text;
 }
 
 std::string score_line(std::string_view label, const Score& score) {
@@ -77,13 +90,13 @@ std::string score_line(std::string_view label, const Score& score) {
                      score.mae, score.mse);
 }
 
-std::string run_summary(const FinishedRun& run, const std::filesystem::path& folder) {
-  const Outcome& outcome = run.outcome;
-  const std::vector<Column>& targets = outcome.model.schema.targets;
+std::string run_summary(const FinishedRun& run) {
+  const FitResult& result = run.result;
+  const std::vector<Column>& targets = result.model.schema.targets;
   std::string text = training_line(run);
-  if (outcome.val) text += score_line("validation", outcome.val->scores.overall);
-  if (outcome.test) {
-    const Scores& test = outcome.test->scores;
+  if (result.val) text += score_line("validation", result.val->scores.overall);
+  if (result.test) {
+    const Scores& test = result.test->scores;
     text += score_line("test", test.overall);
     for (std::size_t i = 0; targets.size() > 1 && i < targets.size(); ++i) {
       text += score_line(fmt::format("  {} ", targets[i].name), test.per_target[i]);
@@ -95,48 +108,63 @@ std::string run_summary(const FinishedRun& run, const std::filesystem::path& fol
   } else {
     text += fmt::format("{:12}no rows were held out\n", "test");
   }
-  return text + fmt::format("{:12}{}\n", "saved in", folder.string());
+  return text + fmt::format("{:12}{}\n", "saved in", run.folder.string());
 }
 
-void RunConsole::starting(const Device& device, const EngineChoice& choice, const TrainingSet& set) {
+void RunConsole::starting(const TrainingData& data, const EngineChoice& choice) {
   deferred_.emplace();
-  announce(device, choice);
-  print_notes(set.notes);
+  announce(data.devices.front().info(), choice);
+  for (std::size_t i = 1; i < data.devices.size(); ++i) announce(data.devices[i].info());
+  print_notes(data.set.notes);
 }
 
-void RunConsole::notice(const std::string& text) { print_notice(text); }
+void RunConsole::milestone(const std::string& text) {
+  if (options_.quiet) return;
+  print_notice(text);
+  since_line_.lap();
+}
 
-void RunConsole::warning(const std::string& text) { print_warning(text); }
+void RunConsole::progress(const std::string& stage, double share_done) {
+  if (!first_done_) {
+    first_done_ = share_done;
+    since_start_.lap();
+  }
+  const bool live = has_status_line();
+  if (options_.quiet || since_line_.seconds() < (live ? kSecondsBetweenRedraws : kSecondsBetweenStageLines)) return;
+  since_line_.lap();
+  std::string line = stage;
+  if (const double gained = share_done - *first_done_; gained > 0 && share_done < 1) {
+    line += fmt::format("  {:.0f}%  {} left", 100 * share_done,
+                        duration_text(since_start_.seconds() * (1 - share_done) / gained));
+  }
+  (live ? show_status : print_notice)(line);
+}
 
-void RunConsole::progress(std::span<const Track> members, std::span<const EpochRecord> history) {
-  const Track& leader = *std::ranges::max_element(members, {}, epochs_done);
+void RunConsole::epochs(std::span<const MemberRecord> members, std::span<const EpochRecord> history) {
+  const MemberRecord& leader = *std::ranges::max_element(members, {}, epochs_done);
   const double done = epochs_done(leader);
   const auto total = static_cast<double>(leader.recipe.epochs);
   const auto tenths = static_cast<int>(10 * done / total);
-  if (!first_epochs_) {
-    first_epochs_ = done;
+  if (!first_done_) {
+    first_done_ = done;
     tenths_shown_ = tenths;
     since_start_.lap();
     return;
   }
   if (options_.quiet || ended_) return;
-  ended_ = std::ranges::none_of(members, &Track::running);
+  ended_ = std::ranges::none_of(members, &MemberRecord::running);
   const bool live = has_status_line() && !ended_;
   const bool due = live ? since_line_.seconds() >= kSecondsBetweenRedraws
                         : tenths > tenths_shown_ && since_line_.seconds() >= kSecondsBetweenLines;
-  if (leader.cursor.status == Status::kDiverged || (!due && !ended_)) return;
+  if (leader.diverged() || (!due && !ended_)) return;
   since_line_.lap();
   tenths_shown_ = tenths;
 
-  const double epochs_per_second = (done - *first_epochs_) / since_start_.seconds();
+  const double epochs_per_second = (done - *first_done_) / since_start_.seconds();
   std::string line = fmt::format("epoch {}/{}{}  {}", history.size(), leader.recipe.epochs, losses_text(history),
                                  rate_text(epochs_per_second * leader.recipe.epoch_rows));
   if (!ended_) line += fmt::format("  {} left", duration_text((total - done) / epochs_per_second));
-  if (live) {
-    show_status(line);
-  } else {
-    print_notice(line);
-  }
+  (live ? show_status : print_notice)(line);
 }
 
 void RunConsole::conclude(const RunResult& result) const {
@@ -144,7 +172,7 @@ void RunConsole::conclude(const RunResult& result) const {
     throw Interrupted(fmt::format("interrupted after epoch {}; `mlptrain resume {}` goes on from there", result.epochs,
                                   shell_quoted(result.folder.string())));
   }
-  print_result(options_.json ? result.finished->summary : run_summary(*result.finished, result.folder));
+  print_result(options_.json ? result.finished->summary : run_summary(*result.finished));
 }
 
 }  // namespace mlptrain::cli

@@ -1,31 +1,26 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/search_console.hpp"
-#include "search/sweep.hpp"
-#include "search/sweep_page.hpp"
+#include "cli/run_console.hpp"
+#include "run/sweep.hpp"
 
 namespace mlptrain::cli {
 namespace {
 
 constexpr std::size_t kShownTrials = 12;
 
-struct SweepArguments {
-  SweepRequest request;
-  ConsoleOptions console;
-};
+using SweepArguments = RunArguments<SweepOptions>;
 
 Flags make_flags(SweepArguments& arguments) {
-  SweepRequest& request = arguments.request;
-  Flags flags = sweep_flags(request.options);
-  add_flags(flags, "Output",
-            {flag("out", "DIR", "The folder to write; the same sweep goes on in it", request.out, path_value())
-                 .default_is("runs/sweep-ID, where ID stands for the data and the settings")
-                 .unrecorded(),
-             switch_flag("force", "Write into a folder that holds something else, replacing another sweep's files",
-                         request.force)
-                 .unrecorded()});
+  Flags flags = sweep_flags(arguments.options);
+  add_flags(
+      flags, "Output",
+      {flag("out", "DIR", "The folder to write; the same sweep goes on in it", arguments.destination.out, path_value())
+           .default_is("runs/sweep-ID, where ID stands for the data and the settings")
+           .unrecorded(),
+       switch_flag("force", "Write into a folder that holds something else, replacing another sweep's files",
+                   arguments.destination.force)
+           .unrecorded()});
   add_console_flags(flags, arguments.console);
   return flags;
 }
@@ -37,7 +32,7 @@ std::string sweep_summary(const SweepState& sweep) {
     if (sweep.count(status) > 0) text += fmt::format(", {} {}", sweep.count(status), name_of(status));
   }
   text += '\n';
-  if (const Standing* best = sweep.best()) {
+  if (const RankedTrial* best = sweep.best()) {
     text += fmt::format("{:12}{}, copied to {}\n", sweep.count(TrialStatus::kPending) > 0 ? "best so far" : "best",
                         best->trial.run, (sweep.folder / kBestFolder).string());
   }
@@ -46,9 +41,9 @@ std::string sweep_summary(const SweepState& sweep) {
 }
 
 void sweep(SweepArguments& arguments, const Flags& flags) {
-  settle_sweep_options(arguments.request.options, flags);
-  SearchConsole console(arguments.console);
-  const auto [state, stopped] = run_sweep(arguments.request, console);
+  resolve_sweep_options(arguments.options, flags);
+  RunConsole console(arguments.console);
+  const auto [state, stopped] = run_sweep(arguments.options, arguments.destination, console);
   if (stopped) {
     throw Interrupted(
         fmt::format("interrupted with {} of the {} trials in {} left; the same command goes on from there",

@@ -1,29 +1,19 @@
 #include "cli/command.hpp"
 #include "cli/run_console.hpp"
-#include "train/run.hpp"
 
 namespace mlptrain::cli {
 namespace {
 
-struct TrainArguments {
-  NewRun run;
-  ConsoleOptions console;
-};
+using TrainArguments = RunArguments<TrainOptions>;
 
 Flags make_flags(TrainArguments& arguments) {
-  NewRun& run = arguments.run;
-  Flags flags = train_flags(run.options);
-  add_folder_flags(flags, run.out, run.force, "runs/e_EPOCHS-bs_BS-lr_RATE");
-  add_console_flags(flags, arguments.console);
-  return flags;
+  return arguments.with_output_flags(train_flags(arguments.options), "runs/e_EPOCHS-bs_BS-lr_RATE");
 }
 
 void train(TrainArguments& arguments, const Flags& flags) {
-  NewRun& run = arguments.run;
-  apply_dependent_defaults(run.options, flags);
-  if (!run.options.init.empty()) run.initial = adopt_initial_model(run.options, flags);
+  apply_dependent_defaults(arguments.options, flags);
   RunConsole console(arguments.console);
-  console.conclude(start_run(run, console));
+  console.conclude(start_run(arguments.options, flags, arguments.destination, console));
 }
 
 }  // namespace

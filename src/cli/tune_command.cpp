@@ -1,34 +1,23 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/search_console.hpp"
-#include "search/tune.hpp"
+#include "cli/run_console.hpp"
 
 namespace mlptrain::cli {
 namespace {
 
-struct TuneArguments {
-  TuneRequest request;
-  ConsoleOptions console;
-};
+using TuneArguments = RunArguments<TuneRunOptions>;
 
 Flags make_flags(TuneArguments& arguments) {
-  Flags flags = tune_flags(arguments.request.options);
-  add_folder_flags(flags, arguments.request.out, arguments.request.force, "runs/tune");
-  add_console_flags(flags, arguments.console);
-  return flags;
+  return arguments.with_output_flags(tune_flags(arguments.options), "runs/tune");
 }
 
-void tune(TuneArguments& arguments, const Flags& flags) {
-  settle_tune_options(arguments.request.options, flags);
-  SearchConsole console(arguments.console);
-  const TuneResult result = run_tune(arguments.request, console);
-  if (!result.run) throw Interrupted("interrupted before any network was trained; nothing was written");
-  print_result(arguments.console.json ? result.run->summary
-                                      : result.choice + '\n' + run_summary(*result.run, result.folder));
-  if (result.stopped)
-    throw Interrupted(fmt::format("interrupted; {} holds the best model so far", result.folder.string()));
+void tune(const TuneArguments& arguments, const Flags& flags) {
+  RunConsole console(arguments.console);
+  const std::optional<TunedRun> run = run_tune(arguments.options, flags, arguments.destination, console);
+  if (!run) throw Interrupted("interrupted before any network was trained; nothing was written");
+  print_result(arguments.console.json ? run->summary : run->choice + '\n' + run_summary(*run));
+  if (run->stopped) throw Interrupted(fmt::format("interrupted; {} holds the best model so far", run->folder.string()));
 }
 
 }  // namespace

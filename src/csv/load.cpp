@@ -10,7 +10,6 @@
 #include "csv/table_reader.hpp"
 #include "data/column_choice.hpp"
 #include "data/schema_fit.hpp"
-#include "data/split.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -52,7 +51,6 @@ TrainingTable read_model_columns(const std::string& path, const ReadOptions& opt
 }
 
 TrainingSet load_training_set(const DataOptions& options, const Schema* fixed, int threads) {
-  check_split_options(options.split);
   if (options.path == "-" && options.test_path == "-") {
     throw InputError("--data and --test-data cannot both be standard input");
   }

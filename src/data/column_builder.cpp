@@ -91,7 +91,7 @@ double ColumnBuilder::read_word(std::string_view text, TableColumn& column) {
 
 TableColumn text_column(std::string name, std::span<const std::string> cells) {
   const CellClassifier classifier({});
-  ColumnBuilder builder(classifier, {.decimal_mark = '.'});
+  ColumnBuilder builder(classifier, {.decimal_mark = '.', .keep_all_words = true});
   TableColumn column;
   column.name = std::move(name);
   std::int64_t row = 0;

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "data/advice.hpp"
-#include "data/column_builder.hpp"
 #include "data/encoder.hpp"
 #include "data/memory.hpp"
 #include "data/schema_fit.hpp"
@@ -121,7 +120,6 @@ class Builder {
 }  // namespace
 
 TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& options) {
-  check_split_options(options.split);
   SplitOptions split = options.split;
   if (options.test_table) split.test_fraction = 0;
   source.columns.standardize = split.standardize;
@@ -130,27 +128,6 @@ TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& op
   std::optional<TrainingTable> test;
   if (options.test_table) test = options.test_table(schema);
   return std::move(builder).finish(test, options.strict);
-}
-
-TrainingSet make_training_set(std::span<const double> x, std::span<const double> y,
-                              const std::vector<std::string>& feature_names,
-                              const std::vector<std::string>& target_names, const SplitOptions& options) {
-  check_split_options(options);
-  if (feature_names.empty() || target_names.empty()) throw InputError("the data needs a feature and a target");
-  const std::size_t rows = x.size() / feature_names.size();
-  if (rows == 0 || rows > std::numeric_limits<RowIndex>::max() || x.size() != rows * feature_names.size() ||
-      y.size() != rows * target_names.size()) {
-    throw InputError(
-        fmt::format("{} feature values and {} target values do not make the same rows of {} and {} columns", x.size(),
-                    y.size(), feature_names.size(), target_names.size()));
-  }
-  TrainingTable source = {{"the data", 0, static_cast<std::int64_t>(rows), {}}, {target_names.size(), true}};
-  for (const auto& [values, names] : {std::pair(x, &feature_names), std::pair(y, &target_names)}) {
-    for (std::size_t i = 0; i < names->size(); ++i) {
-      source.table.columns.push_back(number_column((*names)[i], &values[i], rows, std::ssize(*names)));
-    }
-  }
-  return make_training_set(std::move(source), {options});
 }
 
 }  // namespace mlptrain

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -54,10 +53,5 @@ struct TrainingSetOptions {
 
 // Types the columns, splits the rows and encodes them. Throws InputError.
 TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& options);
-
-// The same for numbers in memory: x is [rows, feature names] and y is [rows, target names].
-TrainingSet make_training_set(std::span<const double> x, std::span<const double> y,
-                              const std::vector<std::string>& feature_names,
-                              const std::vector<std::string>& target_names, const SplitOptions& options);
 
 }  // namespace mlptrain

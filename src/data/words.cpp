@@ -81,10 +81,14 @@ std::string quote(std::string_view text) {
   return fmt::format("\"{}{}\"", shown, end < text.size() ? "..." : "");
 }
 
-std::string counted(std::int64_t count, std::string_view noun) {
+std::string grouped(std::int64_t count) {
   std::string digits = std::to_string(count);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(digits.begin() + at, ',');
-  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
+  for (auto at = std::ssize(digits) - 3; at > (count < 0 ? 1 : 0); at -= 3) digits.insert(digits.begin() + at, ',');
+  return digits;
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", grouped(count), noun, count == 1 ? "" : "s");
 }
 
 std::string listed(const std::vector<std::string>& items) {

@@ -28,6 +28,7 @@ std::string fold(std::string_view text);
 bool is_listed(std::string_view list, std::string_view word);
 
 std::string quote(std::string_view text);                        // On one line, and shortened where it is long.
+std::string grouped(std::int64_t count);                         // "7,409"
 std::string counted(std::int64_t count, std::string_view noun);  // "1 row", "7,409 rows"
 std::string listed(const std::vector<std::string>& items);       // "a, b, c", with a long list's end only counted.
 

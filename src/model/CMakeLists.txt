@@ -1,5 +1,9 @@
 find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 
-add_library(mlptrain_model STATIC evaluation_json.cpp model.cpp model_file.cpp safetensors.cpp scores.cpp)
+add_library(mlptrain_model STATIC model.cpp model_file.cpp safetensors.cpp scores.cpp)
 target_link_libraries(mlptrain_model PUBLIC mlptrain_data PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+# Apart from the rest, so that the readers and their fuzzers build without the engines.
+add_library(mlptrain_predict STATIC predict.cpp)
+target_link_libraries(mlptrain_predict PUBLIC mlptrain_model mlptrain_engines)

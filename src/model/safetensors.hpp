@@ -32,7 +32,7 @@ std::string_view bytes_of(const Values& values) {
 // Extends the CRC-32 of the bytes that came before; that of none is 0.
 std::uint32_t extend_crc32(std::uint32_t crc, std::string_view bytes);
 
-// Nothing is allocated from a field of the file before that field has been held against the file's size. Every
+// Every size in the file is checked against the file's own before memory is allocated for it. Every
 // failure is an InputError that names the file.
 class SafetensorsFile {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -19,7 +20,10 @@ struct Scores {
 // Both are [rows, targets], with at least one row.
 Scores score(std::span<const double> actual, std::span<const double> predicted, int targets);
 
-// The same for rows that arrive in batches. How they are batched does not change a bit of the result.
+// What a choice between models minimises: 1 - R², which weighs all targets alike, or the MSE where R² is not defined.
+inline double selection_error(const Score& score) { return std::isnan(score.r2) ? score.mse : 1 - score.r2; }
+
+// Scores rows that arrive in batches. How they are batched does not change a bit of the result.
 class Scorer {
  public:
   explicit Scorer(int targets) : sums_(targets) {}

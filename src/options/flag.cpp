@@ -45,36 +45,6 @@ ValueType<std::string> string_value(ValueKind kind, const char* expected) {
 
 }  // namespace
 
-Flag Flag::required() && {
-  is_required = true;
-  return std::move(*this);
-}
-
-Flag Flag::positional() && {
-  is_positional = is_required = true;
-  return std::move(*this);
-}
-
-Flag Flag::unrecorded() && {
-  recorded = false;
-  return std::move(*this);
-}
-
-Flag Flag::last_use_wins() && {
-  repeatable = false;
-  return std::move(*this);
-}
-
-Flag Flag::unsplit() && {
-  comma_separated = false;
-  return std::move(*this);
-}
-
-Flag Flag::default_is(std::string text) && {
-  default_text = std::move(text);
-  return std::move(*this);
-}
-
 std::string Flag::spelling() const { return is_positional ? placeholder : "--" + name; }
 
 void Flag::assign(const std::vector<std::string>& items) {
@@ -101,10 +71,10 @@ const Flag& find_flag(const Flags& flags, std::string_view name) {
   return *found;
 }
 
-void check_values(const Flags& flags) {
-  for (Flag copy : flags) {
-    if (const std::vector<std::string> items = copy.get(); !items.empty()) copy.assign(items);
-  }
+std::string spell_as_flag(std::string_view field, std::string_view value) {
+  std::string name(field == "batch_size" ? "bs" : field == "learning_rate" ? "lr" : field);
+  std::ranges::replace(name, '_', '-');
+  return value == "false" ? "--no-" + name : fmt::format("--{}{}{}", name, value.empty() ? "" : " ", value);
 }
 
 std::vector<std::string> split_items(std::string_view value) {

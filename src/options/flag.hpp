@@ -42,15 +42,22 @@ struct Flag {
   std::string default_text = {};  // For --help, in place of the value.
 
   // Chained onto a new flag.
-  Flag required() &&;
-  Flag positional() &&;
-  Flag unrecorded() &&;
-  Flag last_use_wins() &&;
-  Flag unsplit() &&;
-  Flag default_is(std::string text) &&;
+  Flag required() && { return with(is_required, true); }
+  Flag positional() && { return with(is_positional, true).required(); }
+  Flag unrecorded() && { return with(recorded, false); }
+  Flag last_use_wins() && { return with(repeatable, false); }
+  Flag unsplit() && { return with(comma_separated, false); }
+  Flag default_is(std::string text) && { return with(default_text, std::move(text)); }
 
   [[nodiscard]] std::string spelling() const;          // "--epochs", or a positional's placeholder.
   void assign(const std::vector<std::string>& items);  // Sets it and marks it as given; errors name the flag.
+
+ private:
+  template <class Field>
+  Flag with(Field& field, Field value) {
+    field = std::move(value);
+    return std::move(*this);
+  }
 };
 
 // Flags refer to the variables that they set, which must outlive them.
@@ -62,8 +69,8 @@ void add_flags(Flags& flags, const std::string& group, Flags more);
 // The flag must be there.
 const Flag& find_flag(const Flags& flags, std::string_view name);
 
-// Holds values that were set by code to the rules for typed ones. Throws InputError.
-void check_values(const Flags& flags);
+// The flag that sets a field of the library's options, for setting_speller.
+std::string spell_as_flag(std::string_view field, std::string_view value);
 
 std::vector<std::string> split_items(std::string_view value);
 std::string join_items(std::span<const std::string> items);
@@ -106,30 +113,17 @@ ValueType<T> or_unset(ValueType<T> type, T unset) {
 
 Flag switch_flag(std::string name, std::string help, bool& target, bool value_when_given = true);
 
-template <class T>
-Flag flag(std::string name, std::string placeholder, std::string help, T& target, const ValueType<T>& type) {
-  return {std::move(name),
-          std::move(placeholder),
-          std::move(help),
-          type.kind,
-          [&target, parse = type.parse](const std::vector<std::string>& items) { target = parse(items.front()); },
-          [&target, format = type.format] {
-            const std::string text = format(target);
-            return std::vector<std::string>(text.empty() ? 0 : 1, text);
-          }};
-}
-
-template <class T>
-Flag flag(std::string name, std::string placeholder, std::string help, std::optional<T>& target,
-          const ValueType<T>& type) {
-  return {std::move(name),
-          std::move(placeholder),
-          std::move(help),
-          type.kind,
-          [&target, parse = type.parse](const std::vector<std::string>& items) { target = parse(items.front()); },
-          [&target, format = type.format] {
-            return target ? std::vector<std::string>{format(*target)} : std::vector<std::string>{};
-          }};
+// `Target` is T or std::optional<T>.
+template <class Target, class T>
+Flag flag(std::string name, std::string placeholder, std::string help, Target& target, const ValueType<T>& type) {
+  Flag result = {std::move(name), std::move(placeholder), std::move(help), type.kind};
+  result.set = [&target, parse = type.parse](const std::vector<std::string>& items) { target = parse(items.front()); };
+  result.get = [&target, format = type.format] {
+    const std::optional<T> value = target;
+    const std::string text = value ? format(*value) : "";
+    return std::vector<std::string>(text.empty() ? 0 : 1, text);
+  };
+  return result;
 }
 
 template <class T>

@@ -1,5 +1,7 @@
 #include "options/shared_flags.hpp"
 
+#include <utility>
+
 namespace mlptrain {
 namespace {
 
@@ -43,6 +45,17 @@ void add_compute_flags(Flags& flags, ComputeOptions& options) {
                   options.engine, named_value(parse_engine)),
              flag("precision", "NAME", "auto, mixed, tf32 or fp32; auto is mixed on fused and fp32 elsewhere",
                   options.precision, named_value(parse_precision))});
+}
+
+Flags model_use_flags(ModelUseOptions& options, Flags own) {
+  Flags flags = {
+      flag("model", "RUN", "A run folder, or its model.safetensors", options.model, path_value()).required(),
+      flag("data", "FILE", "A CSV or TSV file, gzipped or not; - is standard input", options.data, path_value())
+          .required()};
+  add_flags(flags, "Options", std::move(own));
+  add_read_flags(flags, options.read);
+  add_device_flags(flags, options.compute);
+  return flags;
 }
 
 }  // namespace mlptrain

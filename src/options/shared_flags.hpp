@@ -16,4 +16,14 @@ void add_device_flags(Flags& flags, ComputeOptions& options);
 // Those, and --engine and --precision, for a command that trains.
 void add_compute_flags(Flags& flags, ComputeOptions& options);
 
+// For a command that runs a trained model over a file.
+struct ModelUseOptions {
+  std::string model, data;
+  ReadOptions read;
+  ComputeOptions compute;
+};
+
+// --model and --data, then `own`, then the flags for reading and for the device.
+Flags model_use_flags(ModelUseOptions& options, Flags own);
+
 }  // namespace mlptrain

@@ -18,4 +18,4 @@ set_source_files_properties(embedded.cpp PROPERTIES OBJECT_DEPENDS "${MLPTRAIN_F
 set_source_files_properties(run_json.cpp run_page.cpp PROPERTIES COMPILE_OPTIONS "${MLPTRAIN_O0}")
 target_include_directories(mlptrain_report SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(mlptrain_report PUBLIC mlptrain_core mlptrain_model
-  PRIVATE mlptrain_engines mlptrain_export Boost::headers Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::DRAWING)
+  PRIVATE mlptrain_predict mlptrain_export Boost::headers Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::DRAWING)

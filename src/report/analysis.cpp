@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/random.hpp"
-#include "core/tasks.hpp"
+#include "data/workers.hpp"
+#include "model/predict.hpp"
 #include "report/linear_fit.hpp"
 
 namespace mlptrain::report {
@@ -38,12 +38,6 @@ std::vector<T> gather(const std::vector<T>& table, std::ptrdiff_t columns, std::
 
 Dataset inputs_of(const Dataset& data, std::span<const RowIndex> rows) {
   return {std::ssize(rows), data.inputs, data.outputs, gather(data.x, data.inputs, rows), {}};
-}
-
-std::vector<double> predict_all(const Model& model, const Dataset& data) {
-  std::vector<RowIndex> rows(data.rows);
-  std::iota(rows.begin(), rows.end(), 0);
-  return predict(model, *make_resident(Device{}, data), rows);
 }
 
 std::vector<double> mean_predictions(const TrainingSet& set, std::size_t rows) {
@@ -103,21 +97,18 @@ void rank_features(const Model& model, const TrainingSet& set, const std::vector
   // A task predicts several variants at once, because each prediction has to pack every member's weights.
   const std::size_t most = std::max<std::size_t>(1, kMostTaskValues / std::max(intact.x.size(), actual.size()));
   const std::size_t each = std::min(most, ceil_div<std::size_t>(r2.size(), threads));
-  Tasks tasks;
-  for (std::size_t first = 0; first < r2.size(); first += each) {
-    tasks.emplace_back([&, first, end = std::min(first + each, r2.size())] {
-      Dataset variants = {0, intact.inputs, intact.outputs, {}, {}};
-      for (std::size_t i = first; i < end; ++i) {
-        append_shuffled(intact, first_inputs[i], first_inputs[i + 1] - first_inputs[i], variants);
-      }
-      const std::vector<double> predicted = predict_all(model, variants);
-      for (std::size_t i = first; i < end; ++i) {
-        const auto own = std::span(predicted).subspan((i - first) * actual.size(), actual.size());
-        r2[i] = mean_r2(score(actual, own, intact.outputs));
-      }
-    });
-  }
-  run_tasks(threads, tasks);
+  Workers(threads).for_each(ceil_div(r2.size(), each), [&](std::size_t task) {
+    const std::size_t first = task * each, end = std::min(first + each, r2.size());
+    Dataset variants = {0, intact.inputs, intact.outputs, {}, {}};
+    for (std::size_t i = first; i < end; ++i) {
+      append_shuffled(intact, first_inputs[i], first_inputs[i + 1] - first_inputs[i], variants);
+    }
+    const std::vector<double> predicted = predict(model, Device{}, variants);
+    for (std::size_t i = first; i < end; ++i) {
+      const auto own = std::span(predicted).subspan((i - first) * actual.size(), actual.size());
+      r2[i] = mean_r2(score(actual, own, intact.outputs));
+    }
+  });
   if (std::isnan(r2.back())) return;
   for (std::size_t i = 0; i < features.size(); ++i) {
     if (const double drop = r2.back() - r2[i]; !std::isnan(drop))
@@ -151,7 +142,8 @@ Analysis score_baselines(const TrainingSet& set) {
 Analysis analyse(const Model& model, const TrainingSet& set, Analysis baselines, int threads) {
   const std::vector<RowIndex> rows = scored_rows(set);
   if (set.test->empty()) {
-    baselines.sample = {gather(set.actual, set.data.outputs, rows), predict_all(model, inputs_of(set.data, rows))};
+    baselines.sample = {gather(set.actual, set.data.outputs, rows),
+                        predict(model, Device{}, inputs_of(set.data, rows))};
   }
   rank_features(model, set, rows, threads, baselines);
   return baselines;

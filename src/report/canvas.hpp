@@ -9,7 +9,6 @@
 #include <string_view>
 
 #include "report/chart.hpp"
-#include "report/png.hpp"
 
 namespace mlptrain::report {
 

@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "report/png.hpp"
-
 namespace mlptrain::report {
 
 struct Point {
@@ -42,6 +40,11 @@ struct Chart {
   Axis x, y;
   std::vector<Series> series = {};
   Guide guide = Guide::kNone;
+};
+
+struct Png {
+  int width = 0, height = 0;
+  std::string bytes;
 };
 
 // One or more charts, side by side in a grid. `zoom` is pixels per point; a chart is about 520 points wide.

@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "core/atomic_file.hpp"
-#include "core/tasks.hpp"
+#include "data/workers.hpp"
 #include "export/export.hpp"
 #include "report/analysis.hpp"
 #include "report/page.hpp"
@@ -44,7 +44,8 @@ Png write_report(const std::filesystem::path& folder, const StoredRun& run, int 
     plots.figures.back() = make_figure(loss, png);
     write_file(folder / "loss.png", png.bytes);
   };
-  Tasks tasks = {[&] { attempt("scatter.png", write_scatter); }, [&] { attempt("loss.png", write_loss); }};
+  std::vector<std::function<void()>> tasks = {[&] { attempt("scatter.png", write_scatter); },
+                                              [&] { attempt("loss.png", write_loss); }};
   const auto draw = [&](const std::vector<Chart>& charts, Figures& into) {
     for (std::size_t i = 0; i < charts.size(); ++i) {
       tasks.emplace_back([&chart = charts[i], &figure = into.figures[i]] { figure = make_figure(chart); });
@@ -52,7 +53,7 @@ Png write_report(const std::filesystem::path& folder, const StoredRun& run, int 
   };
   if (scatters.size() > 1) draw(scatters, plots);  // The page takes them one by one, to stack in a narrow window.
   draw(residuals, residual_plots);
-  run_tasks(threads, tasks);
+  Workers(threads).for_each(tasks.size(), [&](std::size_t i) { tasks[i](); });
   std::erase_if(plots.figures, [](const Figure& figure) { return figure.bytes.empty(); });
   attempt(kPageFile, [&] {
     write_file(folder / kPageFile, render_html(run_page(run, std::move(plots), std::move(residual_plots))));

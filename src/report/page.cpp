@@ -110,23 +110,13 @@ std::string render_html(const Page& page) {
 std::string readable_number(double value) {
   if (!std::isfinite(value)) return "n/a";
   const double size = std::abs(value);
-  if (size >= 999.95 && size < 1e9) return readable_count(std::llround(value));
+  if (size >= 999.95 && size < 1e9) return grouped(std::llround(value));
   return value == 0 ? "0" : fmt::format("{:#.4g}", value);
 }
 
 std::string readable_r2(double r2) {
   if (std::abs(r2) < 5e-5) return "0.0000";  // Without a minus sign.
   return std::abs(r2) < 10 ? fmt::format("{:.4f}", r2) : readable_number(r2);
-}
-
-std::string readable_count(std::int64_t count) {
-  std::string digits = std::to_string(count);
-  for (auto at = std::ssize(digits) - 3; at > (count < 0 ? 1 : 0); at -= 3) digits.insert(at, ",");
-  return digits;
-}
-
-std::string readable_count(std::int64_t count, const char* noun) {
-  return fmt::format("{} {}{}", readable_count(count), noun, count == 1 ? "" : "s");
 }
 
 std::string readable_seconds(double seconds) {

@@ -1,11 +1,11 @@
 // A self-contained HTML page as plain data. Every string in it is text: none can become markup.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "data/words.hpp"
 #include "report/chart.hpp"
 
 namespace mlptrain::report {
@@ -79,8 +79,6 @@ std::string render_html(const Page& page);
 // Figures for people to read. What is not a finite number becomes "n/a".
 std::string readable_number(double value);  // Four significant digits.
 std::string readable_r2(double r2);
-std::string readable_count(std::int64_t count);                    // "12,345"
-std::string readable_count(std::int64_t count, const char* noun);  // "1 row", "2 rows"
 std::string readable_seconds(double seconds);
 
 }  // namespace mlptrain::report

@@ -2,56 +2,23 @@
 #include <fmt/core.h>
 
 #include <cerrno>
-#include <cmath>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <system_error>
 
 #include "core/atomic_file.hpp"
 #include "mlptrain/error.hpp"
+#include "report/json.hpp"
 #include "report/stored_run.hpp"
 
 namespace mlptrain::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kAnalysisVersion = 1;
-
-// Calls `parse` on the file's content, and turns whatever is wrong with it into an InputError.
-template <class Parse>
-auto read_json(const std::filesystem::path& file, const Parse& parse) {
-  std::ifstream stream(file);
-  if (!stream)
-    throw InputError(fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
-  try {
-    return parse(Json::parse(stream));
-  } catch (const std::exception& error) {
-    throw InputError(fmt::format("cannot use {}: {}", file.string(), error.what()));
-  }
-}
-
-// JSON has no NaN or infinity: both are stored as null.
-double number_in(const Json& value) { return value.is_null() ? NAN : value.get<double>(); }
 
 std::vector<double> numbers_in(const Json& list) {
   std::vector<double> numbers;
   for (const Json& value : list) numbers.push_back(number_in(value));
   return numbers;
-}
-
-Json to_json(const Score& score) {
-  return {{"mse", score.mse}, {"rmse", score.rmse}, {"mae", score.mae}, {"r2", score.r2}};
-}
-
-Json to_json(const Scores& scores) {
-  Json json = to_json(scores.overall);
-  for (const Score& target : scores.per_target) json["per_target"].push_back(to_json(target));
-  return json;
-}
-
-Score score_in(const Json& json) {
-  return {number_in(json.at("mse")), number_in(json.at("rmse")), number_in(json.at("mae")), number_in(json.at("r2"))};
 }
 
 Scores scores_in(const Json& json, std::size_t targets) {
@@ -132,23 +99,60 @@ Analysis analysis_in(const Json& json, std::size_t targets) {
 
 }  // namespace
 
-RunSummary read_summary(const std::filesystem::path& folder) { return read_json(folder / "summary.json", summary_in); }
+std::string json_text(const Json& value) {
+  return value.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+void read_json(const std::filesystem::path& file, const std::function<void(const Json&)>& use) {
+  std::ifstream stream(file);
+  if (!stream)
+    throw InputError(fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
+  try {
+    use(Json::parse(stream));
+  } catch (const std::exception& error) {
+    throw InputError(fmt::format("cannot use {}: {}", file.string(), error.what()));
+  }
+}
+
+Json score_json(const Score& score) {
+  return {{"mse", score.mse}, {"rmse", score.rmse}, {"mae", score.mae}, {"r2", score.r2}};
+}
+
+Score score_in(const Json& json) {
+  return {number_in(json.at("mse")), number_in(json.at("rmse")), number_in(json.at("mae")), number_in(json.at("r2"))};
+}
+
+Json scores_json(const Scores& scores, std::span<const std::string> targets) {
+  Json json = score_json(scores.overall);
+  for (std::size_t i = 0; i < scores.per_target.size(); ++i) {
+    (targets.empty() ? json["per_target"][i] : json["per_target"][targets[i]]) = score_json(scores.per_target[i]);
+  }
+  return json;
+}
+
+RunSummary read_summary(const std::filesystem::path& folder) {
+  RunSummary summary;
+  read_json(folder / "summary.json", [&](const Json& json) { summary = summary_in(json); });
+  return summary;
+}
 
 std::optional<Analysis> read_analysis(const std::filesystem::path& folder, std::size_t targets) {
-  if (!std::filesystem::is_regular_file(folder / kAnalysisFile)) return std::nullopt;
-  return read_json(folder / kAnalysisFile, [&](const Json& json) { return analysis_in(json, targets); });
+  std::optional<Analysis> analysis;
+  if (!std::filesystem::is_regular_file(folder / kAnalysisFile)) return analysis;
+  read_json(folder / kAnalysisFile, [&](const Json& json) { analysis = analysis_in(json, targets); });
+  return analysis;
 }
 
 void write_analysis(const std::filesystem::path& folder, const Analysis& analysis) {
   Json json = {{"format_version", kAnalysisVersion},
                {"scored_on", analysis.scored_on},
                {"scored_rows", analysis.scored_rows},
-               {"mean", to_json(analysis.mean)},
+               {"mean", scores_json(analysis.mean)},
                {"linear", nullptr},
                {"importance_rows", analysis.importance_rows},
                {"importance", Json::array()}};
   if (analysis.linear) {
-    json["linear"] = to_json(*analysis.linear);
+    json["linear"] = scores_json(*analysis.linear);
     json["linear"]["fit_rows"] = analysis.linear_fit_rows;
   }
   for (const Importance& entry : analysis.importance) {

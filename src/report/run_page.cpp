@@ -29,8 +29,8 @@ std::string option_text(const HyperparameterList::value_type& option) {
 
 std::string subtitle_of(const RunSummary& summary) {
   std::string text = summary.members > 1 ? fmt::format("An ensemble of {} networks", summary.members) : "A network";
-  text += fmt::format(" of shape {}, trained for {} on {}", summary.network, readable_count(summary.epochs, "epoch"),
-                      readable_count(summary.train_rows, "row"));
+  text += fmt::format(" of shape {}, trained for {} on {}", summary.network, counted(summary.epochs, "epoch"),
+                      counted(summary.train_rows, "row"));
   const auto data = std::ranges::find(summary.options, "data", &HyperparameterList::value_type::first);
   if (data == summary.options.end()) return text + ".";
   const std::string file = std::filesystem::path(option_text(*data)).filename();
@@ -81,12 +81,11 @@ Table score_table(const StoredRun& run, const Scores& scores, std::size_t target
 void add_scores(Blocks& blocks, const StoredRun& run, const Scores& scores) {
   const std::optional<Analysis>& analysis = run.analysis;
   const std::int64_t rows = analysis ? analysis->scored_rows : run.summary.test_rows;
-  std::string text =
-      fmt::format("Scored on {}, in the target's own units.", readable_count(rows, (run.scored_on() + " row").c_str()));
+  std::string text = fmt::format("Scored on {}, in the target's own units.", counted(rows, run.scored_on() + " row"));
   if (analysis && analysis->linear) {
     text += fmt::format(
         " The baselines are least squares on the same inputs, fitted to {}, and the mean of the training rows.",
-        readable_count(analysis->linear_fit_rows, "training row"));
+        counted(analysis->linear_fit_rows, "training row"));
   } else if (analysis) {
     text += " The baseline is the mean of the training rows; there are too many inputs for a quick linear fit.";
   }
@@ -128,7 +127,7 @@ void add_importance(Blocks& blocks, const Analysis& analysis) {
       "How far R² falls on {} when one feature's values are shuffled among them. This shows what the network leans on, "
       "not what causes "
       "the target: features that carry the same information can share the credit or hide each other.",
-      readable_count(analysis.importance_rows, (analysis.scored_on + " row").c_str()));
+      counted(analysis.importance_rows, analysis.scored_on + " row"));
   if (analysis.importance.size() > kMostListedItems) {
     text += fmt::format(" These are the top {} of {}; {} has them all.", kMostListedItems, analysis.importance.size(),
                         kAnalysisFile);
@@ -144,18 +143,18 @@ void add_importance(Blocks& blocks, const Analysis& analysis) {
 }
 
 void add_data(Blocks& blocks, const RunSummary& summary) {
-  blocks.insert(blocks.end(), {Heading{"Data"}, FactList{{{"Training rows", readable_count(summary.train_rows)},
-                                                          {"Validation rows", readable_count(summary.val_rows)},
-                                                          {"Test rows", readable_count(summary.test_rows)},
-                                                          {"Dropped rows", readable_count(summary.dropped_rows)}}}});
+  blocks.insert(blocks.end(), {Heading{"Data"}, FactList{{{"Training rows", grouped(summary.train_rows)},
+                                                          {"Validation rows", grouped(summary.val_rows)},
+                                                          {"Test rows", grouped(summary.test_rows)},
+                                                          {"Dropped rows", grouped(summary.dropped_rows)}}}});
   if (!summary.notes.facts.empty()) blocks.emplace_back(BulletList{summary.notes.facts});
 }
 
 void add_run(Blocks& blocks, const RunSummary& summary) {
   FactList device{{{"Device", summary.device_name},
                    {"Engine", fmt::format("{}, {} precision", summary.engine, summary.precision)},
-                   {"CPU threads", readable_count(summary.threads)},
-                   {"Steps", readable_count(summary.steps)}}};
+                   {"CPU threads", grouped(summary.threads)},
+                   {"Steps", grouped(summary.steps)}}};
   for (const auto& [phase, seconds] : summary.seconds)
     device.facts.push_back({"Time: " + phase, readable_seconds(seconds)});
   FactList options;

@@ -1,4 +1,4 @@
-// A finished run, as its folder tells it. Reports are made from this alone, the first time as well as later.
+// A finished run, as read from its folder. Every report is made from this, so a later one equals the first.
 #pragma once
 
 #include <cstdint>

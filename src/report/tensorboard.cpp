@@ -80,7 +80,9 @@ std::string hparams_summary(const char* tag, HParamsField field, const std::stri
   return summary;
 }
 
-void remove_old_logs(const std::filesystem::path& folder) {
+}  // namespace
+
+void remove_tensorboard_logs(const std::filesystem::path& folder) {
   std::error_code ignored;  // A folder that cannot be changed is reported when the new log is opened.
   for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename();
@@ -88,11 +90,9 @@ void remove_old_logs(const std::filesystem::path& folder) {
   }
 }
 
-}  // namespace
-
 TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder)
     : path_(folder / fmt::format("{}{:.6f}{}", kPrefix, now(), kSuffix)) {
-  remove_old_logs(folder);
+  remove_tensorboard_logs(folder);
   file_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (file_ < 0) fail();
   pbf_writer event(event_);
@@ -121,7 +121,7 @@ void TensorBoardWriter::add_epochs(std::span<const EpochRecord> epochs) {
   flush();
 }
 
-void TensorBoardWriter::add_image(std::string_view tag, const Png& image) {
+void TensorBoardWriter::add_image(std::string_view tag, const report::Png& image) {
   std::string summary;
   {
     pbf_writer parent(summary);

@@ -10,16 +10,18 @@
 #include <vector>
 
 #include "core/recipe.hpp"
-#include "report/png.hpp"
+#include "report/chart.hpp"
 
 namespace mlptrain {
 
 using HyperparameterList = std::vector<std::pair<std::string, std::variant<double, bool, std::string>>>;
 using MetricList = std::vector<std::pair<std::string, double>>;
 
+void remove_tensorboard_logs(const std::filesystem::path& folder);  // Only those that mlptrain wrote.
+
 // A run's TensorBoard log. It only ever appends, so an epoch costs the same however many came before, and it never
-// waits for the disk to sync. A log is not worth a run: after a failed write the writer falls silent instead of
-// throwing, leaves the file at its last whole record, and says why in failure().
+// waits for the disk to sync. A failed write must not end the run, so the writer does not throw: it stops writing,
+// leaves the file at its last whole record, and says why in failure().
 class TensorBoardWriter {
  public:
   // Replaces any log that mlptrain wrote in `folder`. To resume, add the epochs of the history before the new ones.
@@ -31,8 +33,8 @@ class TensorBoardWriter {
   // The epochs that follow those added so far, with losses in the units to show. A NaN val_loss is left out.
   void add_epochs(std::span<const EpochRecord> epochs);
 
-  // These stand at the last epoch added.
-  void add_image(std::string_view tag, const Png& image);
+  // These are logged at the step of the last epoch added.
+  void add_image(std::string_view tag, const report::Png& image);
   void add_hyperparameters(const HyperparameterList& values, const MetricList& metrics);
 
   [[nodiscard]] const std::string& failure() const { return failure_; }  // Empty while all is well.

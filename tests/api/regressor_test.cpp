@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -87,6 +88,102 @@ TEST_F(Api, RefusesBadArraysAndOptions) {
       {.learning_rate = NAN}, {.dropout = 1},    {.schedule = "linear"}, {.val_fraction = -1},
       {.ensemble = 0},        {.device = "tpu"}, {.threads = -1},        {.device = "cpu", .feature_names = {"a"}}};
   for (std::size_t i = 0; i < bad.size(); ++i) EXPECT_THROW(Regressor::fit({x, 3}, {y, 2}, bad[i]), InputError) << i;
+}
+
+template <class Call>
+std::string refusal(const Call& call) {
+  try {
+    call();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "(accepted)";
+}
+
+TEST_F(Api, MessagesNameASettingByItsField) {
+  options.batch_size = 0;
+  EXPECT_EQ(refusal([&] { (void)fit(); }), "batch_size: expected at least 1, found 0");
+  EXPECT_THAT(refusal([&] { Regressor::tune({x, 3}, {y, 2}, {.val_fraction = 0}); }),
+              testing::HasSubstr("give val_fraction a share"));
+  for (const TuneOptions& bad : std::vector<TuneOptions>{{.time_limit = 0},
+                                                         {.trials = -1},
+                                                         {.hidden = {0}},
+                                                         {.max_epochs = 0},
+                                                         {.ensemble = -1},
+                                                         {.split = "head"}}) {
+    EXPECT_THROW(Regressor::tune({x, 3}, {y, 2}, bad), InputError);
+  }
+}
+
+TEST_F(Api, AValueTooLargeToComputeWithIsRefused) {
+  EXPECT_THAT(refusal([&] { (void)fit().predict({std::vector<double>{1200, 5, 0.5, 1200, 5, 1e300}, 3}); }),
+              testing::HasSubstr("row 2: column \"x3\": 1e+300 is too large"));
+}
+
+TEST_F(Api, AModelTravelsAsBytes) {
+  const Regressor model = fit();
+  const std::string bytes = model.to_bytes();
+  EXPECT_EQ(Regressor::from_bytes(bytes).predict({x, 3}), model.predict({x, 3}));
+  EXPECT_EQ(model.history().size(), 60U);
+  EXPECT_THROW(Regressor::from_bytes(bytes.substr(0, bytes.size() - 1)), InputError);
+  EXPECT_THROW(Regressor::from_bytes(""), InputError);
+}
+
+TEST_F(Api, FloatAndStridedInputGiveTheSameModel) {
+  for (double& value : x) value = static_cast<float>(value);
+  std::vector<float> by_columns(x.size()), backwards(x.size());
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    by_columns[i % 3 * 400 + i / 3] = backwards[x.size() - 1 - i] = static_cast<float>(x[i]);
+  }
+  const Regressor model = fit();
+  for (const TableView& view :
+       {matrix_view(by_columns.data(), 400, 3, 1, 400), matrix_view(&backwards.back(), 400, 3, -3, -1)}) {
+    EXPECT_EQ(Regressor::fit_table(view, matrix_view(y.data(), 400, 2, 2, 1), options).to_bytes(), model.to_bytes());
+    EXPECT_EQ(model.predict_table(view), model.predict({x, 3}));
+  }
+}
+
+TEST_F(Api, TextColumnsAreLevelsAndColumnsMatchByName) {
+  std::vector<float> speed;
+  std::vector<std::string> load;
+  std::vector<double> amps;
+  for (int row = 0; row < 400; ++row) {
+    speed.push_back(static_cast<float>(row % 20));
+    load.emplace_back(row % 3 == 0 ? "heavy" : "light");
+    amps.push_back(speed.back() + (row % 3 == 0 ? 30 : 0));
+  }
+  const Regressor model = Regressor::fit_table({{"speed", speed}, {"load", load}}, {{"amps", amps}}, options);
+  EXPECT_THAT(model.feature_names(), testing::ElementsAre("speed", "load"));
+  EXPECT_THAT(model.input_names(), testing::ElementsAre("speed", "load=heavy", "load=light"));
+
+  const std::vector<double> tens(3, 10);
+  const std::vector<std::string> levels = {"Heavy", "light", ""};
+  const std::vector<double> predicted = model.predict_table({{"note", levels}, {"Load", levels}, {"speed", tens}});
+  EXPECT_NEAR(predicted.at(0), 40, 1);
+  EXPECT_NEAR(predicted.at(1), 10, 1);
+  EXPECT_EQ(predicted.at(2), predicted.at(1)) << "a missing cell takes the commonest level";
+  EXPECT_EQ(model.predict({std::vector<double>{10, 1, 0, 10, 0, 1, 10, 1, NAN}, 3}), predicted);
+
+  EXPECT_THAT(refusal([&] { (void)model.predict_table({{"speed", tens}}); }), testing::HasSubstr("no column \"load\""));
+  EXPECT_THAT(refusal([&] { (void)model.predict_table({{"speed", tens}, {"load", load}}); }),
+              testing::HasSubstr("has 3 rows"));
+  EXPECT_THAT(refusal([&] { (void)model.predict_table({{"speed", levels}, {"load", levels}}); }),
+              testing::HasSubstr("expected a number, found \"Heavy\""));
+  EXPECT_THROW(Regressor::fit_table({{"speed", speed}}, {{"load", load}}, options), InputError);
+}
+
+TEST_F(Api, TuneRepeatsWithTrialsAndCanBeStopped) {
+  TuneOptions search = {.trials = 3, .hidden = {16}, .max_epochs = 60, .ensemble = 2, .device = "cpu", .threads = 1};
+  const Regressor model = Regressor::tune({x, 3}, {y, 2}, search);
+  EXPECT_NEAR(model.predict({std::vector<double>{1200, 5, 0.25}, 3}).at(0), 125, 1.5);
+  search.threads = 2;
+  EXPECT_EQ(Regressor::tune({x, 3}, {y, 2}, search).to_bytes(), model.to_bytes());
+
+  search.on_progress = [](const std::string& stage, double /*share_done*/) { return stage == "round 1"; };
+  EXPECT_THAT(Regressor::tune({x, 3}, {y, 2}, search).warnings(),
+              testing::Contains(testing::HasSubstr("tune was interrupted")));
+  search.on_progress = [](const std::string& /*stage*/, double /*share_done*/) { return false; };
+  EXPECT_THROW(Regressor::tune({x, 3}, {y, 2}, search), Error);
 }
 
 TEST_F(Api, DivergenceIsAnError) {

@@ -3,6 +3,8 @@
 //   SHIM_FAIL=N       the Nth write fails as on a full disk; with SHIM_STAY_FULL set, so do all later ones
 //   SHIM_KILL=N       SIGKILL just before the Nth rename
 //   SHIM_SIGNAL=S     that signal in place of SIGKILL
+//   SHIM_TICK=NS      the steady clock advances by so much at each reading, so a run on one thread repeats exactly
+//   SHIM_KILL_EVENT=N SIGKILL at the Nth event, which is a write or a reading of that clock
 // A "write" is the first fwrite to a file, an fsync of a file, a rename, or a write to a descriptor above 2.
 #include <dlfcn.h>
 #include <pthread.h>
@@ -15,6 +17,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <filesystem>
 
 #define EXPORTED extern "C" __attribute__((visibility("default")))
@@ -22,14 +25,19 @@
 
 namespace {
 
-std::atomic<long> writes = 0, renames = 0, bytes_written = 0, most_threads = 1;
+std::atomic<long> events = 0, ticks = 0, writes = 0, renames = 0, bytes_written = 0, most_threads = 1;
 
 long setting(const char* name, long otherwise = 0) {
   const char* text = std::getenv(name);
   return text != nullptr ? std::strtol(text, nullptr, 10) : otherwise;
 }
 
+void count_event() {
+  if (++events == setting("SHIM_KILL_EVENT")) std::raise(SIGKILL);
+}
+
 bool write_fails() {
+  count_event();
   const long number = ++writes;
   const long first = setting("SHIM_FAIL");
   const bool fails = number == first || (setting("SHIM_STAY_FULL") != 0 && number > first);
@@ -41,8 +49,8 @@ __attribute__((destructor)) void write_counts() {
   const char* path = std::getenv("SHIM_COUNTS");
   std::FILE* file = path != nullptr ? std::fopen(path, "w") : nullptr;
   if (file == nullptr) return;
-  std::fprintf(file, R"({"writes": %ld, "renames": %ld, "bytes": %ld, "threads": %ld})", writes.load(), renames.load(),
-               bytes_written.load(), most_threads.load());
+  std::fprintf(file, R"({"writes": %ld, "renames": %ld, "bytes": %ld, "threads": %ld, "events": %ld})", writes.load(),
+               renames.load(), bytes_written.load(), most_threads.load(), events.load());
   std::fclose(file);
 }
 
@@ -74,6 +82,17 @@ EXPORTED int fsync(int descriptor) {
 EXPORTED int rename(const char* from, const char* to) noexcept {
   if (++renames == setting("SHIM_KILL")) std::raise(static_cast<int>(setting("SHIM_SIGNAL", SIGKILL)));
   return write_fails() ? -1 : REAL(rename)(from, to);
+}
+
+EXPORTED int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  static const auto real = REAL(clock_gettime);
+  static const long tick = setting("SHIM_TICK");
+  if (tick == 0 || clock != CLOCK_MONOTONIC) return real(clock, time);
+  count_event();
+  constexpr long kSecond = 1'000'000'000;
+  const long now = ++ticks * tick;
+  *time = {now / kSecond, now % kSecond};
+  return 0;
 }
 
 EXPORTED int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),

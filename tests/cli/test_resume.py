@@ -1,4 +1,4 @@
-"""Checkpoints and `resume`. $MLPTRAIN_KILLS sets the number of random kills."""
+"""Checkpoints and `resume`. $MLPTRAIN_KILLS sets the number of random kills, and $MLPTRAIN_SEED their seed."""
 
 import itertools
 import json
@@ -101,25 +101,42 @@ def test_a_kill_at_any_rename_loses_nothing(mlptrain, train, unbroken):
     assert number > 15
 
 
-def test_random_kills_lose_nothing(mlptrain, train):
-    job = (*JOB, "--epochs", 600, "--patience", 600)
-    unbroken = train(*job, out="unbroken")
-    moments = random.Random(0)
-    kills_left = int(os.environ.get("MLPTRAIN_KILLS", 6))
-    while kills_left > 0:
-        run = Run(unbroken.path.with_name(f"run{kills_left}"))
-        command = ("--config", unbroken.path / "config.toml", "--out", run.path)
-        while kills_left > 0 and not (run.path / "report.html").exists():
+LONG_JOB = (*JOB, "--epochs", 600, "--patience", 600)
+TICK = 2_000_000  # With the shim's clock, where a run is killed depends on nothing but the number of the event.
+
+
+def test_random_kills_lose_nothing(mlptrain, train, tmp_path):
+    unbroken = train(*LONG_JOB, out="unbroken", env=shim(TICK=TICK, COUNTS="counts.json"))
+    events = json.loads((tmp_path / "counts.json").read_text())["events"]
+    seed = int(os.environ.get("MLPTRAIN_SEED", 0))
+    print(f"to replay: MLPTRAIN_SEED={seed}")
+    moments = random.Random(seed)
+    kills_left = int(os.environ.get("MLPTRAIN_KILLS", 20))
+    for number in itertools.count():
+        run = Run(tmp_path / f"run{number}")
+        code = None
+        while code != 0:
             resumable = (run.path / "config.toml").exists()
-            with mlptrain.start(*(("resume", run.path) if resumable else command)) as process:
-                time.sleep(moments.uniform(0, unbroken.summary["seconds"]["total"]))
-                process.kill()
-                assert process.wait() in (0, -signal.SIGKILL), process.stderr.read()
-            kills_left -= process.returncode != 0
+            command = ("resume", run.path) if resumable else ("--config", "unbroken/config.toml", "--out", run.path)
+            event = moments.randint(1, events // 2) if kills_left > 0 else 0
+            process = mlptrain(*command, env=shim(TICK=TICK, KILL_EVENT=event), code=None)
+            code = process.returncode
+            assert code in (0, -signal.SIGKILL), process.stderr
+            kills_left -= code != 0
             if run.path.exists():
                 assert_whole(run)
-        mlptrain(*(("resume", run.path) if (run.path / "config.toml").exists() else command))
         assert_same(run, unbroken)
+        if kills_left == 0:
+            break
+
+
+def test_a_random_kill_can_be_replayed(train):
+    first, second = (
+        train(*LONG_JOB, out=name, env=shim(TICK=TICK, KILL_EVENT=700), code=-signal.SIGKILL) for name in ("a", "b")
+    )
+    assert 0 < len(first.table("metrics.csv")) < 600
+    for name in ("checkpoint.safetensors", "metrics.csv"):
+        assert first.files[name] == second.files[name]
 
 
 @pytest.mark.parametrize("stay_full", [0, 1])

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "data/arrays.hpp"
 #include "data/loading.hpp"
 #include "data/number.hpp"
 
@@ -202,7 +203,7 @@ TEST(Scaling, NeitherSizeNorOffsetChangesWhatTheNetworkSees) {
 
 TEST(Scaling, ComesFromTheTrainingRowsAlone) {
   const std::vector<double> x = {1, 3, 1000, NAN}, y = {10, 30, 7, 8};
-  const TrainingSet set = make_training_set(x, y, {"x"}, {"y"}, {0.25, 0.34, SplitKind::kTail});
+  const TrainingSet set = make_training_set(table_of(x, y, {"x"}, {"y"}), {{0.25, 0.34, SplitKind::kTail}});
   EXPECT_THAT(*set.train, ElementsAre(0, 1));
   EXPECT_THAT(*set.val, ElementsAre(2));
   EXPECT_THAT(*set.test, ElementsAre(3));

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "core/random.hpp"
+#include "data/arrays.hpp"
 #include "export/raw_network.hpp"
 
 namespace mlptrain::report {
@@ -22,7 +23,7 @@ TrainingSet problem(const Formula& target, const SplitOptions& split = {}, doubl
     x.insert(x.end(), {a + offset, b, b});
     y.push_back(target(a, b));
   }
-  return make_training_set(x, y, {"a", "b", "copy"}, {"y"}, split);
+  return make_training_set(table_of(x, y, {"a", "b", "copy"}, {"y"}), {split});
 }
 
 // Predicts, in standardised units, 0.6 a + 0.8 b as relu(s) - relu(-s).

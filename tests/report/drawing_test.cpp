@@ -127,7 +127,7 @@ TEST(Page, FiguresReadWell) {
   EXPECT_EQ(readable_number(2e30), "2.000e+30");
   EXPECT_EQ(readable_r2(NAN), "n/a");
   EXPECT_EQ(readable_r2(-1e-9), "0.0000");
-  EXPECT_EQ(readable_count(1, "row"), "1 row");
+  EXPECT_EQ(counted(1, "row"), "1 row");
   EXPECT_EQ(readable_seconds(0.0123), "12.3 ms");
 }
 

@@ -1,0 +1,53 @@
+// Finishing: from trained members to a model, its history and its scores.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "fit/training_data.hpp"
+#include "model/model.hpp"
+#include "model/scores.hpp"
+
+namespace mlptrain {
+
+struct Evaluation {
+  std::vector<double> predicted;  // [rows, targets], in the targets' own units.
+  Scores scores;
+};
+
+struct CrossValidation {
+  Score pooled;  // Of all folds' predictions together, so that R² is defined even for folds of one row.
+  std::vector<double> fold_r2;
+};
+
+struct FitResult {
+  Model model;
+  std::vector<EpochRecord> history;       // As extend_history gives it.
+  std::int64_t steps = 0;                 // Of the member that took most.
+  std::vector<std::int64_t> best_epochs;  // Whose weights each member kept; empty without patience.
+  bool stopped_early = false;             // Every member did.
+  std::optional<Evaluation> val, test;    // None without such rows.
+  std::optional<CrossValidation> cross_validation;
+  Timings seconds;
+};
+
+// Appends to `history` the members' mean losses for each further epoch that all of them have finished. A member that
+// has stopped early keeps contributing its last epoch. With a single target, the losses are in its own units.
+void extend_history(std::vector<EpochRecord>& history, std::span<const MemberRecord> members, const Schema& schema);
+
+// Each throws DivergedError, naming the epoch and a remedy: for a status of kDiverged, or a value that is not finite.
+void require_not_diverged(std::span<const MemberRecord> members, const Schema& schema);
+MemberState finite_state(Trainer& trainer, std::size_t member, const Schema& schema);
+void require_finite_predictions(const Model& model, const MemberRecord& first, TrainingDevice& device);
+
+// The model of `count` members from `first` on, without history or scores. Throws DivergedError.
+FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema);
+
+// Also adds the predictions to `pooled`, if that is given. None for no rows.
+std::optional<Evaluation> evaluate(const Model& model, TrainingDevice& device, std::span<const RowIndex> rows,
+                                   Scorer* pooled = nullptr);
+
+}  // namespace mlptrain

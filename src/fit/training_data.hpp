@@ -1,0 +1,75 @@
+// Setting up: a training set, and its copy on each device that will train on it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/training_set.hpp"
+#include "engines/backend.hpp"
+#include "fit/spec.hpp"
+#include "fit/timings.hpp"
+#include "fit/trainer.hpp"
+
+namespace mlptrain {
+
+// A device with the training set on it. One thread at a time may use it and its trainers.
+class TrainingDevice {
+ public:
+  // Uploads the data. `set` must outlive it.
+  TrainingDevice(Device device, ComputeOptions options, const TrainingSet& set);
+
+  [[nodiscard]] const Device& info() const { return device_; }
+  [[nodiscard]] const TrainingSet& set() const { return set_; }
+  ResidentData& data() { return *data_; }
+
+  // Throws InputError where the engine that was asked for cannot train this shape.
+  const EngineChoice& choice(const Hidden& hidden);
+
+  // How many members of this shape it takes to keep the device busy, as far as memory allows.
+  int concurrent(const Hidden& hidden);
+
+  Trainer make_trainer(const Hidden& hidden, const std::vector<Member>& members);
+
+ private:
+  Device device_;
+  ComputeOptions options_;
+  const TrainingSet& set_;
+  std::unique_ptr<ResidentData> data_;
+  std::map<Hidden, EngineChoice> choices_;  // Choosing may read all the data.
+};
+
+struct TrainingData {
+  // `load` is told how many threads it may use. If more than one is allowed, another makes the cards' contexts
+  // meanwhile.
+  TrainingData(const std::vector<Device>& chosen, const ComputeOptions& options,
+               const std::function<TrainingSet(int threads)>& load, Stopwatch started = {});
+  TrainingData(TrainingTable table, const SplitOptions& split, const ComputeOptions& options);
+  TrainingData(const TrainingData&) = delete;
+  TrainingData& operator=(const TrainingData&) = delete;
+
+  Stopwatch clock;  // Has run since the caller began its work. The time limit of tune counts from then.
+  Timings seconds;  // Up to the end of the constructor.
+  TrainingSet set;
+  std::deque<TrainingDevice> devices;
+};
+
+Shape network_shape(const TrainingSet& set, Hidden hidden);
+
+// Whether the columns are scaled, by this run or by the one that it starts from.
+bool is_standardized(const Schema& schema);
+
+// Shares out items, whose shapes these are, among groups of one shape and of at most `most_items(shape)` each. Earlier
+// items are in earlier groups, as far as their shapes allow.
+std::vector<std::vector<std::size_t>> group_by_shape(std::span<const Hidden> shapes,
+                                                     const std::function<std::int64_t(const Hidden&)>& most_items);
+
+std::string hidden_text(const Hidden& hidden);  // "128x128", which no spreadsheet takes for a number.
+
+}  // namespace mlptrain

@@ -1,0 +1,56 @@
+// A checkpoint is a safetensors file with a CRC-32 of itself. docs/reliability.md describes the format.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "fit/timings.hpp"
+#include "fit/trainer.hpp"
+#include "run/history_archive.hpp"
+
+namespace mlptrain {
+
+inline constexpr int kCheckpointFormat = 2;
+
+struct CheckpointInfo {
+  std::uint64_t data_fingerprint = 0;
+  std::map<std::string, std::string> settings;  // Those that must not change, by the names of their flags.
+  std::string engine, precision;                // Of the last steps.
+  Timings seconds;
+};
+
+struct Checkpoint : CheckpointInfo {
+  std::vector<SavedMember> members;
+  std::string warning;  // Set where the latest checkpoint was damaged, and this is the previous one.
+};
+
+// The two newest checkpoints of a folder. At every moment, one of them is whole.
+class CheckpointStore {
+ public:
+  // A checkpoint holds at most `most_epochs` of a member's history; beyond that, they move to the archive.
+  explicit CheckpointStore(std::filesystem::path folder, std::size_t max_epochs = 16384)
+      : folder_(std::move(folder)), max_epochs_(max_epochs) {}
+
+  // None where the folder has none. Later saves must continue the histories that it returns. Removes a damaged latest
+  // checkpoint where the previous one is whole, and throws InputError where neither is.
+  std::optional<Checkpoint> load();
+
+  // Fetches and writes one member's state at a time, and none of a member that has taken no step.
+  void save(const CheckpointInfo& info, const Shape& shape, std::span<const MemberRecord> members,
+            const StateSource& state);
+
+ private:
+  std::filesystem::path folder_;
+  std::size_t max_epochs_;
+  HistoryArchive archive_;
+};
+
+void remove_checkpoints(const std::filesystem::path& folder);
+
+}  // namespace mlptrain

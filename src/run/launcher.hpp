@@ -1,0 +1,35 @@
+// A process's share of the trials and devices under mpirun or Slurm. Ranks never talk to each other.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "engines/device.hpp"
+
+namespace mlptrain {
+
+struct Shard {
+  int index = 0;
+  int count = 1;
+};
+
+Shard parse_shard(const std::string& text);  // "I/N", with I from 0. Throws InputError.
+
+// The value of a variable, or null.
+using Environment = std::function<const char*(const char* name)>;
+
+// One of the processes that a launcher started together.
+struct Rank {
+  Shard world;
+  Shard local;  // Among those on this machine.
+};
+
+// These throw InputError for variables that make no sense.
+Rank launcher_rank(const Environment& environment);
+Shard launcher_shard(const Environment& environment);  // The rank's share of its job-array task's share.
+
+// The cards that this rank takes of those that `options` allows, or its part of the machine's CPUs.
+std::vector<Device> choose_rank_devices(ComputeOptions options, const Shard& local);
+
+}  // namespace mlptrain

@@ -1,0 +1,164 @@
+#include "run/options.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/shape.hpp"
+#include "options/config.hpp"
+#include "options/shared_flags.hpp"
+
+namespace mlptrain {
+namespace {
+
+Flags model_flags(TrainOptions& options) {
+  return {
+      flag("hidden", "N,N", "The widths of the hidden layers", options.hidden, whole_number<int>(1, kMaxHiddenWidth))
+          .last_use_wins(),
+      flag("dropout", "P", "The share of hidden units dropped in training", options.settings.dropout, fraction()),
+      flag("ensemble", "N", "Train N networks from consecutive seeds, and predict their mean", options.ensemble,
+           whole_number<int>(1, kMaxEnsemble)),
+      flag("init", "RUN", "Start from this model's weights, columns and scaling, with a fresh Adam", options.init,
+           path_value())};
+}
+
+Flags training_flags(TrainOptions& options) {
+  Hyperparameters& settings = options.settings;
+  return {
+      flag("epochs", "N", "Passes over the training rows", settings.epochs, whole_number<std::int64_t>(1, kMaxEpochs)),
+      flag("bs", "N", "Rows in a batch; at most all training rows", settings.batch_size, whole_number<std::int64_t>(1)),
+      flag("lr", "RATE", "Adam's learning rate", settings.learning_rate, positive_number()),
+      flag("weight-decay", "X", "Decoupled weight decay, as in AdamW", settings.weight_decay, non_negative_number()),
+      flag("schedule", "NAME", "constant, or cosine: the rate falls to 0 by the last epoch", settings.schedule,
+           one_of<Schedule>({"constant", "cosine"})),
+      flag("warmup", "SHARE", "The share of all steps over which the rate rises to --lr", settings.warmup, fraction())
+          .default_is(fmt::format("0, or {} with --schedule cosine", kWarmupForCosine)),
+      flag("patience", "N", "Stop after N epochs without a better validation loss, and keep the best weights; 0: never",
+           settings.patience, whole_number<std::int64_t>(0)),
+      flag("seed", "N", "Fixes the initial weights, the order of rows and dropout", settings.seed,
+           whole_number<std::uint64_t>(0)),
+      switch_flag("no-shuffle", "Train on the rows in the file's order", settings.shuffle, false),
+      switch_flag("drop-last", "Leave out each epoch's short last batch", settings.drop_last),
+      checkpoint_flag(options.checkpoint_seconds)};
+}
+
+void add_data_flags(Flags& flags, DataOptions& options) {
+  SplitOptions& split = options.split;
+  add_flags(
+      flags, "Data",
+      {flag("data", "FILE", "A CSV or TSV file, gzipped or not; - is standard input", options.path, path_value())
+           .required(),
+       flag("target", "A,B", "The columns to predict; write a comma within a name as \\,", options.targets,
+            text_value())
+           .default_is("the last column"),
+       flag("features", "A,B", "The columns to predict from", options.features, text_value())
+           .default_is("all usable columns"),
+       flag("ignore", "A,B", "Columns to leave out", options.ignore, text_value()),
+       flag("test-fraction", "SHARE", "The share of rows kept for the final score", split.test_fraction, fraction()),
+       flag("test-data", "FILE", "Score on this file's rows instead", options.test_path, path_value()),
+       flag("val-fraction", "SHARE", "The share of the training rows kept for validation", split.val_fraction,
+            fraction())
+           .default_is(
+               fmt::format("0, or {} where they choose the model, as with --patience", kValFractionForPatience)),
+       flag("split", "KIND", "random, or tail: hold out the last rows, for time-ordered data", split.kind,
+            one_of<SplitKind>({"random", "tail"})),
+       flag("split-seed", "N", "Fixes which rows are held out", split.seed, whole_number<std::uint64_t>(0))
+           .default_is("--seed"),
+       switch_flag("no-standardize", "Train on the values as they are", split.standardize, false)});
+  add_read_flags(flags, options.read);
+}
+
+}  // namespace
+
+Flag checkpoint_flag(double& seconds) {
+  return flag("checkpoint-every", "SECONDS", "The time between checkpoints", seconds, non_negative_number());
+}
+
+Flags train_flags(TrainOptions& options) {
+  Flags flags;
+  add_data_flags(flags, options.data);
+  add_flags(flags, "Model", model_flags(options));
+  add_flags(flags, "Training", training_flags(options));
+  add_compute_flags(flags, options.compute);
+  return flags;
+}
+
+void apply_dependent_defaults(TrainOptions& options, const Flags& flags) {
+  const auto is_open = [&](std::string_view name) {
+    return std::ranges::none_of(flags, [&](const Flag& each) { return each.name == name && each.given; });
+  };
+  Hyperparameters& settings = options.settings;
+  if (is_open("split-seed")) options.data.split.seed = settings.seed;
+  if (is_open("val-fraction") && settings.patience > 0) options.data.split.val_fraction = kValFractionForPatience;
+  if (is_open("warmup") && settings.schedule == Schedule::kCosine) settings.warmup = kWarmupForCosine;
+}
+
+Flags curve_flags(TrainOptions& options) {
+  Flags flags = train_flags(options);
+  std::erase_if(flags, [](const Flag& each) { return each.name == "init"; });
+  std::ranges::find(flags, "checkpoint-every", &Flag::name)->help = "Has no effect; a run's config.toml holds it";
+  std::ranges::find(flags, "epochs", &Flag::name)->help = "Passes over all training rows; a part gets as many steps";
+  return flags;
+}
+
+Flags tune_flags(TuneRunOptions& options) {
+  Flags flags;
+  add_data_flags(flags, options.data);
+  for (Flag& each : flags) {
+    if (each.name != "val-fraction") continue;
+    each.help = "The share of the training rows that judges the candidates; the final model learns from them too";
+    each.default_text = "";
+  }
+  add_flags(flags, "Search",
+            {flag("time-limit", "SECONDS", "For the whole command", options.time_limit, positive_number()),
+             flag("trials", "N", "Try N candidates however long it takes, which makes the result repeatable",
+                  options.trials, whole_number<int>(1, kMaxCandidates))
+                 .default_is("as many as --time-limit allows"),
+             flag("seed", "N", "Fixes the candidates, the initial weights and the order of rows", options.seed,
+                  whole_number<std::uint64_t>(0)),
+             flag("hidden", "N,N", "Keep to these hidden layers", options.hidden, whole_number<int>(1, kMaxHiddenWidth))
+                 .last_use_wins()
+                 .default_is("searched"),
+             flag("epochs", "N", "The most epochs for any network", options.max_epochs,
+                  whole_number<std::int64_t>(1, kMaxTunedEpochs)),
+             flag("ensemble", "N", "The networks in the final model; 1 gives a plain network with a .pt file",
+                  options.ensemble, whole_number<int>(1, kMaxEnsemble))
+                 .default_is("what the time allows, up to 16; 8 with --trials")});
+  add_compute_flags(flags, options.compute);
+  return flags;
+}
+
+std::map<std::string, std::string> fixed_settings(const Flags& flags, bool escape_single_values) {
+  constexpr std::array<std::string_view, 5> kFree = {"checkpoint-every", "device", "engine", "precision", "threads"};
+  std::map<std::string, std::string> settings;
+  for (const Flag& flag : flags) {
+    if (!flag.recorded || flag.kind == ValueKind::kPath || std::ranges::count(kFree, flag.name) > 0) continue;
+    settings[flag.name] = flag.comma_separated || escape_single_values ? join_items(flag.get())
+                                                                       : fmt::format("{}", fmt::join(flag.get(), " "));
+  }
+  return settings;
+}
+
+std::map<std::string, std::string> fixed_settings(TrainOptions options) {
+  std::map<std::string, std::string> settings = fixed_settings(train_flags(options), /*escape_single_values=*/true);
+  settings.erase("epochs");
+  return settings;
+}
+
+std::string run_name(const Hyperparameters& settings) {
+  return fmt::format("e_{}-bs_{}-lr_{}", settings.epochs, settings.batch_size, settings.learning_rate);
+}
+
+std::string repeat_command(TrainOptions options) {
+  TrainOptions implied = options;
+  implied.data.split = {};
+  implied.settings.warmup = 0;
+  apply_dependent_defaults(implied, {});
+  TrainOptions defaults;
+  defaults.data.split = implied.data.split;
+  defaults.settings.warmup = implied.settings.warmup;
+  return shell_command("mlptrain train", train_flags(options), train_flags(defaults));
+}
+
+}  // namespace mlptrain

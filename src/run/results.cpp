@@ -1,0 +1,107 @@
+#include "run/results.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+#include "core/atomic_file.hpp"
+#include "core/tasks.hpp"
+#include "core/text.hpp"
+#include "export/export.hpp"
+#include "mlptrain/error.hpp"
+#include "report/extras.hpp"
+#include "report/stored_run.hpp"
+#include "run/run_folder.hpp"
+
+namespace mlptrain {
+namespace {
+
+namespace fs = std::filesystem;
+
+void write_predictions(const fs::path& folder, const TrainingSet& set, const std::vector<double>& predicted) {
+  const std::size_t targets = set.schema.targets.size();
+  std::string header = "row";
+  for (const Column& target : set.schema.targets) {
+    const std::string suffix = targets > 1 ? "_" + target.name : "";
+    header += fmt::format(",{},{}", csv_cell("actual" + suffix), csv_cell("predicted" + suffix));
+  }
+  AtomicFile file(folder / kPredictionsFile);
+  file.write(header + '\n');
+  fmt::memory_buffer line;
+  const double* prediction = predicted.data();
+  for (const RowIndex row : *set.test) {
+    line.clear();
+    fmt::format_to(fmt::appender(line), "{}", set.source_rows[row]);
+    for (const double actual : std::span(set.actual).subspan(row * targets, targets)) {
+      fmt::format_to(fmt::appender(line), ",{},{}", actual, *prediction++);
+    }
+    line.push_back('\n');
+    file.write({line.data(), line.size()});
+  }
+  file.commit();
+}
+
+}  // namespace
+
+TrainingData load_training_data(const std::vector<Device>& devices, const ComputeOptions& compute,
+                                const DataOptions& data, const Stopwatch& clock, const Schema* fixed) {
+  return {devices, compute, [&](int threads) { return load_training_set(data, fixed, threads); }, clock};
+}
+
+RunWriter::RunWriter(fs::path folder, TrainOptions options, TrainingDevice& device, const Timings& earlier)
+    : folder_(std::move(folder)), options_(std::move(options)), device_(device), earlier_(earlier) {}
+
+void RunWriter::start_baselines() {
+  baselines_ = start_task(device_.info().gpu && device_.info().threads > 1,
+                          [this] { return report::score_baselines(device_.set()); });
+}
+
+void RunWriter::log_epochs(std::span<const EpochRecord> history) {
+  if (!log_) log_.emplace(folder_);
+  log_->add_epochs(history.subspan(std::exchange(logged_epochs_, history.size())));
+}
+
+void RunWriter::save_checkpoint(CheckpointStore& store, const Timings& seconds, std::span<const MemberRecord> members,
+                                const StateSource& state) {
+  const EngineChoice& choice = device_.choice(options_.hidden);
+  const CheckpointInfo info = {device_.set().fingerprint, fixed_settings(options_), std::string(name_of(choice.engine)),
+                               std::string(name_of(choice.precision)), earlier_ + seconds};
+  store.save(info, network_shape(device_.set(), options_.hidden), members, state);
+}
+
+FinishedRun RunWriter::write_results(FitResult result) {
+  result.seconds = earlier_ + result.seconds;
+  save_model(result.model, folder_ / kModelFileName);
+  write_metrics(result.history);
+  if (result.test) write_predictions(folder_, device_.set(), result.test->predicted);
+  std::string summary = summary_text(result);
+  write_file(folder_ / kSummaryFile, summary);
+  return {folder_, std::move(result), std::move(summary)};
+}
+
+void RunWriter::write_extras(FinishedRun& run, RunObserver& observer) {
+  log_epochs(run.result.history);
+  Extras extras = mlptrain::write_extras(folder_, run.result.model, device_.set(), pt_file_name(options_.settings),
+                                         *log_, device_.info().threads, std::move(baselines_));
+  for (const std::string& warning : extras.warnings) observer.warning(warning);
+  run.linear = std::move(extras.linear);
+}
+
+void RunWriter::write_trial_extras(const FinishedRun& run, const Score& ranked_by, RunObserver& observer) {
+  try {
+    log_epochs(run.result.history);
+    MetricList metrics = {{"hparam/val_mse", ranked_by.mse}};
+    if (!std::isnan(ranked_by.r2)) metrics.emplace_back("hparam/val_r2", ranked_by.r2);
+    log_->add_hyperparameters(report::read_summary(folder_).options, metrics);
+    // The export's warning is about the data's scale, and so the same for every trial: best/ gives it once.
+    if (options_.ensemble == 1) std::ignore = export_model(run.result.model, folder_ / pt_file_name(options_.settings));
+    if (!log_->failure().empty()) throw Error(log_->failure());
+  } catch (const Error& error) {
+    observer.warning(fmt::format("{} lacks its log or .pt ({}); the model is safe", folder_.string(), error.what()));
+  }
+  log_.reset();  // A sweep may have hundreds of writers at a time.
+}
+
+}  // namespace mlptrain

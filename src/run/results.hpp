@@ -1,0 +1,69 @@
+// The one writer of a run folder's checkpoints and results.
+#pragma once
+
+#include <filesystem>
+#include <future>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "fit/result.hpp"
+#include "report/analysis.hpp"
+#include "report/tensorboard.hpp"
+#include "run/checkpoint.hpp"
+#include "run/metrics_file.hpp"
+#include "run/observer.hpp"
+#include "run/options.hpp"
+
+namespace mlptrain {
+
+// Reads the files that `data` names onto the devices. With `fixed`, the columns and their scaling come from that.
+TrainingData load_training_data(const std::vector<Device>& devices, const ComputeOptions& compute,
+                                const DataOptions& data, const Stopwatch& clock, const Schema* fixed = nullptr);
+
+struct FinishedRun {
+  std::filesystem::path folder;
+  FitResult result;
+  std::string summary;                // The content of summary.json.
+  std::optional<Scores> linear = {};  // The baseline, on the test rows.
+};
+
+class RunWriter {
+ public:
+  // `earlier` is the time spent before training began in this process. It is added to all times that are written.
+  RunWriter(std::filesystem::path folder, TrainOptions options, TrainingDevice& device, const Timings& earlier);
+
+  // Where a card does the training, fits the report's baselines meanwhile on a spare thread.
+  void start_baselines();
+
+  // In both, `history` continues that of earlier calls. The first writes TensorBoard's log, and the second metrics.csv.
+  void log_epochs(std::span<const EpochRecord> history);
+  void write_metrics(std::span<const EpochRecord> history) { metrics_.update(history); }
+
+  void save_checkpoint(CheckpointStore& store, const Timings& seconds, std::span<const MemberRecord> members,
+                       const StateSource& state);
+
+  // Writes the model, metrics.csv, test_predictions.csv and, last, summary.json.
+  FinishedRun write_results(FitResult result);
+
+  // One of these follows, and a failure in it is only a warning. A sweep's trial gets just its log and its .pt.
+  void write_extras(FinishedRun& run, RunObserver& observer);
+  void write_trial_extras(const FinishedRun& run, const Score& ranked_by, RunObserver& observer);
+
+ private:
+  [[nodiscard]] std::string summary_text(const FitResult& result) const;
+
+  std::filesystem::path folder_;
+  TrainOptions options_;
+  TrainingDevice& device_;
+  Timings earlier_;
+  MetricsFile metrics_{folder_};
+  std::optional<TensorBoardWriter> log_;
+  std::size_t logged_epochs_ = 0;
+  std::future<report::Analysis> baselines_;
+};
+
+// What `eval --json` prints. A score that is not defined is null.
+std::string evaluation_json(const Schema& schema, const Scores& scores, std::int64_t rows, std::int64_t dropped_rows);
+
+}  // namespace mlptrain

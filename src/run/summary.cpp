@@ -1,0 +1,85 @@
+// The JSON that describes a finished run, a curve or an evaluation. docs/outputs.md and docs/search.md list the fields.
+#include <algorithm>
+
+#include "options/config.hpp"
+#include "report/json.hpp"
+#include "run/results.hpp"
+#include "run/runs.hpp"
+
+namespace mlptrain {
+namespace {
+
+using report::Json, report::json_text, report::score_json, report::scores_json;
+
+Json option_fields(TrainOptions options) {
+  Json fields;
+  for (Flag& flag : train_flags(options)) {
+    const bool literal = flag.kind == ValueKind::kSwitch || flag.kind == ValueKind::kNumber;
+    Json values = Json::array();
+    for (const std::string& item : recorded_items(flag)) values.push_back(literal ? Json::parse(item) : Json(item));
+    std::ranges::replace(flag.name, '-', '_');
+    fields[flag.name] = flag.list ? values : values[0];  // Null for an option that is unset.
+  }
+  return fields;
+}
+
+}  // namespace
+
+std::string RunWriter::summary_text(const FitResult& result) const {
+  const TrainingSet& set = device_.set();
+  const EngineChoice& choice = device_.choice(options_.hidden);
+  const std::vector<std::string> targets = names_of(set.schema.targets);
+  Json summary;
+  summary["device"] = device_.info().id();
+  summary["device_name"] = device_.info().describe();
+  summary["engine"] = name_of(choice.engine);
+  summary["precision"] = name_of(choice.precision);
+  summary["threads"] = device_.info().threads;
+  summary["target"] = targets;
+  summary["features"] = names_of(set.schema.features);
+  summary["rows"] = {{"train", set.train->size()},
+                     {"val", set.val->size()},
+                     {"test", set.test->size()},
+                     {"dropped", set.dropped_rows}};
+  summary["network"] = result.model.shape.describe();
+  summary["members"] = result.model.members.size();
+  summary["epochs"] = result.history.size();
+  summary["steps"] = result.steps;
+  summary["stopped_early"] = result.stopped_early;
+  summary["best_epochs"] = result.best_epochs;
+  summary["val"] = result.val ? scores_json(result.val->scores, targets) : Json();
+  summary["test"] = result.test ? scores_json(result.test->scores, targets) : Json();
+  for (const auto& [name, phase] : kPhases) summary["seconds"][name] = result.seconds.*phase;
+  summary["notes"]["facts"] = set.notes.facts;
+  summary["notes"]["warnings"] = set.notes.warnings;
+  summary["out"] = folder_.string();
+  summary["command"] = repeat_command(options_);
+  summary["options"] = option_fields(options_);
+  return json_text(summary);
+}
+
+std::string curve_summary_text(const CurveRun& curve, const Device& device, const EngineChoice& choice,
+                               std::int64_t test_rows) {
+  constexpr std::array kAnswers = {"yes", "unclear", "no"};
+  Json summary = {{"out", curve.folder.string()},
+                  {"device", device.id()},
+                  {"engine", name_of(choice.engine)},
+                  {"precision", name_of(choice.precision)},
+                  {"test_rows", test_rows},
+                  {"more_data_would_help", kAnswers.at(static_cast<std::size_t>(curve.verdict.more_data))},
+                  {"mse_fall", curve.verdict.fall},
+                  {"mse_fall_margin", curve.verdict.margin}};
+  for (const auto& [fraction, rows, epochs, test] : curve.points) {
+    summary["points"].push_back(
+        {{"fraction", fraction}, {"rows", rows}, {"epochs", epochs}, {"test", score_json(test)}});
+  }
+  return json_text(summary);
+}
+
+std::string evaluation_json(const Schema& schema, const Scores& scores, std::int64_t rows, std::int64_t dropped_rows) {
+  Json json = scores_json(scores, names_of(schema.targets));
+  json["rows"] = {{"scored", rows}, {"dropped", dropped_rows}};
+  return json_text(json);
+}
+
+}  // namespace mlptrain

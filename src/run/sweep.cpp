@@ -1,0 +1,211 @@
+#include "run/sweep.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <exception>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "data/words.hpp"
+#include "mlptrain/error.hpp"
+#include "report/page.hpp"
+#include "run/results.hpp"
+#include "run/sweep_folder.hpp"
+#include "run/trial_group.hpp"
+
+namespace mlptrain {
+namespace {
+
+// Each trial in training holds a lock file open.
+std::int64_t most_open_trials() {
+  constexpr rlim_t kUsualLimit = 1024;
+  rlimit limit = {kUsualLimit, kUsualLimit};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<std::int64_t>(limit.rlim_cur / 2);
+}
+
+// Trains a list of trials on one thread for each device. A device that is done with a group takes the next.
+class TrialScheduler final : private TrialObserver {
+ public:
+  TrialScheduler(const SweepContext& sweep, std::filesystem::path folder, std::deque<TrainingDevice>& devices,
+                 std::vector<Trial> trials, RunObserver& observer)
+      : sweep_(sweep),
+        folder_(std::move(folder)),
+        devices_(devices),
+        trials_(std::move(trials)),
+        observer_(observer),
+        next_group_(devices.size()) {
+    std::vector<Hidden> shapes;
+    shapes.reserve(trials_.size());
+    for (const Trial& trial : trials_) shapes.push_back(trial.hidden);
+    groups_ = group_by_shape(shapes, [&](const Hidden& hidden) {
+      const std::int64_t count = std::ssize(devices_);
+      std::int64_t most = std::min(ceil_div(std::ranges::count(shapes, hidden), count), most_open_trials() / count);
+      for (TrainingDevice& device : devices_) {
+        most = std::min<std::int64_t>(most, device.concurrent(hidden) / sweep_.members_per_trial());
+      }
+      return most;
+    });
+  }
+
+  // False if the observer stopped it. When one device fails, the others save their work first.
+  bool run() {
+    {
+      std::vector<std::jthread> helpers;
+      for (std::size_t device = 1; device < devices_.size(); ++device)
+        helpers.emplace_back(&TrialScheduler::work, this, device);
+      work(0);
+    }
+    if (failure_) std::rethrow_exception(failure_);
+    if (left_to_others_ > 0)
+      observer_.notice(
+          fmt::format("left {} to another process that is training them", counted(left_to_others_, "trial")));
+    return done_ == std::ssize(trials_);
+  }
+
+ private:
+  void work(std::size_t device) {
+    try {
+      for (std::size_t group = device; group < groups_.size() && !should_stop();) {
+        const std::vector<ClaimedTrial> claimed = claim(groups_[group]);
+        if (!claimed.empty()) train_trials(sweep_, devices_[device], claimed, *this);
+        const std::scoped_lock lock(mutex_);
+        in_progress_.erase(std::this_thread::get_id());
+        group = next_group_++;
+      }
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      if (!failure_) failure_ = std::current_exception();
+    }
+  }
+
+  // Another process may have taken a trial, or even finished it, since the list was made.
+  std::vector<ClaimedTrial> claim(const std::vector<std::size_t>& group) {
+    std::vector<ClaimedTrial> claimed;
+    for (const std::size_t index : group) {
+      const Trial& trial = trials_[index];
+      std::optional<FolderClaim> folder = FolderClaim::attempt(folder_ / trial.run);
+      if (folder && read_trial_result(folder->path(), sweep_.manifest, trial).status == TrialStatus::kPending) {
+        claimed.push_back({trial, std::move(*folder)});
+        continue;
+      }
+      const std::scoped_lock lock(mutex_);
+      ++done_;
+      if (!folder) ++left_to_others_;
+    }
+    return claimed;
+  }
+
+  bool should_stop() override {
+    const std::scoped_lock lock(mutex_);
+    return failure_ || observer_.should_stop();
+  }
+
+  void trials_in_progress(double shares_done) override {
+    const std::scoped_lock lock(mutex_);
+    in_progress_[std::this_thread::get_id()] = shares_done;
+    auto done = static_cast<double>(done_);
+    for (const auto& [thread, shares] : in_progress_) done += shares;
+    observer_.progress(fmt::format("{}/{} trials done", done_, trials_.size()),
+                       done / static_cast<double>(trials_.size()));
+  }
+
+  void concluded(const Trial& trial, const TrialResult& result) override {
+    const std::scoped_lock lock(mutex_);
+    const std::string text = result.status == TrialStatus::kDiverged
+                                 ? result.message
+                                 : "validation R² " + report::readable_r2(result.val.r2);
+    observer_.milestone(fmt::format("[{}/{}] {}: {}", ++done_, trials_.size(), trial.run, text));
+  }
+
+  void warning(const std::string& text) override {
+    const std::scoped_lock lock(mutex_);
+    observer_.warning(text);
+  }
+
+  const SweepContext& sweep_;
+  std::filesystem::path folder_;
+  std::deque<TrainingDevice>& devices_;
+  std::vector<Trial> trials_;
+  std::vector<std::vector<std::size_t>> groups_;
+
+  std::mutex mutex_;  // For all below.
+  RunObserver& observer_;
+  std::size_t next_group_;
+  std::map<std::thread::id, double> in_progress_;  // In trials, for each device.
+  std::int64_t done_ = 0, left_to_others_ = 0;
+  std::exception_ptr failure_;
+};
+
+// The first line names the first device's engine for the first shape. This lists those that differ. Throws InputError
+// where the engine that was asked for cannot train a shape.
+std::vector<std::string> other_engines(std::deque<TrainingDevice>& devices, const std::vector<Hidden>& shapes) {
+  const EngineKind usual = devices.front().choice(shapes.front()).engine;
+  std::vector<std::string> notices;
+  for (TrainingDevice& device : devices) {
+    for (const Hidden& hidden : shapes) {
+      const EngineChoice& choice = device.choice(hidden);
+      if (choice.engine == usual) continue;
+      notices.push_back(fmt::format("{} on {}: engine {}, precision {}{}", hidden_text(hidden), device.info().id(),
+                                    name_of(choice.engine), name_of(choice.precision),
+                                    choice.notice.empty() ? "" : "; " + choice.notice));
+    }
+  }
+  return notices;
+}
+
+// What is left of the shard's share.
+std::vector<Trial> trials_to_train(const SweepOptions& options, const SweepFolder& folder, const Shard& shard,
+                                   RunObserver& observer) {
+  std::vector<Trial> trials = share_of(make_trials(options), shard);
+  std::string plan = counted(std::ssize(folder.manifest().trials), "trial");
+  if (shard.count > 1) plan += fmt::format(", of which shard {}/{} has {}", shard.index, shard.count, trials.size());
+  const std::size_t done = std::erase_if(trials, [&](const Trial& trial) {
+    return read_trial_result(folder.path() / trial.run, folder.manifest(), trial).status != TrialStatus::kPending;
+  });
+  observer.notice(done > 0 ? fmt::format("{}; {} done already", plan, done) : plan);
+  return trials;
+}
+
+}  // namespace
+
+SweepResult run_sweep(const SweepOptions& options, const Destination& destination, RunObserver& observer) {
+  const Stopwatch clock;
+  const TrainOptions& base = options.base;
+  const Environment environment = [](const char* name) { return std::getenv(name); };
+  const Shard shard = options.shard ? *options.shard : launcher_shard(environment);
+  TrainingData data = load_training_data(choose_rank_devices(base.compute, launcher_rank(environment).local),
+                                         base.compute, base.data, clock);
+  const TrainingSet& set = data.set;
+  std::deque<TrainingDevice>& devices = data.devices;
+  if (options.folds > std::ssize(*set.train)) {
+    throw InputError(fmt::format("--folds {}: the data has only {}", options.folds,
+                                 counted(std::ssize(*set.train), "training row")));
+  }
+  const std::vector<std::string> notices = other_engines(devices, options.hidden);
+
+  const SweepFolder folder(destination, make_manifest(options, set), base.data);
+  observer.starting(data, devices.front().choice(options.hidden.front()));
+  for (const std::string& notice : notices) observer.notice(notice);
+  const SweepContext sweep = {options, folder.manifest(), make_folds(*set.train, base.data.split, options.folds),
+                              data.seconds};
+  TrialScheduler scheduler(sweep, folder.path(), devices, trials_to_train(options, folder, shard, observer), observer);
+
+  SweepResult result;
+  result.stopped = !scheduler.run();
+  result.state = merge_sweep(folder.path(), &set, devices.front().info().threads);
+  for (const std::string& warning : result.state.warnings) observer.warning(warning);
+  if (const std::vector<RankedTrial>& all = result.state.ranking; all.front().result.status == TrialStatus::kDiverged) {
+    throw DivergedError(
+        fmt::format("every trial diverged. In {}, {}", all.front().trial.run, all.front().result.message));
+  }
+  return result;
+}
+
+}  // namespace mlptrain

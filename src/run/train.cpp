@@ -1,0 +1,270 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "data/words.hpp"
+#include "fit/fit.hpp"
+#include "run/run_folder.hpp"
+#include "run/runs.hpp"
+
+namespace mlptrain {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What starting and resuming share: one process's work in a folder that it has claimed.
+struct Training {
+  // Reads the data and allocates everything, but writes nothing.
+  Training(const TrainOptions& options, const std::optional<Model>& initial, const Stopwatch& clock)
+      : data(load_training_data({choose_device(options.compute)}, options.compute, options.data, clock,
+                                initial ? &initial->schema : nullptr)),
+        group(data.devices.front(), options.hidden, {make_members(options, data.set)}),
+        choice(data.devices.front().choice(options.hidden)) {
+    for (int i = 0; initial && i < options.ensemble; ++i) {
+      group.trainer().start_from(i, initial->members[i % initial->members.size()]);
+    }
+  }
+
+  // `resumed` is the time in the checkpoint that `store` has loaded, if any.
+  RunResult run(const fs::path& folder, const TrainOptions& options, CheckpointStore store,
+                const std::optional<Timings>& resumed, RunObserver& observer) {
+    RunWriter writer(folder, options, data.devices.front(), data.seconds + resumed.value_or(Timings()));
+    const auto save = [&] { writer.save_checkpoint(store, group.seconds(0), group.members(0), group.states(0)); };
+    if (!resumed) save();  // From now on, changed data is noticed.
+    writer.start_baselines();
+    std::optional<FinishedRun> finished;
+    group.run({.progress =
+                   [&](const FitGroup&) {
+                     writer.log_epochs(group.history(0));
+                     observer.epochs(group.members(0), group.history(0));
+                   },
+               .should_stop = [&] { return observer.should_stop(); },
+               .checkpoint_seconds = options.checkpoint_seconds,
+               .checkpoint =
+                   [&](FitGroup&, std::size_t) {
+                     save();
+                     if (!group.has_ended(0)) writer.write_metrics(group.history(0));
+                   },
+               .finished =
+                   [&](std::size_t, FitResult result) {
+                     if (result.test && !std::isfinite(result.test->scores.overall.mae)) {
+                       observer.warning(
+                           "some test rows lie so far outside the training rows that their predictions overflow");
+                     }
+                     finished = writer.write_results(std::move(result));
+                     writer.write_extras(*finished, observer);
+                   },
+               .diverged =
+                   [&](std::size_t, const DivergedError& error) {
+                     writer.write_metrics(group.history(0));  // They show how it came about.
+                     throw error;
+                   }});
+    return {folder, std::ssize(group.history(0)), std::move(finished)};
+  }
+
+  TrainingData data;
+  FitGroup group;
+  const EngineChoice& choice;
+};
+
+// A model brings its own columns, so flags that ask for others cannot be obeyed.
+void check_columns(const DataOptions& data, const Schema& schema) {
+  using Names = std::set<std::string>;
+  const auto folded = [](const auto& items, auto name_of_item) {
+    Names names;
+    for (const auto& item : items) names.insert(fold(std::invoke(name_of_item, item)));
+    return names;
+  };
+  const auto refuse = [](std::string_view flag) {
+    throw InputError(fmt::format("{0} contradicts --init, which brings its own columns; leave {0} out", flag));
+  };
+  const Names targets = folded(schema.targets, &Column::name);
+  const Names features = folded(schema.features, &Column::name);
+  const Names ignored = folded(data.ignore, std::identity());
+  Names wanted = folded(data.features, std::identity());
+  for (const std::string& name : ignored) {
+    if (features.contains(name) || targets.contains(name)) refuse("--ignore");
+    wanted.erase(name);
+  }
+  if (!data.features.empty() && wanted != features) refuse("--features");
+  if (!data.targets.empty() && folded(data.targets, std::identity()) != targets) refuse("--target");
+}
+
+// Loads options.init, and takes from it the --hidden and --ensemble that are not among the given `flags`.
+Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
+  Model model = load_model(options.init);
+  const auto members = static_cast<int>(model.members.size());
+  if (find_flag(flags, "hidden").given && options.hidden != model.shape.hidden) {
+    throw InputError(
+        fmt::format("--hidden contradicts --init, whose network is {}; leave --hidden out", model.shape.describe()));
+  }
+  if (find_flag(flags, "ensemble").given && members > 1 && options.ensemble != members) {
+    throw InputError(fmt::format("--ensemble contradicts --init, which has {} members; leave --ensemble out", members));
+  }
+  check_columns(options.data, model.schema);
+  options.hidden = model.shape.hidden;
+  if (members > 1) options.ensemble = members;
+  return model;
+}
+
+const Cursor& furthest(const Checkpoint& checkpoint) {
+  const auto step = [](const SavedMember& member) { return member.state.cursor.step; };
+  return std::ranges::max_element(checkpoint.members, {}, step)->state.cursor;
+}
+
+// All that can be checked before the data is read.
+void check_against(const Checkpoint& checkpoint, const TrainOptions& options, const fs::path& folder) {
+  if (checkpoint.members.empty()) throw InputError(fmt::format("the checkpoint in {} is empty", folder.string()));
+  for (const auto& [name, value] : fixed_settings(options)) {
+    const auto saved = checkpoint.settings.find(name);  // An older checkpoint lacks the newer options.
+    if (saved == checkpoint.settings.end() || saved->second == value) continue;
+    throw InputError(fmt::format(
+        R"({} has been changed: {} is "{}", but the run began with "{}". To go on with other settings, train with --init)",
+        (folder / kConfigFile).string(), name, value, saved->second));
+  }
+  const Cursor& cursor = furthest(checkpoint);
+  if (const std::int64_t begun = cursor.epoch + (cursor.batch > 0 ? 1 : 0); options.settings.epochs < begun) {
+    throw InputError(fmt::format("--epochs {}: the run has already reached epoch {}; --epochs is the new total",
+                                 options.settings.epochs, begun));
+  }
+}
+
+void restore(Training& training, Checkpoint& checkpoint, const DataOptions& data, const fs::path& folder) {
+  if (checkpoint.data_fingerprint != training.data.set.fingerprint) {
+    throw InputError(fmt::format(
+        "the data has changed since this run began: {}{} holds other values. If the original is elsewhere, name it "
+        "with --data; to go on with new data, train with --init",
+        data.path == "-" ? "standard input" : data.path, data.test_path.empty() ? "" : " or " + data.test_path));
+  }
+  if (checkpoint.members.size() != training.group.members(0).size()) {
+    throw InputError(fmt::format("the checkpoint in {} belongs to another run", folder.string()));
+  }
+  for (std::size_t i = 0; i < checkpoint.members.size(); ++i)
+    training.group.trainer().restore(i, std::move(checkpoint.members[i]));
+}
+
+std::optional<Model> initial_model(const fs::path& folder, const TrainOptions& options) {
+  if (options.init.empty()) return std::nullopt;
+  TrainOptions copy = options;
+  if (fs::exists(folder / kInitialModelFile)) copy.init = folder / kInitialModelFile;
+  Flags flags = train_flags(copy);
+  for (Flag& flag : flags) flag.given = true;
+  return adopt_initial_model(copy, flags);
+}
+
+std::string starting_point(const std::optional<Checkpoint>& checkpoint, std::int64_t epochs) {
+  if (!checkpoint) return "the run has no checkpoint yet, and starts from its first epoch";
+  const std::int64_t done = furthest(*checkpoint).epoch;
+  const auto stopped = [](const SavedMember& member) { return member.state.cursor.status == Status::kStoppedEarly; };
+  if (std::ranges::all_of(checkpoint->members, stopped)) {
+    return fmt::format("the run stopped early after epoch {}, so there is nothing to train", done);
+  }
+  if (done == epochs) return fmt::format("all {} epochs are done; a larger --epochs extends the run", done);
+  return fmt::format("resuming after epoch {} of {}", done, epochs);
+}
+
+// Why the result will not be that of an unbroken run.
+std::vector<std::string> resume_warnings(const Checkpoint& checkpoint, const EngineChoice& choice,
+                                         const Hyperparameters& before, const Hyperparameters& now) {
+  std::vector<std::string> warnings;
+  if (furthest(checkpoint).step == 0) return warnings;
+  if (checkpoint.engine != name_of(choice.engine) || checkpoint.precision != name_of(choice.precision)) {
+    warnings.push_back(fmt::format("the run was on engine {} ({}) so far, which rounds differently", checkpoint.engine,
+                                   checkpoint.precision));
+  }
+  if (now.epochs != before.epochs && (now.schedule != Schedule::kConstant || now.warmup > 0)) {
+    warnings.push_back(fmt::format("from here on, the learning rate follows the schedule for {} epochs instead of {}",
+                                   now.epochs, before.epochs));
+  }
+  return warnings;
+}
+
+}  // namespace
+
+RunResult start_run(TrainOptions options, const Flags& given, const Destination& destination, RunObserver& observer) {
+  std::optional<Model> initial;
+  if (!options.init.empty()) initial = adopt_initial_model(options, given);
+  const Stopwatch clock;
+  check_spec(options, options.data.split);
+  const FolderClaim claim = claim_new_folder(destination, run_name(options.settings));
+  const fs::path& folder = claim.path();
+  protect_inputs(folder, options.data);
+
+  // With its settings on disk, a run that is killed while loading can be resumed. But an earlier run in the folder
+  // stays whole until this one can no longer be refused.
+  const bool vacant = is_vacant(claim);
+  const bool was_run = is_run_folder(folder);
+  if (vacant) write_config(folder, options);
+  std::optional<Training> training;
+  try {
+    training.emplace(options, initial, clock);
+  } catch (...) {
+    std::error_code ignored;
+    if (vacant) fs::remove(folder / kConfigFile, ignored);
+    throw;
+  }
+  observer.starting(training->data, training->choice);
+  if (initial && !options.data.split.standardize && is_standardized(initial->schema)) {
+    observer.warning("--no-standardize has no effect: the model of --init brings its own scaling");
+  }
+
+  claim.remove_unfinished_files();
+  if (initial) {
+    save_model(*initial, folder / kInitialModelFile);  // First, for it may be the model that is replaced.
+  } else if (was_run) {
+    fs::remove(folder / kInitialModelFile);
+  }
+  if (!vacant) {
+    remove_results(folder);
+    write_config(folder, options);
+  }
+  return training->run(folder, options, CheckpointStore(folder), std::nullopt, observer);
+}
+
+RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptions&)>& amend, RunObserver& observer) {
+  const Stopwatch clock;
+  if (std::error_code absent; !is_run_folder(folder)) {
+    throw InputError(
+        fmt::format("there is no run to resume in {}: {}", folder.string(),
+                    fs::is_directory(folder, absent) ? "it has no config.toml of a run" : "no such folder"));
+  }
+  const FolderClaim claim(folder);
+  const TrainOptions before = read_run_config(folder);
+  TrainOptions options = before;
+  amend(options);
+  check_spec(options, options.data.split);
+  CheckpointStore store(folder);
+  std::optional<Checkpoint> checkpoint = store.load();
+  if (checkpoint) {
+    check_against(*checkpoint, options, folder);
+  } else if (fs::exists(folder / kModelFileName)) {  // Starting afresh would replace it.
+    throw InputError(fmt::format(
+        "{} has a finished model but no checkpoint; train with --init to go on from its weights", folder.string()));
+  }
+  const std::optional<Model> initial = initial_model(folder, options);
+
+  Training training(options, initial, clock);
+  const std::string start = starting_point(checkpoint, options.settings.epochs);
+  std::vector<std::string> warnings;
+  if (checkpoint) {
+    warnings = resume_warnings(*checkpoint, training.choice, before.settings, options.settings);
+    restore(training, *checkpoint, options.data, folder);
+  }
+  observer.starting(training.data, training.choice);
+  if (checkpoint && !checkpoint->warning.empty()) observer.warning(checkpoint->warning);
+  observer.notice(start);
+  for (const std::string& warning : warnings) observer.warning(warning);
+
+  claim.remove_unfinished_files();
+  if (initial && !fs::exists(folder / kInitialModelFile)) save_model(*initial, folder / kInitialModelFile);
+  // Its name holds the epochs, so the new one would not replace it.
+  if (options.settings.epochs != before.settings.epochs) fs::remove(folder / pt_file_name(before.settings));
+  write_config(folder, options);
+  return training.run(folder, options, std::move(store), checkpoint ? std::optional(checkpoint->seconds) : std::nullopt,
+                      observer);
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/atomic_file.hpp"
+#include "data/words.hpp"
+#include "fit/tune.hpp"
+#include "mlptrain/error.hpp"
+#include "report/page.hpp"
+#include "run/run_folder.hpp"
+#include "run/runs.hpp"
+
+namespace mlptrain {
+namespace {
+
+// A generous guess at the time to write a model's folder, plots and report.
+double writing_seconds(const TrainingSet& set, const Shape& shape, int members) {
+  // The costs of: plots and syncing files; a test value formatted and read back; a weight in the model and the
+  // checkpoint; and a multiplication in the report's analysis, whose work is bounded.
+  constexpr double kFixed = 0.7, kPerTestValue = 1e-6, kPerWeight = 2e-7, kPerReportProduct = 1e-10;
+  constexpr double kMostImportanceProducts = 2e10, kMostLinearInputs = 1024;
+  const double weights = static_cast<double>(shape.parameter_count()) * members;
+  const double importance =
+      std::min(100 * weights * static_cast<double>(set.schema.features.size()), kMostImportanceProducts);
+  const double linear_fit = shape.inputs <= kMostLinearInputs ? 10 * std::pow(shape.inputs, 3) : 0;
+  return kFixed + kPerTestValue * static_cast<double>(set.test->size()) * shape.outputs + kPerWeight * weights +
+         kPerReportProduct * (importance + linear_fit);
+}
+
+std::string describe(const Hidden& hidden, const Hyperparameters& settings) {
+  return fmt::format("{}, {}, batch {}, rate {}, weight decay {}, dropout {}", hidden_text(hidden),
+                     counted(settings.epochs, "epoch"), settings.batch_size, settings.learning_rate,
+                     settings.weight_decay, settings.dropout);
+}
+
+std::string round_sentence(std::span<const Attempt> ranked) {
+  const Attempt& best = ranked.front();
+  return fmt::format("round {}, {}: validation R² {} with {}", best.round, counted(std::ssize(ranked), "candidate"),
+                     report::readable_r2(best.val->r2), describe(best.candidate.hidden, best.member.settings));
+}
+
+std::string choice_sentence(const TuneResult& tuned) {
+  const auto tried = std::ranges::count(tuned.attempts, 1, &Attempt::round);
+  return fmt::format("Of {}, the best had R² {} on {}. The model is {} of {}.",
+                     counted(std::max<std::int64_t>(tried, 1), "candidate"), report::readable_r2(tuned.winner.val->r2),
+                     counted(tuned.validation_rows, "validation row"), counted(tuned.spec.ensemble, "network"),
+                     describe(tuned.spec.hidden, tuned.spec.settings));
+}
+
+std::string tuning_table(std::span<const Attempt> attempts) {
+  std::string text = "round,trial,hidden,epochs,rows,bs,lr,dropout,weight_decay,val_r2,val_rmse,val_mae,error,status\n";
+  for (const Attempt& attempt : attempts) {
+    const Hyperparameters& settings = attempt.member.settings;
+    const Score val = attempt.val.value_or(Score{NAN, NAN, NAN, NAN});
+    text += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", attempt.round, attempt.candidate.number,
+                        hidden_text(attempt.candidate.hidden), settings.epochs, attempt.member.train_rows->size(),
+                        settings.batch_size, settings.learning_rate, settings.dropout, settings.weight_decay,
+                        score_cell(val.r2), score_cell(val.rmse), score_cell(val.mae),
+                        score_cell(attempt.val ? attempt.error : NAN), attempt.val ? "finished" : "diverged");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, const Destination& destination,
+                                 RunObserver& observer) {
+  const Stopwatch clock;
+  if (options.trials && find_flag(given, "time-limit").given) {
+    throw InputError("--trials takes the place of --time-limit; give only one of them");
+  }
+  if (!find_flag(given, "split-seed").given) options.data.split.seed = options.seed;
+  const SplitOptions validation = options.data.split;
+  check_spec(options, validation);
+  options.data.split.val_fraction = 0;  // The final model is an ordinary run without validation rows.
+  const FolderClaim claim = claim_new_folder(destination, "tune");
+  const std::filesystem::path& folder = claim.path();
+  protect_inputs(folder, options.data);
+  TrainingData data = load_training_data({choose_device(options.compute)}, options.compute, options.data, clock);
+  std::optional<TuneResult> tuned =
+      tune(data, options, validation,
+           {.starting = [&](const EngineChoice& choice) { observer.starting(data, choice); },
+            .progress = [&](const std::string& stage, double share_done) { observer.progress(stage, share_done); },
+            .round_finished = [&](std::span<const Attempt> ranked) { observer.milestone(round_sentence(ranked)); },
+            .warning = [&](const std::string& text) { observer.warning(text); },
+            .should_stop = [&] { return observer.should_stop(); },
+            .seconds_to_reserve = [&](const Shape& shape,
+                                      int members) { return writing_seconds(data.set, shape, members); }});
+  if (!tuned) return std::nullopt;
+  const bool stopped = observer.should_stop();
+  const std::string choice = choice_sentence(*tuned);
+  data.set.notes.facts.push_back("Chosen by `mlptrain tune`. " + choice);
+
+  // The folder is the one that `train` would make with the winner's settings.
+  const TrainOptions chosen = {tuned->spec, options.data, "", options.compute};
+  claim.remove_unfinished_files();
+  remove_results(folder);
+  write_config(folder, chosen);
+  RunWriter writer(folder, chosen, data.devices.front(), data.seconds);
+  if (CheckpointStore store(folder); !tuned->members.empty()) {
+    writer.save_checkpoint(store, tuned->fit.seconds, tuned->members,
+                           [&](std::size_t i) { return std::move(tuned->states[i]); });
+  }
+  TunedRun run = {writer.write_results(std::move(tuned->fit)), choice, stopped};
+  writer.write_extras(run, observer);
+  write_file(folder / kTuningFile, tuning_table(tuned->attempts));
+  if (!options.trials && clock.seconds() > options.time_limit) {
+    observer.warning(
+        fmt::format("this took {:.1f} s, more than --time-limit; {:.1f} s went on reading the data and starting",
+                    clock.seconds(), data.seconds.total));
+  }
+  return run;
+}
+
+}  // namespace mlptrain
