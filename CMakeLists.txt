@@ -2,10 +2,12 @@ cmake_minimum_required(VERSION 3.22)
 
 # CMake would put -O3 in the Release flags, where it could not be told from a level that the user chose.
 get_property(origin CACHE CMAKE_CXX_FLAGS_RELEASE PROPERTY HELPSTRING)
-if(NOT DEFINED CMAKE_CXX_FLAGS_RELEASE OR (origin MATCHES "^Flags used by" AND CMAKE_CXX_FLAGS_RELEASE STREQUAL "-O3 -DNDEBUG"))
+if(NOT DEFINED CMAKE_CXX_FLAGS_RELEASE
+   OR (origin MATCHES "^Flags used by" AND CMAKE_CXX_FLAGS_RELEASE STREQUAL "-O3 -DNDEBUG"))
   set(CMAKE_CXX_FLAGS_RELEASE -DNDEBUG)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}" CACHE STRING "Release flags; with no -O, the project's levels" FORCE)
+set(CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}" CACHE STRING
+    "Release flags; with no -O, the project's own levels apply" FORCE)
 
 project(mlptrain VERSION 0.1.0 DESCRIPTION "A fast trainer for small MLP regressors" LANGUAGES CXX)
 

@@ -29,14 +29,15 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}")
 endif()
 mlptrain_known_architectures(known ${CMAKE_CUDA_COMPILER})
-mlptrain_choose_architectures(architectures "${CMAKE_CUDA_ARCHITECTURES}" "${known}" "${cards}")
-mlptrain_describe_code(MLPTRAIN_CUDA_CODE "${architectures}")
+# Not named `architectures`: enable_language reads a variable of that name in CMake 3.22.
+mlptrain_choose_architectures(MLPTRAIN_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" "${known}" "${cards}")
+mlptrain_describe_code(MLPTRAIN_CUDA_CODE "${MLPTRAIN_ARCHITECTURES}")
 message(STATUS "mlptrain: CUDA ${CUDAToolkit_VERSION} (${CMAKE_CUDA_COMPILER}), for ${MLPTRAIN_CUDA_CODE}")
 
 # Older releases of CMake refuse "90a" while they test the compiler, although they can build for it.
 set(CMAKE_CUDA_ARCHITECTURES 80)
 enable_language(CUDA)
-set(CMAKE_CUDA_ARCHITECTURES ${architectures})
+set(CMAKE_CUDA_ARCHITECTURES ${MLPTRAIN_ARCHITECTURES})
 add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets>) # CUDA 12 is there for sm_70.
 if(CMAKE_VERSION VERSION_LESS 3.25.2) # Earlier ones do not know that nvcc has C++20.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

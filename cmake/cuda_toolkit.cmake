@@ -53,9 +53,7 @@ function(mlptrain_check_nvcc fault mismatch nvcc cards driver)
 
   # Each nvcc refuses host compilers that are newer than it knows. Preprocessing is enough to find that out.
   set(host "")
-  if(NOT "$ENV{CUDAHOSTCXX}" STREQUAL "")
-    set(host -ccbin $ENV{CUDAHOSTCXX})
-  elseif(CMAKE_CUDA_HOST_COMPILER)
+  if(CMAKE_CUDA_HOST_COMPILER)
     set(host -ccbin ${CMAKE_CUDA_HOST_COMPILER})
   endif()
   separate_arguments(flags UNIX_COMMAND "$ENV{CUDAFLAGS} ${CMAKE_CUDA_FLAGS}")
@@ -113,6 +111,9 @@ endfunction()
 # Sets CMAKE_CUDA_COMPILER in the cache, or removes it. The choice is made again at every configuration, so a build
 # folder never stays tied to a toolkit that has failed, or that CUDACXX has replaced.
 function(mlptrain_select_toolkit cards driver)
+  if(NOT "$ENV{CUDAHOSTCXX}" STREQUAL "") # Cached, because a later configuration may run without the variable.
+    set(CMAKE_CUDA_HOST_COMPILER "$ENV{CUDAHOSTCXX}" CACHE STRING "The host compiler for nvcc" FORCE)
+  endif()
   set(named "")
   get_property(origin CACHE CMAKE_CUDA_COMPILER PROPERTY HELPSTRING)
   if(origin STREQUAL "Path to a program.") # Version 0.1.0 found it, with find_program.

@@ -62,7 +62,7 @@ __device__ __forceinline__ float4 sum_partials(const Tensor& tensor, std::uint32
 // Mapping: block 0 counts the step, and the others go through the tensors in order. A block's threads form one group or
 //          eight. Each group sums a share of the partials of the block's vectors, and the first group applies Adam.
 // Barrier: with eight groups, one, after which `sums` holds the sums of all groups.
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 3)
     update_kernel(const __grid_constant__ Tensors tensors, const __grid_constant__ MemberLoss loss,
                   __half* half_weights) {
   const StepConstants step = *loss.step;

@@ -65,7 +65,16 @@ class Machine:
         )
 
     def configure(self, *options, source=".", fails=False, **variables):
-        command = [CMAKE, "-S", source, "-B", "build", "-G", "Ninja", f"-DMLPTRAIN_CUDA_SEARCH={self.folder}/local/cuda*"]
+        command = [
+            CMAKE,
+            "-S",
+            source,
+            "-B",
+            "build",
+            "-G",
+            "Ninja",
+            f"-DMLPTRAIN_CUDA_SEARCH={self.folder}/local/cuda*",
+        ]
         env = {"PATH": str(self.folder / "bin"), **variables}
         result = subprocess.run([*command, *options], cwd=self.folder, env=env, text=True, capture_output=True)
         assert (result.returncode != 0) == fails, result.stderr
@@ -145,6 +154,7 @@ def test_an_nvcc_that_refuses_the_host_compiler_is_passed_over_until_it_gets_ano
     assert machine.configure().nvcc == ""
     assert "unsupported GNU version" in machine.said and "CUDAHOSTCXX" in machine.said
     assert machine.configure(CUDAHOSTCXX="g++-12").nvcc == nvcc
+    assert machine.configure().nvcc == nvcc
 
 
 @pytest.mark.parametrize(

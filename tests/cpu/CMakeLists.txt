@@ -1,4 +1,5 @@
-mlptrain_test(cpu SOURCES engine_test.cpp limits_test.cpp thread_pool_test.cpp LIBRARIES mlptrain_cpu mlptrain_reference)
+mlptrain_test(cpu SOURCES engine_test.cpp limits_test.cpp thread_pool_test.cpp
+              LIBRARIES mlptrain_cpu mlptrain_reference)
 
 # AVX-512's blocking in AVX2's instructions, for machines that cannot run the real thing.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
