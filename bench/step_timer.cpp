@@ -51,8 +51,13 @@ class Arguments {
       {"--precision", "auto"},
       {"--threads", "1"},
       {"--rows-per-block", std::to_string(FusedTuning{}.rows_per_block)},
-      {"--narrow-partials", FusedTuning{}.narrow_partials ? "1" : "0"},
-      {"--persistent", FusedTuning{}.persistent ? "1" : "0"}};
+      {"--packets-per-block", std::to_string(FusedTuning{}.packets_per_block)},
+      {"--persistent", std::to_string(FusedTuning{}.persistent)},
+      {"--wgmma", std::to_string(FusedTuning{}.wgmma)},
+      {"--poll-one-first", std::to_string(FusedTuning{}.poll_one_first)},
+      {"--load-w2-early", std::to_string(FusedTuning{}.load_w2_early)},
+      {"--store-w2-late", std::to_string(FusedTuning{}.store_w2_late)},
+      {"--max-polls", std::to_string(FusedTuning{}.max_polls)}};
 };
 
 void read_floats(std::ifstream& file, float* values, std::size_t count) {
@@ -143,9 +148,14 @@ std::string time_engine(const Arguments& arguments, const ComputeOptions& option
   const Shape shape = {data.inputs, std::vector<int>(2, arguments.number("--width")), 1};
   const std::vector<Member> members = make_members(arguments);
   EngineChoice choice = choose_engine(options, device, shape, data, true);
-  choice.tuning.rows_per_block = arguments.number("--rows-per-block");
-  choice.tuning.narrow_partials = arguments.number("--narrow-partials") != 0;
-  choice.tuning.persistent = arguments.number("--persistent") != 0;
+  choice.tuning = {.rows_per_block = arguments.number("--rows-per-block"),
+                   .packets_per_block = arguments.number("--packets-per-block"),
+                   .persistent = arguments.number("--persistent") != 0,
+                   .wgmma = arguments.number("--wgmma") != 0,
+                   .poll_one_first = arguments.number("--poll-one-first") != 0,
+                   .load_w2_early = arguments.number("--load-w2-early") != 0,
+                   .store_w2_late = arguments.number("--store-w2-late") != 0,
+                   .max_polls = static_cast<std::uint32_t>(arguments.number("--max-polls"))};
 
   const double context_bytes = gpu_bytes_in_use(device);
   const auto resident = make_resident(device, data);

@@ -1,14 +1,12 @@
-// What no step of the fused engine can beat on this card, built from the engine's own parts: the rate of its
-// tensor-core instruction, its grid barrier, and the exchange of the default model's partial gradients.
+// What no step of the fused engine can beat on this card, built from the engine's own parts: the rate of mma.sync, and
+// the exchange of the default model's gradients and weights with no arithmetic in between.
 //
 //   gpu_floors [DEVICE [ROUNDS]]
 #include <algorithm>
 
-#include "common/update.cuh"
 #include "cuda/launch.hpp"
-#include "fused/fused.hpp"
-#include "fused/team_barrier.cuh"
-#include "fused/tile.cuh"
+#include "fused/matrix.cuh"
+#include "fused/packet.cuh"
 #include "mlptrain/error.hpp"
 #include "timing.hpp"
 
@@ -17,85 +15,93 @@ namespace {
 
 constexpr int kThreads = 256;
 constexpr int kChains = 8;  // Independent sums a warp, enough to cover the instruction's latency.
-constexpr int kQuads = fused::Layout{32, 128, 128}.slots(1) / 4;
-constexpr int kLanes = 64;
+constexpr int kPackets = fused::Layout{32, 128, 128}.biases();  // W1 and W2.
+constexpr int kStride = fused::Layout{32, 128, 128}.stride();
+constexpr int kSlabs = 4000 / kSlabRows;
 
 __global__ void products_kernel([[maybe_unused]] int rounds, [[maybe_unused]] float* sink) {
 #if __CUDA_ARCH__ >= 800
   const std::uint32_t bits = 0x2c002c00U + threadIdx.x * 0x00030005U;  // Not zeros, which draw less power.
-  const fused::Fragment a = {{bits, bits ^ 0x8000U, bits + 1, bits + 2}};
-  const fused::RightFragment b = {{bits + 3, bits, bits ^ 0x80000000U, bits + 4}};
-  fused::Accumulator sums[kChains] = {};
+  const fused::Fragment a = {bits, bits ^ 0x8000U, bits + 1, bits + 2};
+  const uint4 b = {bits + 3, bits, bits ^ 0x80000000U, bits + 4};
+  float sums[kChains][8] = {};
   for (int round = 0; round < rounds; ++round) {
 #pragma unroll
-    for (fused::Accumulator& sum : sums) fused::multiply_add(sum, a, b);
+    for (float* sum : sums) fused::multiply_tile(sum, a, b);
   }
   float total = 0;
 #pragma unroll
-  for (const fused::Accumulator& sum : sums) total += sum.values[0] + sum.values[4];
+  for (const float* sum : sums) total += sum[0] + sum[4];
   sink[blockIdx.x * kThreads + threadIdx.x] = total;
 #endif
 }
 
-__global__ void barrier_kernel(int rounds, std::uint32_t* counter) {
-  fused::TeamBarrier barrier(counter, gridDim.x);
+// In each round a block publishes its slice of the weights, a worker reads them all and writes a whole gradient, and
+// the block reads its slice of every gradient.
+__global__ void __launch_bounds__(kThreads)
+    exchange_kernel(int rounds, const __grid_constant__ fused::Arguments arguments) {
+  const fused::Exchange exchange = fused::exchange_of(arguments, 0, kStride);
+  const int thread = static_cast<int>(threadIdx.x);
+  const int block = static_cast<int>(blockIdx.x);
+  const int packet = block * arguments.slice_packets + thread % arguments.slice_packets;
+  const int share = ceil_div(arguments.most_workers, kThreads / arguments.slice_packets);
+  const int first_worker = thread / arguments.slice_packets * share;
+  const int count = packet < kPackets ? smaller(share, arguments.most_workers - first_worker) : 0;
+  uint4 carried = {};
+  const auto carry = [&](const uint4& in) {
+    carried = {carried.x ^ in.x, carried.y ^ in.y, carried.z ^ in.z, carried.w ^ in.w};
+  };
   for (int round = 0; round < rounds; ++round) {
-    barrier.arrive();
-    barrier.wait();
-  }
-}
-
-// Each worker writes a whole gradient; after a barrier each block sums its slice of them all; a second barrier follows.
-__global__ void exchange_kernel(int rounds, std::uint32_t* counter, int workers, float4* partials, float* sink) {
-  fused::TeamBarrier barrier(counter, gridDim.x);
-  float4 sum = {1, 2, 3, 4};
-  for (int round = 0; round < rounds; ++round) {
-    for (int quad = threadIdx.x; static_cast<int>(blockIdx.x) < workers && quad < kQuads; quad += kThreads) {
-      partials[blockIdx.x * kQuads + quad] = {sum.x / 64, sum.y / 64, sum.z / 64, sum.w / 64};
+    const std::uint32_t tag = (round & 1) ^ fused::kFirstTag;
+    if (first_worker == 0 && packet < kPackets) fused::send(exchange.weights + packet, carried, tag);
+    if (block < arguments.most_workers) {
+      constexpr int kEach = kPackets / kThreads;
+      fused::receive_each<kEach, kThreads>(arguments, exchange.weights + thread, kEach, tag, false, carry);
+      __syncthreads();
+      for (int i = thread; i < kPackets; i += kThreads)
+        fused::send(exchange.partials + block * kStride + i, carried, tag);
     }
-    barrier.arrive();
-    barrier.wait();
-    for (int quad = blockIdx.x * kLanes + threadIdx.x % kLanes; quad < kQuads; quad += gridDim.x * kLanes) {
-      add_to(sum,
-             sum_partials(Partials<float4>{partials, kQuads, workers}, quad, threadIdx.x / kLanes, kThreads / kLanes));
+    if (count > 0) {
+      const uint4* first = exchange.partials + first_worker * kStride + packet;
+      fused::receive_each<12, kStride>(arguments, first, count, tag, true, carry);
     }
-    sum = {1 / sum.x, 1 / sum.y, 1 / sum.z, 1 / sum.w};
-    barrier.arrive();
-    barrier.wait();
+    __syncthreads();
   }
-  sink[blockIdx.x * kThreads + threadIdx.x] = sum.x + sum.y + sum.z + sum.w;
 }
 
 std::string measure(const Gpu& gpu, int rounds) {
   if (gpu.architecture < 80) throw DeviceError("the fused engine needs sm_80 or later");
-  const int blocks = std::min(gpu.multiprocessors, ceil_div(kQuads, kLanes));
-  const int workers = fused::worker_count(4000 / kSlabRows, blocks, 2);
+  const int blocks = std::max(gpu.multiprocessors, kPackets / kThreads);
   const Stream owner = make_stream();
   cudaStream_t stream = owner.get();
+  const PinnedMemory timed_out = make_pinned(sizeof(std::uint32_t));
+  fused::Arguments arguments{};
+  arguments.most_workers = ceil_div(kSlabs, ceil_div(kSlabs, blocks));
+  arguments.member_packets = std::size_t{kStride} * (1 + arguments.most_workers);
+  arguments.slice_packets = ceil_div(kPackets, blocks);
+  arguments.max_polls = 1U << 25;
+  arguments.timed_out = static_cast<std::uint32_t*>(timed_out.get());
   DeviceBuffer<float> sink;
-  DeviceBuffer<float4> partials;
-  DeviceBuffer<std::uint32_t> counter;
+  DeviceBuffer<uint4> packets;
   MemoryPlan plan;
   plan.add(sink, gpu.multiprocessors * kThreads);
-  plan.add(partials, workers * kQuads);
-  plan.add(counter, 1);
+  plan.add(packets, arguments.member_packets);
   plan.allocate(gpu, "the floors", kContextBytes, stream);
+  arguments.packets = packets.get();
 
-  const auto together = [&](auto kernel, auto... arguments) {
-    const auto work = [&] {
-      check_cuda(cudaMemsetAsync(counter.get(), 0, sizeof(std::uint32_t), stream), "timing");
-      launch(kernel, {dim3(blocks), kThreads, stream, 0, true}, rounds, counter.get(), arguments...);
-    };
-    return timed_samples(stream, work, [&](double us) { return us / rounds; });
-  };
   const double flops = 2.0 * 16 * 16 * 16 * kChains * rounds * kThreads / kWarpSize * gpu.multiprocessors;
   const std::string rate = timed_samples(
       stream, [&] { launch(products_kernel, {dim3(gpu.multiprocessors), kThreads, stream}, rounds, sink.get()); },
       [&](double us) { return flops / us / 1e6; });
+  const std::string exchange = timed_samples(
+      stream,
+      [&] {
+        check_cuda(cudaMemsetAsync(packets.get(), 0, arguments.member_packets * sizeof(uint4), stream), "timing");
+        launch(exchange_kernel, {dim3(blocks), kThreads, stream, 0, true}, rounds, arguments);
+      },
+      [&](double us) { return us / rounds; });
   return R"({"fp16 mma.sync, TFLOP/s": )" + rate + R"(, "blocks": )" + std::to_string(blocks) +
-         R"(, "grid barrier, µs": )" + together(barrier_kernel) +
-         R"(, "write, barrier, read and barrier of the partial gradients, µs": )" +
-         together(exchange_kernel, workers, partials.get(), sink.get()) + "}";
+         R"(, "exchange of gradients and weights as tagged packets, µs": )" + exchange + "}";
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cuda/owners.hpp"
+#include "engines/device.hpp"
 
 namespace mlptrain {
 

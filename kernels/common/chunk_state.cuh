@@ -6,9 +6,9 @@
 
 namespace mlptrain {
 
-// The factor that turns the next step's summed gradient into that of its mean squared error.
-__device__ __forceinline__ float gradient_scale(const Recipe& recipe, const Cursor& cursor) {
-  return 2 / (static_cast<float>(batch_size(recipe, cursor)) * static_cast<float>(recipe.outputs));
+// The factor that turns a batch's summed gradient into that of its mean squared error.
+__device__ __forceinline__ float gradient_scale(int rows, int outputs) {
+  return 2 / (static_cast<float>(rows) * static_cast<float>(outputs));
 }
 
 // `table` is null in blocks that keep their own copy of the state and record nothing.

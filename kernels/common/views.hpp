@@ -46,13 +46,13 @@ struct MemberTable {
   std::size_t slots;
   const MemberPlan* plans;
   ChunkState* chunk_states;
-  EpochRecord* records;   // [epoch of the chunk, member]
-  Parameters parameters;  // Each [member, slot].
+  EpochRecord* records;  // [epoch of the chunk, member]
+  float* parameters;     // [member, array, slot], so that one copy moves a member's whole state.
+  int arrays;            // The first three or all four of Parameters.
 
   [[nodiscard]] MLPTRAIN_HD Parameters parameters_of(int member) const {
-    const std::size_t offset = member * slots;
-    return {parameters.weights + offset, parameters.first_moment + offset, parameters.second_moment + offset,
-            parameters.best_weights == nullptr ? nullptr : parameters.best_weights + offset};
+    float* first = parameters + member * slots * arrays;
+    return {first, first + slots, first + 2 * slots, arrays > 3 ? first + 3 * slots : nullptr};
   }
 };
 

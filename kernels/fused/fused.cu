@@ -3,8 +3,7 @@
 #include "cuda/launch.hpp"
 #include "fused/fused.hpp"
 #include "fused/pass.cuh"
-#include "fused/settle.cuh"
-#include "fused/team_barrier.cuh"
+#include "fused/support.cuh"
 
 // The host never chooses this engine for a card without fp16 m16n8k16 products; there the kernels only have to compile.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
@@ -17,82 +16,78 @@ namespace mlptrain::fused {
 namespace {
 
 // Trains each member until its chunk ends, it stops or it diverges.
-// Mapping:  a team of blocks a member. In a pass its first blocks share out the 32-row slabs; in a settlement all its
-//           blocks share out the parameters. With many members a team is one block, and needs no grid barrier.
-// Barriers: (A) every worker has published its gradient and error, and has read the weights that will now change;
-//           (B) the new weights are published, and the gradients and errors have been read and may be overwritten.
+// Mapping:  a team of blocks for each member. Its first blocks are workers, whose compute warps share out the 32-row
+//           slabs of a round (pass.cuh). The support warps load those slabs, and in every block they are the optimizer
+//           of a slice of the parameters (support.cuh). With many members, a team is one block.
+// Waits:    blocks wait only for each other's packets (packet.cuh), and never without a bound. The one __syncthreads
+//           says that the plan and the state are in shared memory.
 template <class G>
 __device__ __forceinline__ void run_rounds(const Arguments& arguments) {
   Shared<G>& shared = *static_cast<Shared<G>*>(ptx::dynamic_shared());
   const int member = member_index();
-
-  const Part part = arguments.part;
+  const bool one_pass = arguments.part == Part::kOnePass;
+  const ChunkState& start = (one_pass ? arguments.members.chunk_states : arguments.start_states)[member];
+  const MemberPlan& plan = arguments.members.plans[member];
   if (threadIdx.x == 0) {
-    shared.plan = arguments.members.plans[member];
-    shared.state = (part == Part::kOneSettlement ? arguments.handover : arguments.members.chunk_states)[member];
-    for (int ahead = 0; ahead < 2; ++ahead) {
-      const std::int64_t epoch = shared.state.cursor.epoch + ahead;
-      shared.orders[epoch & 1] = epoch_order(shared.plan.recipe, epoch);
+    shared.plan = plan;
+    const auto keep_scale = static_cast<float>(plan.recipe.keep_scale);
+    shared.dropout_scale = {keep_scale * keep_scale, 1 / keep_scale};
+    shared.state = start;
+    for (std::int64_t epoch = start.cursor.epoch; epoch < start.cursor.epoch + 2; ++epoch) {
+      shared.orders[epoch & 1] = epoch_order(plan.recipe, epoch);
     }
-    if (part == Part::kOnePass && team_rank() == 0) arguments.handover[member] = shared.state;
+    if (one_pass && team_rank() == 0) arguments.start_states[member] = start;
   }
   __syncthreads();
+  if (!has_work(plan.recipe, start.cursor, start.stop_step)) return;
 
-  const Recipe& recipe = shared.plan.recipe;
-  if (!has_work(recipe, shared.state)) return;
-
-  // A turn of the loop settles the last pass, if there was one, and makes the next.
-  TeamBarrier barrier(arguments.barriers + member * kBarrierWords, team_size());
-  Pass pass = pass_at(recipe, shared.state.cursor, arguments);
-#pragma unroll 1  // Or the first turn is peeled off, which doubles the code.
-  for (bool unsettled = part == Part::kOneSettlement;; unsettled = true) {
-    const Cursor coming = unsettled ? foresee(recipe, shared.state.cursor) : shared.state.cursor;
-    const Pass next = pass_at(recipe, coming, arguments);
-    Feed<G> feed;
-    if (part != Part::kOneSettlement) feed.look_ahead(shared, coming, next);
-    if (unsettled) {
-      const Update update = {arguments.members.parameters_of(member), adam_step(recipe, shared.state.cursor.step),
-                             gradient_scale(recipe, shared.state.cursor)};
-      barrier.wait();  // (A)
-      settle(shared, arguments, pass, update);
-      if (part == Part::kOneSettlement) return;
-      barrier.arrive();  // (B)
-      if (!has_work(recipe, shared.state)) return;
-    }
-
-    pass = next;
-    const bool worker = team_rank() < pass.workers;
-    if (worker) {
-      clear_shared_sums(shared, arguments.data.outputs);
-      feed.stage_first(shared, arguments.data, pass);
-    }
-    barrier.wait();  // (B)
-    if (worker) run_pass(shared, arguments, pass, feed);
-    if (part == Part::kOnePass) return;
-    barrier.arrive();  // (A)
+  const int workers = worker_count(plan.recipe, team_size(), arguments.slabs_per_block);
+  const bool passes = team_rank() < workers && arguments.part != Part::kOneUpdate;
+  const bool updates = team_rank() * arguments.slice_packets < G::layout().packets(arguments.data.outputs) && !one_pass;
+  // The shuffle tells the compiler that the value is the same in all lanes.
+  const int warp = __shfl_sync(kAllLanes, static_cast<int>(threadIdx.x / kWarpSize), 0);
+  if (warp < G::kTiles1) {
+    if (passes) run_passes(Block<G>{arguments, shared, warp});
+  } else if (passes || updates) {
+    run_support(Block<G>{arguments, shared, warp - G::kTiles1}, workers);
   }
 }
 
 template <class G>
-__global__ void __launch_bounds__(G::kThreads, 1)
+__global__ void __launch_bounds__(G::kThreads, G::kBlocksAtOnce)
     fused_kernel([[maybe_unused]] const __grid_constant__ Arguments arguments) {
   MLPTRAIN_FROM_SM80(run_rounds<G>(arguments));
 }
 
-constexpr int kPackThreads = 256;
+constexpr int kPrepareThreads = 256;
 
-// A thread a quad; the matrices are a whole number of blocks.
-__global__ void pack_kernel([[maybe_unused]] const float* weights, [[maybe_unused]] std::uint32_t* packed) {
-  [[maybe_unused]] const int quad = blockIdx.x * kPackThreads + threadIdx.x;
-  MLPTRAIN_FROM_SM80(pack_quad(packed, quad, as_float4(weights)[quad]));
+// The grid is [word, member].
+[[maybe_unused]] __device__ __forceinline__ void prepare(const Arguments& arguments, const Layout& layout) {
+  const int member = member_index();
+  const int word = blockIdx.x * kPrepareThreads + threadIdx.x;
+  if (word == 0) arguments.start_states[member] = arguments.members.chunk_states[member];
+  const bool valid = word < kPacketWords * layout.packets(arguments.data.outputs);
+  const auto* weights = reinterpret_cast<const float2*>(arguments.members.parameters_of(member).weights);
+  const int packet = valid ? word / kPacketWords : 0;
+  send_weights(exchange_of(arguments, member, layout.stride()).weights + packet, valid, packet >= layout.biases(),
+               valid ? weights[word] : float2{}, kFirstTag);
+}
+
+__global__ void prepare_kernel([[maybe_unused]] const __grid_constant__ Arguments arguments,
+                               [[maybe_unused]] Layout layout) {
+  MLPTRAIN_FROM_SM80(prepare(arguments, layout));
 }
 
 template <int Inputs, int Hidden1, int Hidden2>
 Kernel compiled() {
   using G = Geometry<Inputs, Hidden1, Hidden2>;
-  static_assert(G::layout().matrix_slots() % (4 * kPackThreads) == 0);
-  static_assert(Inputs > 64 || sizeof(Shared<G>) <= 99 * 1024, "up to 64 inputs must fit a block on sm_86");
-  return {G::layout(), G::kThreads, sizeof(Shared<G>), fused_kernel<G>};
+  static_assert(sizeof(Shared<G>) <= (G::kStoredInputs == 0 ? 99 : 163) * 1024,
+                "the largest size must fit a block on sm_80, and the others on sm_86");
+  Kernel kernel = {G::layout(), G::kThreads, sizeof(Shared<G>), fused_kernel<G>};
+  if constexpr (Inputs == 32 && Hidden2 == 128) {
+    kernel.entry_without_wgmma = fused_kernel<Geometry<Inputs, Hidden1, Hidden2, false>>;
+  }
+  return kernel;
 }
 
 }  // namespace
@@ -105,8 +100,12 @@ std::span<const Kernel> kernels() {
   return all;
 }
 
-void launch_pack(const float* weights, std::uint32_t* packed, int matrix_slots, cudaStream_t stream) {
-  launch(pack_kernel, {dim3(matrix_slots / (4 * kPackThreads)), kPackThreads, stream}, weights, packed);
+void launch_prepare(const Arguments& arguments, const Layout& layout, cudaStream_t stream) {
+  const int members = arguments.members.count;
+  check_cuda(cudaMemsetAsync(arguments.packets, 0, members * arguments.member_packets * sizeof(uint4), stream),
+             "training");
+  const int words = kPacketWords * layout.packets(arguments.data.outputs);
+  launch(prepare_kernel, {dim3(ceil_div(words, kPrepareThreads), members), kPrepareThreads, stream}, arguments, layout);
 }
 
 }  // namespace mlptrain::fused

@@ -1,4 +1,4 @@
-// The fused kernel, as the host sees it.
+// The fused kernel, as the host sees it. docs/fused-engine.md gives the design and its reasons.
 #pragma once
 
 #include <span>
@@ -8,40 +8,46 @@
 
 namespace mlptrain::fused {
 
-// Training goes in rounds: a pass over a batch or over the validation rows, then settling its result.
+// Training goes in rounds. A round is a pass over a batch and the update that follows, or a pass over the validation
+// rows and the decision whether to go on.
 enum class Part : std::int32_t {
-  kAllRounds,  // The whole chunk, with barriers between the blocks of a team.
-  kOnePass,    // These two alternate as the nodes of a graph, whose edges stand in for the barriers.
-  kOneSettlement
+  kAllRounds,  // The whole chunk. The blocks of a team wait for each other, so they must all be on the card at once.
+  kOnePass,    // These two alternate as the nodes of a graph, and never have to wait.
+  kOneUpdate
 };
 
-inline constexpr int kBarrierWords = 32;  // Each team's counter has a cache line to itself.
+inline constexpr int kSupportThreads = 128;  // In each block; they load rows and run the optimizer.
+inline constexpr int kMaxSumGroups = 8;      // At most so many threads share the summing of a packet.
+inline constexpr int kLossRing = 4;          // A worker is never more than three rounds ahead of a reader of its loss.
 
-// Each member is trained by its own team of blocks: the grid is [member, rank in the team].
+// Each member is trained by its own team of blocks: the grid is [rank in the team, member].
 struct Arguments {
   DataView data;
   MemberTable members;
-  std::uint32_t* packed_weights;  // [member, matrix slots / 2]: W1 and W2 in fp16, as tiles.
-  float* partials;                // [member, rank, slot]
-  float* squared_errors;          // [member, ranks rounded up to a quad]
-  ChunkState* handover;           // [member]: from a kOnePass to the kOneSettlement that overwrites the original.
-  std::uint32_t* barriers;        // [member, kBarrierWords], zero at launch.
+  ChunkState* start_states;  // [member]: a copy for the blocks to start from, as one of them overwrites the original.
+
+  // For each member: its weights, the partial gradient of each worker, and kLossRing rounds of the workers' losses.
+  uint4* packets;
+  std::size_t member_packets;
+  int most_workers;
 
   int slabs_per_block;
-  int quads_per_block;   // Each block applies Adam to this many,
-  int update_lane_bits;  // two to the power of this at a time.
-  bool narrow_partials;
+  int slice_packets;  // Each block is the optimizer of this many packets,
+  int sum_columns;    // of which it sums this many at a time,
+  int sum_groups;     // each in this many threads.
+  bool poll_one_first, load_w2_early, store_w2_late;
+
+  std::uint32_t max_polls;
+  std::uint32_t* timed_out;  // In pinned host memory. Set before the kernel traps, if a wait exceeds max_polls.
   Part part;
 };
 
-// Up to this many slabs, a block each costs less than any saving on partial gradients.
-inline constexpr int kFewSlabs = 32;
-
-// The blocks of a team that take part in a pass: no more than make it shorter, since each adds a partial gradient.
-MLPTRAIN_HD int worker_count(int slabs, int team_blocks, int slabs_per_block) {
-  const int wanted = slabs <= kFewSlabs ? 1 : slabs_per_block;
-  const int needed = ceil_div(slabs, team_blocks);
-  return ceil_div(slabs, needed > wanted ? needed : wanted);
+// The blocks of a team that take part in a member's passes: no more than make them shorter, since each adds a partial
+// gradient to every step. Validation gets more of them only where it would otherwise take longer than the training.
+MLPTRAIN_HD int worker_count(const Recipe& recipe, int team_blocks, int slabs_per_block) {
+  const int rows = larger(recipe.batch_rows, recipe.val_rows / recipe.steps_per_epoch / 2);
+  const int slabs = ceil_div(rows, kSlabRows);
+  return ceil_div(slabs, larger(ceil_div(slabs, team_blocks), slabs_per_block));
 }
 
 struct Kernel {
@@ -49,12 +55,13 @@ struct Kernel {
   int threads;
   std::size_t shared_bytes;
   void (*entry)(Arguments);
+  void (*entry_without_wgmma)(Arguments) = nullptr;  // For the default model only, so that the two can be timed.
 };
 
 // The compiled sizes, cheapest first.
 std::span<const Kernel> kernels();
 
-// Makes one member's packed weights from its master weights.
-void launch_pack(const float* weights, std::uint32_t* packed, int matrix_slots, cudaStream_t stream);
+// Comes before the rounds of every chunk: clears the packets, publishes the weights and fills start_states.
+void launch_prepare(const Arguments& arguments, const Layout& layout, cudaStream_t stream);
 
 }  // namespace mlptrain::fused

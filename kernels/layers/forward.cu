@@ -18,7 +18,9 @@ __global__ void gather_kernel(DataView data, Batch batch, T* x, int width, float
   const Cursor cursor = batch.state->cursor;
   const bool running = cursor.status == Status::kRunning;
   if (blockIdx.x == gridDim.x - 1) {  // The constants have a block of their own, so that no row waits for them.
-    if (threadIdx.x == 0) *batch.step = {adam_step(recipe, cursor.step), 1, gradient_scale(recipe, cursor), running};
+    if (threadIdx.x == 0)
+      *batch.step = {adam_step(recipe, cursor.step), 1, gradient_scale(batch_size(recipe, cursor), recipe.outputs),
+                     running};
     return;
   }
   const std::int64_t row = std::int64_t{blockIdx.x} * (kThreads / kRowThreads) + threadIdx.x / kRowThreads;

@@ -19,10 +19,15 @@ MLPTRAIN_HD constexpr T round_up(T value, T multiple) {
   return ceil_div(value, multiple) * multiple;
 }
 
-// std::min, which device code cannot call.
+// std::min and std::max, which device code cannot call.
 template <class T>
 MLPTRAIN_HD constexpr T smaller(T a, T b) {
   return b < a ? b : a;
+}
+
+template <class T>
+MLPTRAIN_HD constexpr T larger(T a, T b) {
+  return a < b ? b : a;
 }
 
 }  // namespace mlptrain

@@ -17,14 +17,22 @@ struct RandomWords {
   std::uint32_t word[4];
 };
 
+struct Philox {
+  MLPTRAIN_HD RandomWords operator()(const RandomWords& counter, std::uint32_t key0, std::uint32_t key1) const {
+    const auto& words = counter.word;
+    const philox4x32_ctr_t bits = philox4x32_R(10, {{words[0], words[1], words[2], words[3]}}, {{key0, key1}});
+    return {{bits.v[0], bits.v[1], bits.v[2], bits.v[3]}};
+  }
+};
+
 // Philox4x32-10 with key `seed` and counter (index, use << 24 | lane, low and high half of time). lane < 2^24.
+// A kernel may bring its own Generator, which must give the same words.
+template <class Generator = Philox>
 MLPTRAIN_HD RandomWords random_words(std::uint64_t seed, RandomUse use, std::uint64_t time, std::uint32_t lane,
                                      std::uint32_t index) {
-  const philox4x32_ctr_t counter = {{index, static_cast<std::uint32_t>(use) << 24 | lane,
-                                     static_cast<std::uint32_t>(time), static_cast<std::uint32_t>(time >> 32)}};
-  const philox4x32_key_t key = {{static_cast<std::uint32_t>(seed), static_cast<std::uint32_t>(seed >> 32)}};
-  const philox4x32_ctr_t bits = philox4x32_R(10, counter, key);
-  return {{bits.v[0], bits.v[1], bits.v[2], bits.v[3]}};
+  const RandomWords counter = {{index, static_cast<std::uint32_t>(use) << 24 | lane, static_cast<std::uint32_t>(time),
+                                static_cast<std::uint32_t>(time >> 32)}};
+  return Generator()(counter, static_cast<std::uint32_t>(seed), static_cast<std::uint32_t>(seed >> 32));
 }
 
 // Dropout is drawn for slabs of 32 consecutive positions in the batch.
@@ -33,9 +41,10 @@ inline constexpr int kSlabRows = 32;
 // Eight 16-bit draws for one unit of hidden layer `layer` (from 0). The low (e = 0) and high (e = 1) halves of word j
 // belong to position 32 slab + 8 j + 2 quarter + e: the rows that one lane of a tensor-core product holds. A CPU
 // vectorises across units.
+template <class Generator = Philox>
 MLPTRAIN_HD RandomWords dropout_draws(std::uint64_t seed, std::int64_t step, int layer, int unit, std::uint32_t slab,
                                       int quarter) {
-  return random_words(seed, RandomUse::kDropout, step, layer << 16 | unit, 4 * slab + quarter);
+  return random_words<Generator>(seed, RandomUse::kDropout, step, layer << 16 | unit, 4 * slab + quarter);
 }
 
 // A unit is kept when its draw is at least `threshold`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -15,9 +16,17 @@ namespace mlptrain {
 
 // The choices in the fused engine that only a timing on the card can settle. The benchmark varies them.
 struct FusedTuning {
-  int rows_per_block = 32;      // A multiple of 32; blocks take more when the card has too few of them.
-  bool narrow_partials = true;  // Partial gradients travel in 16 bits.
-  bool persistent = true;       // One cooperative launch for a chunk, or else a graph with two nodes a step.
+  int rows_per_block = 32;     // A multiple of 32; blocks take more when the card has too few of them.
+  int packets_per_block = 16;  // The smallest slice of the parameters that a block is the optimizer of.
+  bool persistent = true;      // One cooperative launch for a chunk, or else a graph with two nodes a step.
+  bool wgmma = true;           // Where the card has it. Only the default model's size can go without.
+  bool poll_one_first = true;  // The optimizer waits for one gradient packet before it loads the rest.
+  bool load_w2_early = false;  // A worker asks for W2 without waiting until W1 has arrived.
+  bool store_w2_late = false;  // A worker sends half of W2's gradient only after it has computed W1's.
+
+  // A block gives up waiting for another after this many polls, some ten seconds or more, and as many again for every
+  // million rows that a worker has in one round.
+  std::uint32_t max_polls = 1U << 25;
 };
 
 struct EngineChoice {

@@ -121,6 +121,32 @@ TEST_P(Behaviour, StopsEarlyInsideAChunkAndKeepsTheBestWeights) {
   EXPECT_EQ(engine->state(0).best_weights, until_best->state(0).weights);
 }
 
+// The GPU check runs this under compute-sanitizer's racecheck, so it must stay small. On the fused engine it is four
+// blocks, of which two take up to three slabs in a round.
+TEST_P(Behaviour, TakesEveryKindOfRoundInAFewSteps) {
+  const Problem problem = make_problem({{30, {128, 128}, 2}, 200, 70, {.epochs = 1, .batch_size = 170, .patience = 1}});
+  choice.tuning.rows_per_block = 96;
+  choice.tuning.packets_per_block = 700;
+  const auto engine = start(problem);
+  const auto reference = make_reference_engine(problem.data, problem.shape, {problem.member});
+  engine->submit(2);
+  EXPECT_LE(loss_error(engine->collect().members[0].epochs, train_to_end(*reference, 2)[0].epochs), loss_tolerance());
+  EXPECT_EQ(engine->state(0).best_weights, engine->state(0).weights);
+}
+
+// The batches are of 129, 129 and 1 rows, so most of a GPU's blocks have nothing to do in every third step.
+TEST_P(Behaviour, GivesTheSameBitsWithAShortLastBatchAndLongValidation) {
+  const Problem problem = make_problem({kSmall, 259, 1300, {.epochs = 3, .batch_size = 129}});
+  const auto whole = start(problem);
+  const std::vector<EpochRecord> epochs = train_to_end(*whole, 9)[0].epochs;
+  const auto reference = make_reference_engine(problem.data, problem.shape, {problem.member});
+  EXPECT_LE(loss_error(epochs, train_to_end(*reference, 9)[0].epochs), loss_tolerance());
+
+  const auto stepwise = start(problem);
+  EXPECT_EQ(loss_error(train_to_end(*stepwise, 1)[0].epochs, epochs), 0);
+  expect_same_bits(stepwise->state(0), whole->state(0));
+}
+
 // Two members get teams of several blocks on any card; on a small one, seven get a block each and take turns.
 TEST_P(Behaviour, MembersTrainSideBySideAsTheyWouldAlone) {
   const Problem problem = make_problem({kSmall, 150, 40, {}});

@@ -5,7 +5,13 @@
 namespace mlptrain {
 
 std::vector<Target> gpu_targets() {
-  const FusedTuning other = {.rows_per_block = 64, .narrow_partials = false, .persistent = false};
+  const FusedTuning other = {.rows_per_block = 64,
+                             .packets_per_block = 150,
+                             .persistent = false,
+                             .wgmma = false,
+                             .poll_one_first = false,
+                             .load_w2_early = true,
+                             .store_w2_late = true};
   return {{"fused", {EngineKind::kFused, Precision::kMixed}},
           {"fused_graph", {EngineKind::kFused, Precision::kMixed, "", other}},
           {"cublas", {EngineKind::kCublas, Precision::kFp32}},

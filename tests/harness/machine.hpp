@@ -21,7 +21,7 @@ struct Card {
 };
 
 struct Counts {
-  std::size_t allocations = 0, launches = 0, graph_launches = 0, grid_barriers = 0, waits = 0;
+  std::size_t allocations = 0, launches = 0, graph_launches = 0, waits = 0;
   std::size_t bytes_to_card = 0, bytes_from_card = 0;
 };
 
@@ -32,7 +32,8 @@ struct Machine {
   const char* built_code = "compute_75 sm_86 sm_90a";
   bool has_nvml = true;
   bool refuses_cooperative_launch = false;
-  std::size_t failing_launch = 0;  // This launch, counting from 1, leaves a sticky error.
+  bool holds_back_a_block = false;  // It accepts a cooperative launch, but runs one block only after the others.
+  std::size_t failing_launch = 0;   // This launch, counting from 1, leaves a sticky error.
 
   int current_card = 0;
   bool failed = false;

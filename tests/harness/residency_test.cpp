@@ -44,8 +44,16 @@ TEST_F(Residency, FusedRunsAHundredStepsAndTheirValidationInOneLaunch) {
   ASSERT_EQ(engine->min_chunk_steps(), 100);
   engine->submit(100);
   EXPECT_EQ(engine->collect().members[0].cursor.epoch, 50);
-  EXPECT_EQ(machine.counts.launches, 2);                    // The other opens the chunk.
-  EXPECT_EQ(machine.counts.grid_barriers, 2 * (100 + 50));  // Two for a step, and two for a validation.
+  EXPECT_EQ(machine.counts.launches, 3);  // The other two open the chunk.
+}
+
+TEST_F(Residency, AWaitForABlockThatNeverRunsEndsWithARemedy) {
+  EngineChoice impatient = kFused;
+  impatient.tuning.max_polls = 300;
+  EXPECT_EQ(train_to_end(*start(impatient), 50)[0].cursor.status, Status::kFinished);
+  const auto engine = start(impatient);
+  machine.holds_back_a_block = true;
+  EXPECT_THAT([&] { train_to_end(*engine, 2); }, throws_saying<DeviceError>("waited too long", "cublas"));
 }
 
 TEST_F(Residency, WhereACooperativeLaunchIsRefusedFusedRunsAsAGraphWithTheSameBits) {

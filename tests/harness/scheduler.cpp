@@ -1,6 +1,7 @@
 #include "harness/scheduler.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/context/fiber.hpp>
 #include <cstdio>
 #include <cstdlib>
@@ -17,7 +18,7 @@ namespace {
 
 namespace context = boost::context;
 
-enum class State { kReady, kAtWarpOperation, kAtBarrier, kPolling, kDone };
+enum class State { kReady, kAtWarpOperation, kAtBarrier, kPolling, kTrapped, kDone };
 
 struct Thread {
   context::fiber fiber;
@@ -26,9 +27,15 @@ struct Thread {
   void* argument = nullptr;
 };
 
+struct Barrier {
+  int arrived = 0, expected = 0;
+  std::vector<Thread*> waiting;
+};
+
 struct Block {
   dim3 index;
   std::vector<Thread*> threads;
+  std::array<Barrier, 16> barriers = {};
   std::unique_ptr<void, decltype(&std::free)> shared{nullptr, std::free};
 };
 
@@ -48,9 +55,13 @@ void suspend(State state) {
   scheduler = std::move(scheduler).resume();
 }
 
-// Fibers serve launch after launch, and are never destroyed: that would unwind them.
+// Fibers serve launch after launch, and are never destroyed: that would unwind them. A trap leaves them in the middle
+// of a kernel, so new ones are taken after it.
+auto& pool = *new std::deque<Thread>;
+std::size_t abandoned_threads = 0;
+
 Thread& pooled_thread(std::size_t number) {
-  static auto& pool = *new std::deque<Thread>;
+  number += abandoned_threads;
   while (pool.size() <= number) {
     pool.emplace_back().fiber = context::fiber([](context::fiber&& caller) -> context::fiber {
       scheduler = std::move(caller);
@@ -63,7 +74,7 @@ Thread& pooled_thread(std::size_t number) {
   return pool[number];
 }
 
-// Until every lane is at a barrier, polling or done.
+// Until every lane is at a barrier or done, or one lets others run.
 void run_warp(Block& block, int warp) {
   const std::span lanes = std::span(block.threads).subspan(32 * warp, 32);
   for (;;) {
@@ -80,15 +91,23 @@ void run_warp(Block& block, int warp) {
       arguments[i ^ flip] = thread.argument;
       if (thread.state == State::kAtWarpOperation && thread.operation == lanes[flip]->operation) ++waiting;
     }
-    if (waiting == 0) return;
-    if (waiting < 32) fail("the lanes of a warp do not all reach the same warp-wide operation");
-    lanes[0]->operation(arguments);
-    for (Thread* thread : lanes) thread->state = State::kReady;
+    const auto any = [&](State state) {
+      return std::ranges::any_of(lanes, [&](const Thread* thread) { return thread->state == state; });
+    };
+    if (waiting == 32) {
+      lanes[0]->operation(arguments);
+      for (Thread* thread : lanes) thread->state = State::kReady;
+    } else if (any(State::kPolling) || any(State::kTrapped)) {
+      return;
+    } else if (!any(State::kReady)) {
+      if (any(State::kAtWarpOperation)) fail("the lanes of a warp do not all reach the same warp-wide operation");
+      return;
+    }
   }
 }
 
-// Until it is done (true), or must wait for another block.
-bool run_block(Block& block) {
+// Until it is done, has trapped, or can only poll.
+State run_block(Block& block) {
   current_block = &block;
   blockIdx = block.index;
   std::vector<int> warps(block.threads.size() / 32);
@@ -96,15 +115,15 @@ bool run_block(Block& block) {
   const auto any = [&](State state) {
     return std::ranges::any_of(block.threads, [&](const Thread* thread) { return thread->state == state; });
   };
-  for (;;) {
+  do {
     std::shuffle(warps.begin(), warps.end(), shuffler);
     for (const int warp : warps) run_warp(block, warp);
-    if (any(State::kAtWarpOperation)) fail("a warp-wide operation waits for lanes that will not come");
-    if (any(State::kPolling)) return false;
-    if (!any(State::kAtBarrier)) return true;
-    if (any(State::kDone)) fail("some threads have left while others wait at a barrier");
-    for (Thread* thread : block.threads) thread->state = State::kReady;
-  }
+    if (any(State::kTrapped)) return State::kTrapped;
+  } while (any(State::kReady));
+  if (any(State::kPolling)) return State::kPolling;
+  if (std::ranges::any_of(block.barriers, &Barrier::arrived))
+    fail("some threads have reached a barrier that the others never will");
+  return State::kDone;
 }
 
 Block make_block(const Grid& grid, unsigned number, std::size_t place) {
@@ -114,7 +133,7 @@ Block make_block(const Grid& grid, unsigned number, std::size_t place) {
     block.threads.back()->state = State::kReady;
   }
   if (grid.shared_bytes > 0) {
-    block.shared.reset(std::aligned_alloc(16, grid.shared_bytes));
+    block.shared.reset(std::aligned_alloc(128, grid.shared_bytes));
     std::memset(block.shared.get(), kUndefinedByte, grid.shared_bytes);
   }
   return block;
@@ -122,8 +141,8 @@ Block make_block(const Grid& grid, unsigned number, std::size_t place) {
 
 }  // namespace
 
-void run_grid(const Grid& grid, const std::function<void()>& thread) {
-  constexpr int kMostTurns = 1'000'000;  // A chunk has some 16,000 grid barriers at most, and each takes a few turns.
+bool run_grid(const Grid& grid, const std::function<void()>& thread) {
+  constexpr int kMostTurns = 10'000'000;  // A chunk has some 8,000 rounds at most, and each takes some hundred turns.
   kernel = &thread;
   gridDim = grid.blocks;
   std::vector<unsigned> waiting(grid.blocks.x * grid.blocks.y);
@@ -134,18 +153,41 @@ void run_grid(const Grid& grid, const std::function<void()>& thread) {
     do {
       resident.push_back(make_block(grid, waiting.back(), resident.size()));
       waiting.pop_back();
-    } while (grid.cooperative && !waiting.empty());
+    } while (grid.cooperative && waiting.size() > (grid.holds_back_a_block ? 1 : 0));
     for (int turn = 0; !resident.empty(); ++turn) {
       const auto block = resident.begin() + shuffler() % resident.size();
       if (turn == kMostTurns) fail("deadlock");
-      if (run_block(*block)) resident.erase(block);
+      const State state = run_block(*block);
+      if (state == State::kTrapped) {
+        abandoned_threads = pool.size();
+        return false;
+      }
+      if (state == State::kDone) resident.erase(block);
     }
   }
+  return true;
 }
 
 void* dynamic_shared() { return current_block->shared.get(); }
-void block_barrier() { suspend(State::kAtBarrier); }
-void let_other_blocks_run() { suspend(State::kPolling); }
+int block_threads() { return static_cast<int>(current_block->threads.size()); }
+void let_others_run() { suspend(State::kPolling); }
+
+void trap() { suspend(State::kTrapped); }
+
+void barrier(int number, int threads, bool wait) {
+  warp_operation([](void* const* /*lanes*/) {}, nullptr);  // The whole warp must call.
+  Barrier& state = current_block->barriers.at(number);
+  if (state.arrived > 0 && state.expected != threads) fail("threads disagree about the size of a barrier");
+  state.expected = threads;
+  if (++state.arrived == threads) {
+    for (Thread* thread : state.waiting) thread->state = State::kReady;
+    state.waiting.clear();
+    state.arrived = 0;
+  } else if (wait) {
+    state.waiting.push_back(current_thread);
+    suspend(State::kAtBarrier);
+  }
+}
 
 void warp_operation(void (*run)(void* const*), void* argument) {
   current_thread->operation = run;

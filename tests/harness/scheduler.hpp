@@ -21,15 +21,18 @@ struct Grid {
   int threads;
   std::size_t shared_bytes;
   bool cooperative;
+  bool holds_back_a_block;
 };
 
-// Aborts on a deadlock, or where only some lanes of a warp reach a warp-wide operation.
-void run_grid(const Grid& grid, const std::function<void()>& thread);
+// False if a thread trapped. Aborts on a deadlock, or where only some lanes of a warp reach a warp-wide operation.
+bool run_grid(const Grid& grid, const std::function<void()>& thread);
 
 // The rest is for kernels.
 void* dynamic_shared();
-void block_barrier();
-void let_other_blocks_run();
+int block_threads();
+void barrier(int number, int threads, bool wait);
+void let_others_run();
+void trap();  // Never returns.
 
 // Waits until all 32 lanes have called; `run` is then called once, with every lane's argument.
 void warp_operation(void (*run)(void* const* lanes), void* argument);

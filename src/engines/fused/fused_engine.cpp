@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
+#include <cstdint>
 
 #include "cuda/architecture.hpp"
 #include "cuda/launch.hpp"
 #include "engines/gpu.hpp"
 #include "engines/gpu/gpu_engine.hpp"
 #include "fused/fused.hpp"
+#include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
@@ -29,26 +30,30 @@ const fused::Kernel* smallest_kernel(const Shape& shape) {
 class FusedEngine final : public GpuEngine {
  public:
   FusedEngine(const GpuData& data, const Shape& shape, const std::vector<Member>& members, const FusedTuning& tuning)
-      : GpuEngine(data, shape, members), kernel_(*smallest_kernel(shape)) {
-    const int slots = kernel_.layout.slots(shape.outputs);
+      : GpuEngine(data, shape, members),
+        kernel_(*smallest_kernel(shape)),
+        entry_(!tuning.wgmma && kernel_.entry_without_wgmma != nullptr ? kernel_.entry_without_wgmma : kernel_.entry),
+        timed_out_(make_pinned(sizeof(std::uint32_t))) {
     arguments_.slabs_per_block = ceil_div(tuning.rows_per_block, kSlabRows);
-    arguments_.narrow_partials = tuning.narrow_partials;
-    plan_teams(slots / 4);
+    arguments_.poll_one_first = tuning.poll_one_first;
+    arguments_.load_w2_early = tuning.load_w2_early;
+    arguments_.store_w2_late = tuning.store_w2_late;
+    plan_teams(tuning.packets_per_block);
+    arguments_.max_polls = poll_limit(tuning.max_polls);
+    arguments_.timed_out = static_cast<std::uint32_t*>(timed_out_.get());
+    *arguments_.timed_out = 0;
 
+    const std::size_t workers = arguments_.most_workers;
+    arguments_.member_packets =
+        round_up<std::size_t>((1 + workers) * kernel_.layout.stride() + fused::kLossRing * workers, 8);
     MemoryPlan plan;
-    plan.add(packed_weights_, members.size() * packed_words());
-    plan.add(partials_, members.size() * team_blocks_ * slots);
-    plan.add(squared_errors_, members.size() * round_up(team_blocks_, 4));
-    plan.add(handover_, members.size());
-    plan.add(barriers_, members.size() * fused::kBarrierWords);
-    start(plan, slots);
+    plan.add(packets_, members.size() * arguments_.member_packets);
+    plan.add(start_states_, members.size());
+    start(plan, kernel_.layout.packets(shape.outputs) * fused::kPacketSlots);
     arguments_.data = data.view();
     arguments_.members = table();
-    arguments_.packed_weights = packed_weights_.get();
-    arguments_.partials = partials_.get();
-    arguments_.squared_errors = squared_errors_.get();
-    arguments_.handover = handover_.get();
-    arguments_.barriers = barriers_.get();
+    arguments_.packets = packets_.get();
+    arguments_.start_states = start_states_.get();
     if (!tuning.persistent || !can_persist()) record_graph();
   }
 
@@ -61,17 +66,25 @@ class FusedEngine final : public GpuEngine {
     for (const MemberPlan& plan : plans()) {
       const Recipe& recipe = plan.recipe;
       const std::int64_t rows = std::int64_t{recipe.batch_rows} + recipe.val_rows / recipe.steps_per_epoch;
-      slabs = std::max(slabs, ceil_div<std::int64_t>(rows, kSlabRows * team_blocks_));
+      slabs = std::max(slabs, ceil_div<std::int64_t>(rows, kSlabRows * workers_of(plan, team_blocks_)));
     }
     return static_cast<int>(std::clamp<std::int64_t>(kSlabsInATenthOfASecond / (slabs * waves_), 1, 100));
   }
 
  private:
-  [[nodiscard]] std::size_t packed_words() const { return kernel_.layout.matrix_slots() / 2; }
+  [[nodiscard]] int workers_of(const MemberPlan& plan, int team_blocks) const {
+    return fused::worker_count(plan.recipe, team_blocks, arguments_.slabs_per_block);
+  }
 
-  // Teams are as large as is useful, provided that all fit on the card at once.
-  void plan_teams(int quads) {
-    const void* entry = reinterpret_cast<const void*>(kernel_.entry);
+  [[nodiscard]] int most_workers(int team_blocks) const {
+    int most = 1;
+    for (const MemberPlan& plan : plans()) most = std::max(most, workers_of(plan, team_blocks));
+    return most;
+  }
+
+  // How many blocks the card runs at once.
+  [[nodiscard]] int resident_blocks() const {
+    const void* entry = reinterpret_cast<const void*>(entry_);
     check_cuda(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                     static_cast<int>(kernel_.shared_bytes)),
                "loading the fused kernel");
@@ -79,18 +92,33 @@ class FusedEngine final : public GpuEngine {
     check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, entry, kernel_.threads,
                                                              kernel_.shared_bytes),
                "loading the fused kernel");
-    const int resident = std::max(1, per_multiprocessor * data().gpu().multiprocessors);
-    const int count = static_cast<int>(plans().size());
+    return std::max(1, per_multiprocessor * data().gpu().multiprocessors);
+  }
 
-    int useful = ceil_div(4 * quads, kernel_.threads);  // Four threads share the summing of each quad.
-    for (const MemberPlan& plan : plans()) {
-      const int slabs = ceil_div(std::max(plan.recipe.batch_rows, plan.recipe.val_rows), kSlabRows);
-      useful = std::max(useful, fused::worker_count(slabs, resident, arguments_.slabs_per_block));
-    }
-    team_blocks_ = std::clamp(resident / count, 1, useful);
-    arguments_.quads_per_block = round_up(ceil_div(quads, team_blocks_), 8);  // Whole cache lines.
-    arguments_.update_lane_bits = std::bit_width<unsigned>(std::min(kernel_.threads, arguments_.quads_per_block) - 1);
+  // Teams are as large as is useful, provided that all fit on the card at once.
+  void plan_teams(int smallest_slice) {
+    const int resident = resident_blocks();
+    const int count = static_cast<int>(plans().size());
+    const int room = std::max(1, resident / count);
+    const int packets = kernel_.layout.packets(shape().outputs);
+    arguments_.slice_packets = std::max(ceil_div(packets, room), smallest_slice);
+    team_blocks_ = std::max(ceil_div(packets, arguments_.slice_packets), most_workers(room));
+    arguments_.most_workers = most_workers(team_blocks_);
+
+    const int sum_turns = ceil_div(arguments_.slice_packets, fused::kSupportThreads);
+    arguments_.sum_columns = ceil_div(arguments_.slice_packets, sum_turns);
+    arguments_.sum_groups =
+        std::min({fused::kSupportThreads / arguments_.sum_columns, fused::kMaxSumGroups, arguments_.most_workers});
     waves_ = ceil_div(count, resident);
+  }
+
+  // The longest wait is for a whole pass, so the limit grows with that.
+  [[nodiscard]] std::uint32_t poll_limit(std::uint64_t for_short_passes) const {
+    int rows = 0;
+    for (const MemberPlan& plan : plans()) {
+      rows = std::max(rows, std::max(plan.recipe.batch_rows, plan.recipe.val_rows) / workers_of(plan, team_blocks_));
+    }
+    return std::min<std::uint64_t>(for_short_passes * (1 + rows / 1'000'000), UINT32_MAX - 1);
   }
 
   [[nodiscard]] cudaError_t try_launch_part(fused::Part part) const {
@@ -98,8 +126,8 @@ class FusedEngine final : public GpuEngine {
     arguments.part = part;
     const bool cooperative = part == fused::Part::kAllRounds && team_blocks_ > 1;
     return try_launch(
-        kernel_.entry,
-        {dim3(team_blocks_, plans().size()), kernel_.threads, stream(), kernel_.shared_bytes, cooperative}, arguments);
+        entry_, {dim3(team_blocks_, plans().size()), kernel_.threads, stream(), kernel_.shared_bytes, cooperative},
+        arguments);
   }
 
   // Asks by launching, before any chunk has given the kernel work. A card shared through MPS, for one, may refuse.
@@ -117,12 +145,13 @@ class FusedEngine final : public GpuEngine {
     graph_ = capture(stream(), [&] {
       for (int round = 0; round < kGraphRounds; ++round) {
         check_cuda(try_launch_part(fused::Part::kOnePass), "recording a graph");
-        check_cuda(try_launch_part(fused::Part::kOneSettlement), "recording a graph");
+        check_cuda(try_launch_part(fused::Part::kOneUpdate), "recording a graph");
       }
     });
   }
 
   void enqueue(int steps) override {
+    fused::launch_prepare(arguments_, kernel_.layout, stream());
     if (graph_) {  // Rounds beyond the chunk's end return at once.
       const bool validated = std::ranges::any_of(plans(), [](const MemberPlan& p) { return p.recipe.val_rows > 0; });
       for (int rounds = steps + (validated ? epochs_within(steps) : 0); rounds > 0; rounds -= kGraphRounds) {
@@ -130,37 +159,35 @@ class FusedEngine final : public GpuEngine {
       }
       return;
     }
-    const std::size_t barrier_bytes = plans().size() * fused::kBarrierWords * sizeof(std::uint32_t);
-    check_cuda(cudaMemsetAsync(barriers_.get(), 0, barrier_bytes, stream()), "training");
     check_cuda(try_launch_part(fused::Part::kAllRounds), "training");
   }
 
+  void explain_failure() const override {
+    if (*arguments_.timed_out == 0) return;
+    throw DeviceError(
+        "the fused engine's blocks waited too long for each other, so it was ended before it could hang the GPU. That "
+        "can happen when a debugger or another program holds part of the card. Run or resume with --engine cublas, "
+        "which has no such waits");
+  }
+
   [[nodiscard]] std::size_t weight_slot(int layer, int unit, int input) const override {
-    const fused::Layout& layout = kernel_.layout;
-    if (layer == 0) return fused::matrix_slot(unit, input, layout.inputs);
-    if (layer == 1) return layout.w2() + fused::matrix_slot(unit, input, layout.hidden1);
-    return layout.w3() + unit * layout.hidden2 + input;
+    return kernel_.layout.weight_slot(layer, unit, input);
   }
 
   [[nodiscard]] std::size_t bias_slot(int layer, int unit) const override {
-    const fused::Layout& layout = kernel_.layout;
-    return std::array{layout.b1(), layout.b2(), layout.b3()}.at(layer) + unit;
-  }
-
-  void state_was_set(int member, const Cursor& /*cursor*/) override {
-    fused::launch_pack(table().parameters_of(member).weights, packed_weights_.get() + member * packed_words(),
-                       kernel_.layout.matrix_slots(), stream());
+    return kernel_.layout.bias_slot(layer, unit);
   }
 
   [[nodiscard]] bool members_overlap() const override { return true; }
 
   const fused::Kernel& kernel_;
+  void (*entry_)(fused::Arguments);
   fused::Arguments arguments_{};
   int team_blocks_ = 1;
   int waves_ = 1;  // How many times over the members fill the card.
-  DeviceBuffer<std::uint32_t> packed_weights_, barriers_;
-  DeviceBuffer<float> partials_, squared_errors_;
-  DeviceBuffer<ChunkState> handover_;
+  DeviceBuffer<uint4> packets_;
+  DeviceBuffer<ChunkState> start_states_;
+  PinnedMemory timed_out_;
   Graph graph_;  // Null when the kernel is persistent.
 };
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "mlptrain/error.hpp"
+
 namespace mlptrain {
 
 GpuEngine::GpuEngine(const GpuData& data, Shape shape, const std::vector<Member>& members)
@@ -32,8 +34,8 @@ void GpuEngine::start(MemoryPlan& plan, std::size_t slots) {
   plan.add(device_plans_, count);
   plan.add(chunk_states_, count);
   plan.add(records_, records);
-  for (auto* buffer : {&weights_, &first_moment_, &second_moment_}) plan.add(*buffer, count * slots);
-  plan.add(best_weights_, patient ? count * slots : 0);
+  const int arrays = patient ? 4 : 3;
+  plan.add(parameters_, count * arrays * slots);
   data_.allocate(plan, fmt::format("training {} of {} at this batch size",
                                    count == 1 ? "a network" : fmt::format("{} networks", count), shape_.describe()));
   table_ = {.count = static_cast<int>(count),
@@ -41,7 +43,9 @@ void GpuEngine::start(MemoryPlan& plan, std::size_t slots) {
             .plans = device_plans_.get(),
             .chunk_states = chunk_states_.get(),
             .records = records_.get(),
-            .parameters = {weights_.get(), first_moment_.get(), second_moment_.get(), best_weights_.get()}};
+            .parameters = parameters_.get(),
+            .arrays = arrays};
+  map_slots();
 
   for (const auto& [rows, buffer] : row_lists_) to_device(buffer.get(), *rows, stream());
   for (std::size_t i = 0; i < count; ++i) {
@@ -64,8 +68,16 @@ void GpuEngine::submit(int steps) {
   if (steps < 1 || steps > kMaxChunkSteps || submitted_ - collected_ == chunks_.size()) {
     throw std::logic_error("a chunk was too long, or one too many");
   }
+  try {
+    submit_chunk(chunks_.at(submitted_++ % chunks_.size()), steps);
+  } catch (const DeviceError&) {
+    explain_failure();
+    throw;
+  }
+}
+
+void GpuEngine::submit_chunk(const Chunk& chunk, int steps) {
   use_gpu(data_.gpu());
-  const Chunk& chunk = chunks_.at(submitted_++ % chunks_.size());
   check_cuda(cudaEventRecord(chunk.started.get(), stream()), "training");
   launch_begin_chunk(table_, steps, stream());
   enqueue(steps);
@@ -78,15 +90,24 @@ void GpuEngine::submit(int steps) {
   check_cuda(cudaEventRecord(chunk.done.get(), stream()), "training");
 }
 
+// Returns the seconds that it took.
+double GpuEngine::wait_for(const Chunk& chunk) const {
+  try {
+    use_gpu(data_.gpu());
+    check_cuda(cudaEventSynchronize(chunk.done.get()), "training");
+    float milliseconds = 0;
+    check_cuda(cudaEventElapsedTime(&milliseconds, chunk.started.get(), chunk.done.get()), "training");
+    return 1e-3 * milliseconds;
+  } catch (const DeviceError&) {
+    explain_failure();
+    throw;
+  }
+}
+
 ChunkReport GpuEngine::collect() {
   if (collected_ == submitted_) throw std::logic_error("no chunk is queued");
-  use_gpu(data_.gpu());
   const Chunk& chunk = chunks_.at(collected_++ % chunks_.size());
-  check_cuda(cudaEventSynchronize(chunk.done.get()), "training");
-  float milliseconds = 0;
-  check_cuda(cudaEventElapsedTime(&milliseconds, chunk.started.get(), chunk.done.get()), "training");
-
-  ChunkReport report{.members = std::vector<MemberProgress>(table_.count), .seconds = 1e-3 * milliseconds};
+  ChunkReport report{.members = std::vector<MemberProgress>(table_.count), .seconds = wait_for(chunk)};
   const auto* records = static_cast<const EpochRecord*>(chunk.records.get());
   for (int member = 0; member < table_.count; ++member) {
     const ChunkState& state = static_cast<const ChunkState*>(chunk.chunk_states.get())[member];
@@ -100,43 +121,35 @@ ChunkReport GpuEngine::collect() {
   return report;
 }
 
-// Calls visit(place in the flat parameters, slot).
-template <class Visit>
-void GpuEngine::for_each_slot(Visit visit) const {
-  std::size_t place = 0;
+void GpuEngine::map_slots() {
+  slot_of_.reserve(shape_.parameter_count());
   int depth = 0;
   for (const Layer& layer : shape_.layers()) {
     for (int unit = 0; unit < layer.outputs; ++unit) {
-      for (int input = 0; input < layer.inputs; ++input) visit(place++, weight_slot(depth, unit, input));
+      for (int input = 0; input < layer.inputs; ++input) slot_of_.push_back(weight_slot(depth, unit, input));
     }
-    for (int unit = 0; unit < layer.outputs; ++unit) visit(place++, bias_slot(depth, unit));
+    for (int unit = 0; unit < layer.outputs; ++unit) slot_of_.push_back(bias_slot(depth, unit));
     ++depth;
   }
-}
-
-void GpuEngine::put(float* to, const std::vector<double>& values) const {
-  std::vector<float> slots(table_.slots);
-  for_each_slot([&](std::size_t place, std::size_t slot) { slots[slot] = static_cast<float>(values.at(place)); });
-  to_device(to, slots, stream());
-}
-
-std::vector<double> GpuEngine::take(const float* from) const {
-  std::vector<float> slots(table_.slots);
-  to_host(std::span(slots), from, stream());
-  std::vector<double> values(shape_.parameter_count());
-  for_each_slot([&](std::size_t place, std::size_t slot) { values[place] = slots[slot]; });
-  return values;
 }
 
 MemberState GpuEngine::state(std::size_t member) {
   if (collected_ != submitted_) throw std::logic_error("state was read while chunks were queued");
   use_gpu(data_.gpu());
-  const Parameters parameters = table_.parameters_of(static_cast<int>(member));
-  MemberState state{
-      cursors_.at(member), take(parameters.weights), take(parameters.first_moment), take(parameters.second_moment), {}};
-  if (plans_[member].recipe.patience > 0 && state.cursor.best_epoch > 0) {
-    state.best_weights = take(parameters.best_weights);
-  }
+  MemberState state{cursors_.at(member), {}, {}, {}, {}};
+  const bool has_best = plans_[member].recipe.patience > 0 && state.cursor.best_epoch > 0;
+  std::vector<float> arrays((has_best ? 4 : 3) * table_.slots);
+  to_host(std::span(arrays), table_.parameters_of(static_cast<int>(member)).weights, stream());
+  const auto take = [&](int array) {
+    const float* slots = &arrays[array * table_.slots];
+    std::vector<double> values(slot_of_.size());
+    std::ranges::transform(slot_of_, values.begin(), [&](std::uint32_t slot) { return slots[slot]; });
+    return values;
+  };
+  state.weights = take(0);
+  state.first_moment = take(1);
+  state.second_moment = take(2);
+  if (has_best) state.best_weights = take(3);
   return state;
 }
 
@@ -144,12 +157,16 @@ void GpuEngine::set_state(std::size_t member, const MemberState& state) {
   if (collected_ != submitted_) throw std::logic_error("state was set while chunks were queued");
   use_gpu(data_.gpu());
   const Recipe& recipe = plans_.at(member).recipe;
-  const Parameters parameters = table_.parameters_of(static_cast<int>(member));
-  put(parameters.weights, state.weights);
-  put(parameters.first_moment, state.first_moment);
-  put(parameters.second_moment, state.second_moment);
-  if (recipe.patience > 0)
-    put(parameters.best_weights, state.best_weights.empty() ? state.weights : state.best_weights);
+  std::vector<float> arrays((recipe.patience > 0 ? 4 : 3) * table_.slots);
+  const auto put = [&](int array, const std::vector<double>& values) {
+    float* slots = &arrays[array * table_.slots];
+    for (std::size_t i = 0; i < slot_of_.size(); ++i) slots[slot_of_[i]] = static_cast<float>(values.at(i));
+  };
+  put(0, state.weights);
+  put(1, state.first_moment);
+  put(2, state.second_moment);
+  if (recipe.patience > 0) put(3, state.best_weights.empty() ? state.weights : state.best_weights);
+  to_device(table_.parameters_of(static_cast<int>(member)).weights, arrays, stream());
   cursors_[member] = resumed(recipe, state.cursor);
   to_device(&table_.chunk_states[member].cursor, std::span(&cursors_[member], 1), stream());
   state_was_set(static_cast<int>(member), cursors_[member]);

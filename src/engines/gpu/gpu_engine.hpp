@@ -28,8 +28,9 @@ class GpuEngine : public Engine {
 
   [[nodiscard]] virtual std::size_t weight_slot(int layer, int unit, int input) const = 0;
   [[nodiscard]] virtual std::size_t bias_slot(int layer, int unit) const = 0;
-  virtual void state_was_set(int member, const Cursor& cursor) = 0;
+  virtual void state_was_set(int /*member*/, const Cursor& /*cursor*/) {}
   virtual void enqueue(int steps) = 0;
+  virtual void explain_failure() const {}  // After the card has failed: throws, if it knows more than CUDA said.
   [[nodiscard]] virtual bool members_overlap() const = 0;  // Whether they train at the same time, or in turn.
 
   [[nodiscard]] const GpuData& data() const { return data_; }
@@ -50,22 +51,22 @@ class GpuEngine : public Engine {
     PinnedMemory chunk_states, records;
   };
 
-  template <class Visit>
-  void for_each_slot(Visit visit) const;
-  void put(float* to, const std::vector<double>& values) const;
-  [[nodiscard]] std::vector<double> take(const float* from) const;
+  void map_slots();
+  void submit_chunk(const Chunk& chunk, int steps);
+  [[nodiscard]] double wait_for(const Chunk& chunk) const;
 
   const GpuData& data_;
   Shape shape_;
   std::vector<Member> members_;
   std::vector<MemberPlan> plans_;
   std::vector<Cursor> cursors_;
+  std::vector<std::uint32_t> slot_of_;  // For each parameter, in the order of Shape::layers.
 
   std::map<RowList, DeviceBuffer<RowIndex>> row_lists_;
   DeviceBuffer<MemberPlan> device_plans_;
   DeviceBuffer<ChunkState> chunk_states_;
   DeviceBuffer<EpochRecord> records_;
-  DeviceBuffer<float> weights_, first_moment_, second_moment_, best_weights_;
+  DeviceBuffer<float> parameters_;
   MemberTable table_{};
 
   std::array<Chunk, kMaxQueuedChunks> chunks_;

@@ -25,27 +25,37 @@ struct alignas(16) float4 {
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
+struct alignas(8) float2 {
+  float x, y;
+};
 struct alignas(8) uint2 {
   unsigned x, y;
 };
 
-inline void __syncthreads() { harness::block_barrier(); }
+inline void __syncthreads() { harness::barrier(0, harness::block_threads(), true); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 
-inline float __shfl_sync(unsigned /*all_lanes*/, float value, int source) {
+inline void __syncwarp() {
+  harness::warp_operation([](void* const* /*lanes*/) {}, nullptr);
+}
+
+template <class T>
+T __shfl_sync(unsigned /*all_lanes*/, T value, int source) {
   struct Lane {
-    float value;
+    T value;
     int source;
-    float result;
+    T result;
     static void run(Lane* const* lanes) {
       for (int i = 0; i < 32; ++i) lanes[i]->result = lanes[lanes[i]->source]->value;
     }
-  } lane{value, source, 0};
+  } lane{value, source, {}};
   harness::warp_operation(lane);
   return lane.result;
 }
 
-inline float __shfl_xor_sync(unsigned all_lanes, float value, int distance) {
+template <class T>
+T __shfl_xor_sync(unsigned all_lanes, T value, int distance) {
   return __shfl_sync(all_lanes, value, static_cast<int>(threadIdx.x % 32) ^ distance);
 }
 // NOLINTEND(bugprone-reserved-identifier)
