@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,13 @@ BUNDLE = Path(__file__).resolve().parent
 PROGRAM = BUNDLE / "bin" / "mlptrain"
 TESTS = BUNDLE / "bin" / "engines_tests"
 
-# Between them: every kernel, both forms of the fused one, several slabs a block, validation and several members.
-SANITIZED = ":".join(
-    f"*{name}"
-    for engine in ("fused", "fused_graph", "cublas")
+ENGINES = ("fused", "fused_graph", "cublas", "cublas_mixed")
+# A few steps on a few blocks, which pass every barrier of every kernel. Racecheck is too slow for more.
+SMALLEST_TESTS = ":".join(f"*.TakesEveryKindOfRound*/{engine}" for engine in ENGINES)
+# Those, and whole teams, early stopping and several members.
+SMALL_TESTS = SMALLEST_TESTS + "".join(
+    f":*{name}"
+    for engine in ENGINES
     for name in (
         f"/{engine}_on_one_past_a_slab",
         f"/{engine}_on_every_option",
@@ -71,11 +75,11 @@ class Check:
             result["status"] = "failed"
         return result
 
-    def sanitized(self, tool: str) -> Result:
+    def sanitized(self, tool: str, selection: str) -> Result:
         program = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path="/usr/local/cuda/bin")
         if program is None:
             return {"status": "not run", "output": "compute-sanitizer is not installed"}
-        return self.tests([program, "--tool", tool, "--error-exitcode", 9], SANITIZED, 50)
+        return self.tests([program, "--tool", tool, "--error-exitcode", 9], selection, 50)
 
     def main_job(self, epochs: int) -> Result:
         with tempfile.TemporaryDirectory() as folder:
@@ -86,16 +90,17 @@ class Check:
                 result["summary"] = {key: summary[key] for key in ("engine", "steps", "seconds", "test")}
         return result
 
-    def benchmark(self) -> Result:
+    def benchmark(self, parts: list[str]) -> Result:
         minutes = (self.seconds_left() - 15) / 60
         if importlib.util.find_spec("numpy") is None or minutes < 0.5:
             return {"status": "not run", "output": "it needs NumPy, and half a minute"}
         results = self.out / "benchmark.json"
         results.unlink(missing_ok=True)
         where = ["--programs", BUNDLE / "bin", "--device", "cuda", "--out", results]
-        result = self.run([sys.executable, BUNDLE / "bench" / "run", *where, "--quick", "--minutes", minutes], 3600)
+        script = [sys.executable, BUNDLE / "bench" / "run", *parts]
+        result = self.run([*script, *where, "--quick", "--minutes", minutes], 3600)
         # The benchmark records a contender's failure and goes on, so its exit code does not say that ours were timed.
-        if result["status"] == "passed" and not timed_our_engines(results):
+        if result["status"] == "passed" and "step" in (parts or ["step"]) and not timed_our_engines(results):
             result["status"] = "failed"
         return result
 
@@ -115,12 +120,34 @@ def add_cuda_libraries() -> None:
     os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, paths))
 
 
-def main() -> int:
+STAGES: dict[str, Callable[[Check, argparse.Namespace], Result]] = {
+    "verify": lambda check, _: check.run([PROGRAM, "verify", "--device", "cuda"], 40),
+    "main-job": lambda check, arguments: check.main_job(arguments.epochs),
+    "tests": lambda check, _: check.tests([], "*fused*:*cublas*", 60),
+    "memcheck": lambda check, _: check.sanitized("memcheck", SMALL_TESTS),
+    "racecheck": lambda check, _: check.sanitized("racecheck", SMALLEST_TESTS),
+    "synccheck": lambda check, _: check.sanitized("synccheck", SMALL_TESTS),
+    "benchmark": lambda check, arguments: check.benchmark(arguments.parts),
+}
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("gpu-report"), help="the folder for the report and the log")
-    parser.add_argument("--minutes", type=float, default=7.8, help="the most that all of it may take")
-    parser.add_argument("--epochs", type=int, default=10000, help="of the main job")
+    add = parser.add_argument
+    add("stages", nargs="*", metavar="STAGE", help=f"run only these, in the order given: {', '.join(STAGES)}")
+    add("--out", type=Path, default=Path("gpu-report"), help="the folder for the report and the log")
+    add("--minutes", type=float, default=7.8, help="the most that all of it may take")
+    add("--epochs", type=int, default=10000, help="of the main job")
+    add("--parts", type=lambda text: text.split(","), default=[], help="of the benchmark, such as step,tuning")
     arguments = parser.parse_args()
+    arguments.stages = [name for word in arguments.stages for name in word.split(",")] or list(STAGES)
+    for name in set(arguments.stages) - set(STAGES):
+        parser.error(f"there is no stage {name!r}; choose from {', '.join(STAGES)}")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
     arguments.out.mkdir(parents=True, exist_ok=True)
     add_cuda_libraries()
 
@@ -131,17 +158,8 @@ def main() -> int:
         return 3
     card = devices.rpartition("auto picks ")[2].strip()
     report: Result = {"card": card, "version": check.run([PROGRAM, "--version"], 30)["output"].strip(), "stages": {}}
-    stages = {
-        "verify": lambda: check.run([PROGRAM, "verify", "--device", "cuda"], 40),
-        "main job": lambda: check.main_job(arguments.epochs),
-        "tests": lambda: check.tests([], "*fused*:*cublas*", 60),
-        "memcheck": lambda: check.sanitized("memcheck"),
-        "racecheck": lambda: check.sanitized("racecheck"),
-        "synccheck": lambda: check.sanitized("synccheck"),
-        "benchmark": check.benchmark,
-    }
-    for name, stage in stages.items():
-        result = report["stages"][name] = stage()
+    for name in arguments.stages:
+        result = report["stages"][name.replace("-", " ")] = STAGES[name](check, arguments)
         (arguments.out / "report.json").write_text(json.dumps(report, indent=1) + "\n")
         print(f"==== {name}: {result['status']} ({result.get('seconds', 0)} s)\n{result['output']}", flush=True)
     return int(any(result["status"] in ("failed", "out of time") for result in report["stages"].values()))
