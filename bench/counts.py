@@ -12,8 +12,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-ARCHITECTURES = ("86", "90")
-DEFAULT_KERNEL = "GeometryILi32ELi128ELi128E"  # In the mangled name of the kernel for 30-128-128-1.
+ARCHITECTURES = ("86", "90a")
+DEFAULT_KERNEL = "GeometryILi32ELi128ELi128ELb1"  # In the mangled name of the kernel for 30-128-128-1.
 ROWS, INPUTS, STEPS = 4000, 30, 3
 Counts = dict[str, object]
 
@@ -37,6 +37,8 @@ def instruction_counts(cubin: Path) -> Counts:
     code = next(function for function in functions if DEFAULT_KERNEL in function.partition("\n")[0])
     return {
         "16-byte global loads in the default kernel's machine code": len(re.findall(r"\bLDG\S*\.128\b", code)),
+        "atomic instructions in it, which a grid barrier would need": len(re.findall(r"\b(?:ATOMG?|REDG?)\b", code)),
+        "moves to uniform registers in it (dozens mean that ptxas takes warps for divergent)": code.count("R2UR"),
         "local-memory instructions in it": len(re.findall(r"\b(?:LDL|STL)\b", code)),
     }
 
@@ -81,12 +83,12 @@ def simulated_counts(build: Path, gpusim: Path, scratch: Path, card: list[str], 
     steps = STEPS * members
     sectors = kernel["global_sectors_read"] + kernel["global_sectors_written"]
     return {
-        "tensor-core instructions (112,000 needed)": kernel["mma"] // steps,
+        "tensor-core instructions (112,000 for the hidden layers)": kernel["mma"] // steps,
         "PTX warp instructions": kernel["warp_instructions"] // steps,
         "bank-conflict replays, % of those (target under 2)": 100
         * kernel["shared_bank_conflict_replays"]
         / kernel["warp_instructions"],
-        "MB of global traffic (target at most 16)": 32e-6 * sectors / steps,
+        "MB of global traffic, polling included": 32e-6 * sectors / steps,
         "MB allocated beyond the data": (found["allocations"]["peak_bytes"] - data.stat().st_size) / 1e6 / members,
     }
 
@@ -102,7 +104,8 @@ def main() -> None:
         simulations = {
             "a step on h100": (["--card", "h100"], 1),
             "a step on rtx3070ti": (["--card", "rtx3070ti"], 1),
-            "a model's step, with a model a block": (["--card", "h100", "--sms", "2"], 2),
+            "a model's step on h100, with a model a block": (["--card", "h100", "--sms", "2"], 2),
+            "a model's step on rtx3070ti, with a model a block": (["--card", "rtx3070ti", "--sms", "2"], 2),
         }
         for name, (card, members) in simulations.items() if arguments.gpusim else ():
             counts[name] = simulated_counts(arguments.build, arguments.gpusim, scratch, card, members)

@@ -18,7 +18,7 @@ def _bars(machine: Json) -> list[Json]:
 
 def draw(machines: list[Json], path: Path) -> None:
     machines = sorted(filter(_bars, machines), key=lambda machine: not machine["hardware"]["gpu"])
-    heights = [0.95 + 0.3 * len(_bars(machine)) for machine in machines]
+    heights = [1.1 + 0.26 * len(_bars(machine)) for machine in machines]
     chart = Figure(figsize=(8, sum(heights)), layout="constrained")
     panels = chart.subplots(len(machines), squeeze=False, height_ratios=heights)[:, 0]
     for axes, machine in zip(panels, machines, strict=True):
@@ -31,7 +31,8 @@ def draw(machines: list[Json], path: Path) -> None:
         axes.margins(x=0.12)
         axes.spines[["top", "right"]].set_visible(False)
         axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.set_title(machine["hardware"]["gpu"] or f"One thread of {describe(machine['hardware'])}", fontsize=10)
+        hardware = machine["hardware"]["gpu"] or f"One thread of {describe(machine['hardware'])}"
+        axes.set_title(f"{hardware}\n{machine['parts']['step']['program']}", fontsize=10)
         axes.set_xlabel("µs a step (30-128-128-1, dropout 0.2, batch 4,000); less is better")
     with matplotlib.rc_context({"svg.hashsalt": "mlptrain", "svg.fonttype": "none"}):
         chart.savefig(path, metadata={"Date": None})

@@ -1,6 +1,5 @@
 """Who takes part."""
 
-import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,13 +72,18 @@ def gpu_field(quick: bool) -> list[Contender]:
 
 
 def fused_tunings() -> list[Contender]:
+    """The defaults, and then one departure from them at a time."""
+    departures: dict[str, dict[str, int]] = {
+        "the defaults": {},
+        "`mma.sync` in place of `wgmma`": {"wgmma": 0},
+        "64 rows a block": {"rows-per-block": 64},
+        "slices of at least 32 packets": {"packets-per-block": 32},
+        "slices of at least 64 packets": {"packets-per-block": 64},
+        "polling with all loads": {"poll-one-first": 0},
+        "W2 loaded early": {"load-w2-early": 1},
+        "half of dW2 stored late": {"store-w2-late": 1},
+        "as a graph": {"persistent": 0},
+    }
     return [
-        Contender(
-            "mlptrain",
-            f"{rows} rows a block, {16 if narrow else 32}-bit partials, {'persistent' if persistent else 'graph'}",
-            "step_timer",
-            {"engine": "fused", "rows-per-block": rows, "narrow-partials": narrow, "persistent": persistent},
-        )
-        for persistent, rows, narrow in itertools.product((1, 0), (32, 64, 96, 128), (0, 1))
-        if persistent or rows == 64
+        Contender("mlptrain", name, "step_timer", {"engine": "fused", **options}) for name, options in departures.items()
     ]

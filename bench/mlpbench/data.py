@@ -65,3 +65,12 @@ def read_weights(job: Job) -> list[np.ndarray]:
             tensors.append(np.fromfile(file, np.float32, outputs * inputs).reshape(outputs, inputs))
             tensors.append(np.fromfile(file, np.float32, outputs))
     return tensors
+
+
+def repeated_amps(folder: Path, copies: int) -> Path:
+    """The bundled data/amps.csv, whose numbers are short, with its 10,000 rows repeated."""
+    heading, _, rows = (Path(__file__).resolve().parents[2] / "data" / "amps.csv").read_bytes().partition(b"\n")
+    path = folder / f"amps-{copies}.csv"
+    with path.open("wb") as file:
+        file.writelines([heading, b"\n", *[rows] * copies])
+    return path

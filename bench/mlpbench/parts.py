@@ -48,6 +48,8 @@ def tuning(session: Session) -> Results:
     """the fused engine's parameters (GPU)"""
     if session.on_gpu:
         yield "default", session.race(Workload(), contenders.fused_tunings())
+        yield "batch 256", session.race(Workload(batch=256, rows=40960), contenders.fused_tunings())
+        yield "128 models", session.race(Workload(members=128), contenders.fused_tunings()[:2])
 
 
 def _short_field(session: Session) -> list[Contender]:
@@ -119,6 +121,11 @@ def command(session: Session) -> Results:
         longer = train(5 * epochs)
         cpu_seconds = longer.cpu_seconds - statistics.median(run.cpu_seconds for run in runs)
         yield "host", {"cpu_share": cpu_seconds / (json.loads(longer.output)["seconds"]["train"] - phases["train"])}
+        flags = ("--device", session.device, "--ensemble", 128, "--bs", 128)
+        many = processes.run(_train(session, csv, 40, *flags), session.deadline())
+        phases = json.loads(many.output)["seconds"]
+        name = "mlptrain, 128 members at batch 128"
+        yield name, {"epochs": 40, "threads": None, "seconds": [many.seconds], "phases": phases}
 
     rival = contenders.gpu_graph("bf16") if cpus is None else contenders.cpu_resident(cpus)
     job = replace(session.job(Workload()), data=str(csv), steps=epochs * Workload().epoch_steps, samples=0)
@@ -129,22 +136,25 @@ def command(session: Session) -> Results:
 
 
 def loading(session: Session) -> Results:
-    """a CSV file of a million rows on one thread, and --help"""
+    """CSV files of a million rows, and --help"""
     helps = [processes.run([session.program("mlptrain"), "--help"], session.deadline()) for _ in range(21)]
     yield "help", {"seconds": [run.seconds for run in helps]}
-    blocks = 10**6 // data.BLOCK_ROWS
-    csv = data.csv_file(session.scratch, blocks)
-    train = _train(session, csv, 1, "--device", "cpu", "--threads", 1, "--hidden", 16)
-    runs = [processes.run(train, session.deadline()) for _ in range(3)]
-    yield (
-        "csv",
-        {
+
+    def load(csv: Path, thread_count: int) -> dict[str, Any]:
+        train = _train(session, csv, 1, "--device", "cpu", "--threads", thread_count, "--hidden", 16)
+        runs = [processes.run(train, session.deadline()) for _ in range(5)]
+        return {
+            "threads": thread_count,
             "file_bytes": csv.stat().st_size,
             "matrix_bytes": 4 * 10**6 * (INPUTS + 1),
             "seconds": [json.loads(run.output)["seconds"]["load"] for run in runs],
             "peak_bytes": max(run.peak_bytes for run in runs),
-        },
-    )
+        }
+
+    yield "csv", load(data.csv_file(session.scratch, 10**6 // data.BLOCK_ROWS), 1)
+    short_numbers = data.repeated_amps(session.scratch, 100)
+    yield "short numbers", load(short_numbers, 1)
+    yield "short numbers, threads", load(short_numbers, min(4, len(CPUS)))
 
 
 def crowding(session: Session) -> Results:

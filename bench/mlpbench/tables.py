@@ -87,7 +87,8 @@ def _machine_blocks(machine: Json) -> Iterator[str]:
     for name, record in machine["parts"].items():
         software = ", ".join(f"{package} {version}" for package, version in record["software"].items())
         mode = " with `--quick`" * record["quick"]
-        made_by.setdefault(f"{record['program']}{mode}, beside {software}", []).append(f"`{name}`")
+        busy = ", while other processes kept a CPU or more busy" * (record.get("cpus_busy_before", 0) >= 1)
+        made_by.setdefault(f"{record['program']}{mode}, beside {software}{busy}", []).append(f"`{name}`")
     yield "\n".join(f"- {', '.join(names)}: {source}" for source, names in made_by.items())
     yield targets_table(targets.targets(machine))
 
@@ -97,8 +98,8 @@ def _machine_blocks(machine: Json) -> Iterator[str]:
     if "floors" in step:
         yield from ("### The card's floors", table(["Floor", "Measured"], _flat(step["floors"])))
     for name, title in (("tuning", "Parameters of the fused engine"), ("threads", "Scaling with threads")):
-        for race in part(machine, name).values():
-            yield from (f"### {title}", _race_table(race))
+        for case, race in part(machine, name).items():
+            yield from (f"### {title}" + f", {case}" * (case != "default"), _race_table(race))
     commands = [
         [name, f"{result['epochs']:,}", str(result["threads"] or ""), spread(result["seconds"])]
         for name, result in part(machine, "command").items()
@@ -106,21 +107,32 @@ def _machine_blocks(machine: Json) -> Iterator[str]:
     ]
     if commands:
         yield from ("### The whole command", table(["Program", "Epochs", "Threads", "Seconds"], commands))
+    loads = [
+        [
+            "`data/amps.csv` repeated (short numbers)" if name.startswith("short") else "the benchmark's rows",
+            str(result.get("threads", 1)),
+            spread([result["file_bytes"] / seconds / 1e6 for seconds in result["seconds"]]),
+            figure(result["peak_bytes"] / result["matrix_bytes"]) + "×",
+        ]
+        for name, result in part(machine, "loading").items()
+        if "file_bytes" in result
+    ]
+    if loads:
+        columns = ["File", "Threads", "MB/s: median (range)", "Peak memory, against the fp32 matrix"]
+        yield from ("### Loading a million rows", table(columns, loads))
     for name, (title, heading) in VARIATIONS.items():
         if races := part(machine, name):
             yield from (f"### {title}", _variation_table(races, heading))
 
 
 def _blocks(machines: list[Json]) -> Iterator[str]:
-    for machine in machines:
+    for machine in sorted(machines, key=lambda machine: not machine["hardware"]["gpu"]):
         yield from _machine_blocks(machine)
-    if not any(machine["hardware"]["gpu"] for machine in machines):
-        yield from ("## GPU", "No card has run the benchmark, so no GPU figure is measured.")
-        yield targets_table(targets.gpu_targets({"parts": {}}))
     for machine in machines:
         for counts in part(machine, "counts").values():
             yield "## Counts in the GPU kernels"
-            yield "These come from the compiler and from a simulator. They are counts, and say nothing of time."
+            program = machine["parts"]["counts"]["program"]
+            yield f"These are of {program}, from the compiler and from a simulator. They say nothing of time."
             yield table(["Count", "Value"], _flat(counts))
 
 

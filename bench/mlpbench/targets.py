@@ -37,6 +37,10 @@ def _median(result: Json | None, key: str, scale: float = 1) -> float | None:
     return scale * statistics.median(result[key]) if result and key in result else None
 
 
+def megabytes_a_second(loading: Json) -> float | None:
+    return ratio(loading.get("file_bytes"), _median(loading, "seconds", 1e6))
+
+
 def _validation(machine: Json, engine: str) -> Target:
     value = None
     for entry in counted(part(machine, "validation").get("default"), engine=engine):
@@ -56,14 +60,16 @@ def cpu_targets(machine: Json) -> list[Target]:
         for result in part(machine, "crowding").values()
     ]
     loading = part(machine, "loading")
-    csv = loading.get("csv", {})
+    csv, threaded = loading.get("csv", {}), loading.get("short numbers, threads", {})
+    per_thread = ratio(megabytes_a_second(threaded), threaded.get("threads"))
     return [
         at_least("`cpu`, one thread: speed against the best PyTorch", 2, "×", lead),
         at_least("`cpu`, one thread: share of the core's sgemm rate", 70, "%", ratio(share, 0.01)),
         at_least("`cpu`, two threads: speed against one", 1.8, "×", scaling),
         at_most("Two runs side by side: time against one alone", 2.5, "×", max(filter(None, crowded), default=None)),
         _validation(machine, "cpu"),
-        at_least("Loading CSV", 120, " MB/s", ratio(csv.get("file_bytes"), _median(csv, "seconds", 1e6))),
+        at_least("Loading CSV on one thread", 120, " MB/s", megabytes_a_second(csv)),
+        at_least("Loading short numbers on up to four threads, for each", 100, " MB/s", per_thread),
         at_most(
             "Peak memory, against the fp32 matrix", 3.5, "×", ratio(csv.get("peak_bytes"), csv.get("matrix_bytes"))
         ),
@@ -73,7 +79,7 @@ def cpu_targets(machine: Json) -> list[Target]:
 
 def _cublas_lead(race: Json | None, precision: str) -> float | None:
     ours = best_us(race, variant=f"cublas {precision}")
-    return ratio(best_us(race, family="PyTorch", precision=precision), ours)
+    return ratio(best_us(race, family="PyTorch", precision="bf16" if precision == "mixed" else precision), ours)
 
 
 def gpu_targets(machine: Json) -> list[Target]:
@@ -86,20 +92,22 @@ def gpu_targets(machine: Json) -> list[Target]:
     many = part(machine, "members").get("128 at batch 4,000")
     ours = best_us(many, family="mlptrain")
     return [
-        at_most("`fused`: a step (H100 or H200)", 10, " µs", fused),
-        at_least("`fused`: speed against the best PyTorch", 8, "×", ratio(best_us(race, family="PyTorch"), fused)),
+        at_most("`fused`: a step (H100 or H200)", 6.5, " µs", fused),
+        at_least("`fused`: speed against the best PyTorch", 15, "×", ratio(best_us(race, family="PyTorch"), fused)),
         at_least("`fused`: speed against the plain loop", 50, "×", ratio(best_us(race, kind="plain"), fused)),
+        at_most("`fused`: a step at batch 256", 5, " µs", best_us(part(machine, "batch").get("256"), engine="fused")),
         *(
             at_least(f"`cublas`, {precision}{where}: speed against PyTorch", bound, "×", _cublas_lead(each, precision))
             for where, each, bound in (("", race, 1.5), (", width 1,024", wide, 1))
             for precision in ("fp32", "tf32")
         ),
-        at_most("The whole command, 10,000 epochs (H100)", 2.5, " s", _median(command.get("mlptrain"), "seconds")),
+        at_least("`cublas`, mixed, width 1,024: speed against PyTorch in bf16", 1, "×", _cublas_lead(wide, "mixed")),
+        at_most("The whole command, 10,000 epochs", 1.1, " s", _median(command.get("mlptrain"), "seconds")),
         at_most("Host CPU while training", 10, "% of a core", ratio(command.get("host", {}).get("cpu_share"), 0.01)),
         at_most("GPU memory beyond the context and the data", 64, " MB", memory),
         _validation(machine, "fused"),
         _validation(machine, "cublas"),
-        at_most("128 models at batch 4,000: a step of one (H100)", 2.5, " µs", ratio(ours, 128)),
+        at_most("128 models at batch 4,000: a step of one", 2, " µs", ratio(ours, 128)),
         at_least("128 models: speed against batched PyTorch", 5, "×", ratio(best_us(many, family="PyTorch"), ours)),
     ]
 
