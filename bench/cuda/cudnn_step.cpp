@@ -121,7 +121,7 @@ class LibraryTrainer {
     errors_ = floats(rows);
     coefficients_ = floats(8 * epoch_steps_);
     for (float** buffer : {&gradient_, &first_moment_, &second_moment_}) *buffer = floats(slots_);
-    workspace_ = floats(Blas::kWorkspaceBytes / sizeof(float));
+    workspace_ = floats(Blas<float>::kWorkspaceBytes / sizeof(float));
   }
 
   void start_libraries() {
@@ -129,7 +129,7 @@ class LibraryTrainer {
     check_blas(cublasCreate(&blas));
     blas_.reset(blas);
     check_blas(cublasSetStream(blas, stream()));
-    check_blas(cublasSetWorkspace(blas, workspace_, Blas::kWorkspaceBytes));
+    check_blas(cublasSetWorkspace(blas, workspace_, Blas<float>::kWorkspaceBytes));
     check_blas(cublasSetMathMode(blas, CUBLAS_TF32_TENSOR_OP_MATH));
 
     cudnnHandle_t cudnn = nullptr;
@@ -158,10 +158,10 @@ class LibraryTrainer {
     Pointwise& up = graphs_.emplace_back(cudnn_.get(), batch_, width_);
     up.apply(CUDNN_POINTWISE_RELU_FWD, up.apply(CUDNN_POINTWISE_ADD, up.matrix(layer.z), up.row(bias)), nullptr,
              layer.relu);
-    up.compile(workspace_, Blas::kWorkspaceBytes);
+    up.compile(workspace_, Blas<float>::kWorkspaceBytes);
     Pointwise& down = graphs_.emplace_back(cudnn_.get(), batch_, width_);
     down.apply(CUDNN_POINTWISE_RELU_BWD, down.matrix(layer.relu), down.matrix(layer.d_relu), layer.dz);
-    down.compile(workspace_, Blas::kWorkspaceBytes);
+    down.compile(workspace_, Blas<float>::kWorkspaceBytes);
     layer.forward = &up;
     layer.backward = &down;
   }
@@ -181,7 +181,7 @@ class LibraryTrainer {
     auto* root = times(adam.apply(CUDNN_POINTWISE_SQRT, v), adam.scalar(step_coefficients_ + 4));
     auto* ratio = adam.apply(CUDNN_POINTWISE_DIV, m, adam.apply(CUDNN_POINTWISE_ADD, root, constant(kAdamEpsilon)));
     adam.apply(CUDNN_POINTWISE_SUB, adam.matrix(weights_), times(ratio, adam.scalar(step_coefficients_)), weights_);
-    adam.compile(workspace_, Blas::kWorkspaceBytes);
+    adam.compile(workspace_, Blas<float>::kWorkspaceBytes);
   }
 
   // Row-major: c[m, n] = alpha a b + beta c, where "T" says that an operand is stored transposed.
