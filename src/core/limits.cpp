@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/setting.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -96,8 +97,8 @@ void require_host_memory(double bytes, std::string_view what) {
   if (!available || bytes <= *available) return;
   throw Error(
       fmt::format("not enough host memory: {} needs {:.0f} MB and {:.0f} MB is available; use narrower layers "
-                  "(--hidden), fewer models at once, or fewer --threads",
-                  what, bytes / 1e6, std::max(*available, 0.0) / 1e6));
+                  "({}), fewer models at once, or fewer {}",
+                  what, bytes / 1e6, std::max(*available, 0.0) / 1e6, setting("hidden"), setting("threads")));
 }
 
 }  // namespace mlptrain

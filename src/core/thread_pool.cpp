@@ -5,6 +5,7 @@
 #include <chrono>
 #include <system_error>
 
+#include "core/setting.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -33,7 +34,8 @@ ThreadPool::ThreadPool(int threads) {
     for (int thread = 1; thread < threads; ++thread) helpers_.emplace_back(&ThreadPool::serve, this, thread);
   } catch (const std::system_error& error) {
     stop();
-    throw Error(fmt::format("cannot start {} threads ({}); pass a smaller --threads", threads, error.what()));
+    throw Error(
+        fmt::format("cannot start {} threads ({}); pass a smaller {}", threads, error.what(), setting("threads")));
   }
 }
 

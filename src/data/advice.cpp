@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/setting.hpp"
 #include "data/words.hpp"
 #include "data/workers.hpp"
 
@@ -130,11 +131,12 @@ void warn_of_columns(const Table& table, const Schema& schema, std::span<const R
   const auto warn = [&](const std::vector<std::string>& items, std::string_view what, std::string_view remedy) {
     if (!items.empty()) notes.warnings.push_back(fmt::format("{}: {}.{}", what, listed(items), remedy));
   };
-  warn(codes, "Far outside the rest of its column", " If that is a code for a missing value, name it with --na.");
+  warn(codes, "Far outside the rest of its column",
+       " If that is a code for a missing value, name it with " + setting("na") + ".");
   warn(sparse, "More than half of the cells are missing", "");
   warn(constant, "The target is the same in every training row", "");
   warn(copies, "A feature nearly equals the target",
-       " If it is not known when predicting, leave it out with --ignore.");
+       " If it is not known when predicting, leave it out with " + setting("ignore") + ".");
 }
 
 void warn_of_time_order(const Table& table, const Schema& schema, std::span<const RowIndex> rows, bool has_timestamp,
@@ -146,8 +148,8 @@ void warn_of_time_order(const Table& table, const Schema& schema, std::span<cons
   if (std::ranges::any_of(numeric_columns(table, schema.targets, schema.features.size()), drifts) ||
       (has_timestamp && std::ranges::any_of(numeric_columns(table, schema.features, 0), drifts))) {
     notes.warnings.emplace_back(
-        "The rows seem to be in time order, each much like the one before, so a random split will flatter the score. "
-        "--split tail tests on the last rows instead.");
+        "The rows seem to be in time order, each much like the one before, so a random split will flatter the score. " +
+        setting("split", "tail") + " tests on the last rows instead.");
   }
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/setting.hpp"
 #include "data/advice.hpp"
 #include "data/encoder.hpp"
 #include "data/memory.hpp"
@@ -42,10 +43,9 @@ class Builder {
     rows_ = rows_with_targets(table, table.columns.size() - source_.columns.targets);
     split_ = split_rows(std::ssize(rows_), options, source_.columns.threads);
     if (split_.train.empty()) {
-      throw InputError(
-          fmt::format("{} has {} with a target, which leaves none to train on; see --test-fraction and "
-                      "--val-fraction",
-                      table.name, counted(std::ssize(rows_), "row")));
+      throw InputError(fmt::format("{} has {} with a target, which leaves none to train on; see {} and {}", table.name,
+                                   counted(std::ssize(rows_), "row"), setting("test_fraction"),
+                                   setting("val_fraction")));
     }
   }
 

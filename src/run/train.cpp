@@ -36,32 +36,28 @@ struct Training {
     if (!resumed) save();  // From now on, changed data is noticed.
     writer.start_baselines();
     std::optional<FinishedRun> finished;
-    group.run({.progress =
-                   [&](const FitGroup&) {
-                     writer.log_epochs(group.history(0));
-                     observer.epochs(group.members(0), group.history(0));
-                   },
-               .should_stop = [&] { return observer.should_stop(); },
-               .checkpoint_seconds = options.checkpoint_seconds,
-               .checkpoint =
-                   [&](FitGroup&, std::size_t) {
-                     save();
-                     if (!group.has_ended(0)) writer.write_metrics(group.history(0));
-                   },
-               .finished =
-                   [&](std::size_t, FitResult result) {
-                     if (result.test && !std::isfinite(result.test->scores.overall.mae)) {
-                       observer.warning(
-                           "some test rows lie so far outside the training rows that their predictions overflow");
-                     }
-                     finished = writer.write_results(std::move(result));
-                     writer.write_extras(*finished, observer);
-                   },
-               .diverged =
-                   [&](std::size_t, const DivergedError& error) {
-                     writer.write_metrics(group.history(0));  // They show how it came about.
-                     throw error;
-                   }});
+    FitObserver fit = {.should_stop = [&] { return observer.should_stop(); },
+                       .checkpoint_seconds = options.checkpoint_seconds};
+    fit.progress = [&](const FitGroup&) {
+      writer.log_epochs(group.history(0));
+      observer.epochs(group.members(0), group.history(0));
+    };
+    fit.checkpoint = [&](FitGroup&, std::size_t) {
+      save();
+      if (!group.has_ended(0)) writer.write_metrics(group.history(0));
+    };
+    fit.finished = [&](std::size_t, FitResult result) {
+      if (result.test && !std::isfinite(result.test->scores.overall.mae)) {
+        observer.warning("some test rows lie so far outside the training rows that their predictions overflow");
+      }
+      finished = writer.write_results(std::move(result));
+      writer.write_extras(*finished, observer);
+    };
+    fit.diverged = [&](std::size_t, const DivergedError& error) {
+      writer.write_metrics(group.history(0));  // They show how it came about.
+      throw error;
+    };
+    group.run(fit);
     return {folder, std::ssize(group.history(0)), std::move(finished)};
   }
 
