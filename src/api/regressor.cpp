@@ -39,13 +39,18 @@ Schema expand_levels(const Schema& schema, std::span<double> x) {
   const std::size_t inputs = schema.inputs();
   for (const Column& column : schema.features) {
     for (std::size_t at = expanded.features.size(); !column.levels.empty() && at < x.size(); at += inputs) {
-      const std::span<double> levels = x.subspan(at, column.levels.size());
+      const std::span<double> levels = x.subspan(at, column.scaling.size());
       if (!all_finite(levels)) std::ranges::fill(levels, NAN);
     }
-    if (column.levels.empty()) expanded.features.push_back(column);
+    const bool category = column.kind == ColumnKind::kCategory;
+    if (!category) {
+      expanded.features.push_back(
+          {column.name, column.kind, {}, column.fill, column.min, column.max, {column.scaling[0]}});
+    }
     for (std::size_t i = 0; i < column.levels.size(); ++i) {
-      const double fill = column.fill == static_cast<double>(i) ? 1 : 0;
-      expanded.features.push_back({column.name, ColumnKind::kNumber, {}, fill, 0, 1, {column.scaling[i]}});
+      const double fill = category && column.fill == static_cast<double>(i) ? 1 : 0;
+      expanded.features.push_back(
+          {column.name, ColumnKind::kNumber, {}, fill, 0, 1, {column.scaling[category ? i : i + 1]}});
     }
   }
   return expanded;
@@ -150,7 +155,7 @@ std::vector<double> Regressor::predict(RowsView x, const InferenceOptions& optio
     throw InputError(fmt::format("x has {} columns, and the model takes {}", x.columns, model.shape.inputs));
   }
   const TableView columns = columns_of(x, "x");
-  if (std::ranges::count(model.schema.features, ColumnKind::kCategory, &Column::kind) == 0)
+  if (std::ranges::all_of(model.schema.features, &std::vector<std::string>::empty, &Column::levels))
     return predict_table(columns, options);
   std::vector<double> values(x.values.begin(), x.values.end());
   const Schema expanded = expand_levels(model.schema, values);

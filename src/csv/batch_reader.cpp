@@ -1,6 +1,11 @@
 #include "csv/batch_reader.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "data/words.hpp"
+#include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
@@ -19,10 +24,16 @@ std::unique_ptr<TableReader> open_for_schema(const std::string& path, ReadOption
     for (const Column& column : schema.targets) names.push_back(column.name);
   }
   options.na.insert(options.na.end(), schema.na.begin(), schema.na.end());
-  auto reader = std::make_unique<TableReader>(path, options, names, threads);
+  if (options.encoding.empty()) options.encoding = schema.text_format.encoding;
+  const ClosingTotals totals = targets == Targets::kRequired ? ClosingTotals::kSkipped : ClosingTotals::kKept;
+  auto reader = std::make_unique<TableReader>(path, options, Expectation{names, &schema}, totals, threads);
   const std::vector<std::size_t> columns = reader->names().find(names, "the model needs");
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    reader->select(columns[i], i < schema.features.size() && schema.features[i].kind == ColumnKind::kCategory);
+    if (const Layout& layout = reader->layout(); columns[i] >= layout.max_cells) {
+      throw InputError(fmt::format("{}:{}: the rows below this header end before column {}, which the model needs",
+                                   reader->table().name, layout.header_line, quote(names[i])));
+    }
+    reader->select(columns[i], i < schema.features.size() && !schema.features[i].levels.empty());
   }
   return reader;
 }

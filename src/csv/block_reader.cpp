@@ -1,7 +1,6 @@
 #include "csv/block_reader.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "mlptrain/error.hpp"
@@ -12,6 +11,17 @@ namespace {
 constexpr std::size_t kChunkBytes = 32 << 10;  // With its parsed cells, it stays in a core's cache.
 constexpr std::size_t kChunksPerThread = 16;
 constexpr std::size_t kMinBytesToShare = 256 << 10;
+
+// Gives each column of a full [columns, rows] matrix room for `capacity` rows.
+template <class Value>
+void widen(std::vector<Value>& matrix, std::size_t columns, std::size_t capacity) {
+  std::vector<Value> wider(columns * capacity);
+  for (std::size_t i = 0; i < columns; ++i) {
+    const std::size_t rows = matrix.size() / columns;
+    std::copy_n(matrix.data() + i * rows, rows, wider.data() + i * capacity);
+  }
+  matrix = std::move(wider);
+}
 
 }  // namespace
 
@@ -25,20 +35,21 @@ void ParsedRows::add(const Record& record, std::span<const SelectedColumn> colum
   const std::size_t row = size();
   if (row == capacity_) {
     capacity_ += capacity_ / 2 + 1;
-    std::vector<double> cells(columns.size() * capacity_);
-    for (std::size_t i = 0; row > 0 && i < columns.size(); ++i)
-      std::copy_n(&cells_[i * row], row, &cells[i * capacity_]);
-    cells_ = std::move(cells);
+    widen(cells_, columns.size(), capacity_);
+    widen(evidence_, columns.size(), capacity_);
   }
   lines_.push_back(record.line);
+  double* cells = cells_.data();
+  MarkEvidence* evidences = evidence_.data();
   for (std::size_t at = row; const SelectedColumn& column : columns) {
-    const std::string_view text = record.cells[column.index];
-    double cell = column.builder.number_in(text);
-    if (std::isnan(cell)) {
+    const std::string_view text = record.cell(column.index);
+    auto [cell, evidence] = column.builder.number_in(text);
+    if (evidence == MarkEvidence::kNotNumber) {
       cell = word_cell(text_ends_.size());
       text_ends_.push_back(text_.append(text).size());
     }
-    cells_[at] = cell;
+    cells[at] = cell;
+    evidences[at] = evidence;
     at += capacity_;
   }
 }
@@ -46,12 +57,12 @@ void ParsedRows::add(const Record& record, std::span<const SelectedColumn> colum
 void ParsedRows::append_column(std::size_t column, std::size_t begin, std::size_t end, std::int64_t line_offset,
                                ColumnBuilder& builder, TableColumn& target) const {
   const double* cells = &cells_[column * capacity_];
+  const MarkEvidence* evidence = &evidence_[column * capacity_];
   while (begin < end) {
-    const double* word = std::find_if(cells + begin, cells + end, [](double cell) { return std::isnan(cell); });
-    ColumnBuilder::append_numbers({cells + begin, word}, target);
-    const auto row = static_cast<std::size_t>(word - cells);
+    const std::size_t row = std::find(evidence + begin, evidence + end, MarkEvidence::kNotNumber) - evidence;
+    if (row > begin) builder.append_numbers({cells + begin, cells + row}, {evidence + begin, evidence + row}, target);
     if (row == end) break;
-    const std::size_t from = text_ends_[word_of(*word) - 1], to = text_ends_[word_of(*word)];
+    const std::size_t from = text_ends_[word_of(cells[row]) - 1], to = text_ends_[word_of(cells[row])];
     builder.append(std::string_view(text_).substr(from, to - from), lines_[row] + line_offset, target);
     begin = row + 1;
   }

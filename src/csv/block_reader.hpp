@@ -25,6 +25,7 @@ namespace mlptrain {
 struct SelectedColumn {
   std::size_t index;  // In the file.
   ColumnBuilder builder;
+  char decimal_mark = kUnknownMark;  // Once rows have been given out with it.
 };
 
 // Rows of the selected columns, with their numbers parsed and their other cells kept as text.
@@ -39,7 +40,8 @@ class ParsedRows {
                      ColumnBuilder& builder, TableColumn& target) const;
 
  private:
-  std::vector<double> cells_;  // [columns, capacity_]: a number, or the word_cell of an index into text_ends_.
+  std::vector<double> cells_;           // [columns, capacity_]: a number, or the word_cell of an index into text_ends_.
+  std::vector<MarkEvidence> evidence_;  // For each of those; kNotNumber for text.
   std::size_t capacity_ = 0;
   std::vector<std::int64_t> lines_;
   std::string text_;

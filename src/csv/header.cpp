@@ -11,6 +11,7 @@
 
 #include "data/column_names.hpp"
 #include "data/number.hpp"
+#include "data/schema.hpp"
 #include "data/words.hpp"
 
 namespace mlptrain {
@@ -33,38 +34,65 @@ std::size_t filled(const Record& record) {
 std::size_t usual_width(std::span<const StoredRecord> records) {
   std::map<std::size_t, std::size_t> cells_by_width;
   std::size_t width = 0;
-  for (const Record& record : records) {
-    if (is_comment(record)) continue;
+  for (const StoredRecord& record : records) {
+    if (record.comment) continue;
     const std::size_t cells = cells_by_width[record.cells.size()] += filled(record);
     if (cells >= cells_by_width[width]) width = record.cells.size();
   }
   return width;
 }
 
+// Gears 1, 2 and R: words that recur beside a few numbers make a column of levels.
+bool mixes_levels(std::span<const StoredRecord> records, const Body& body, std::size_t column,
+                  const CellClassifier& classifier) {
+  std::map<std::string_view, std::vector<const Record*>> rows_by_cell;
+  std::size_t rows = 0, labelled = 0;
+  for (const StoredRecord& record : records) {
+    if (record.cells.size() != body.width || record.comment) continue;
+    ++rows;
+    rows_by_cell[record.cells[column]].push_back(&record);
+    if (rows_by_cell.size() > kMaxLevels + 2) return false;  // Two more for the header and an empty cell.
+  }
+  for (const auto& [cell, its_rows] : rows_by_cell) {
+    const CellKind kind = classifier.classify(cell);
+    if (kind == CellKind::kTime) return false;
+    if (!is_label(kind) || its_rows.size() < 2) continue;
+    // A repeated header has no values.
+    if (count_all_cells(*its_rows.back(), classifier).values > 0) labelled += its_rows.size();
+  }
+  return labelled >= 5 && 10 * labelled >= rows;
+}
+
 Body analyze_body(std::span<const StoredRecord> records, const CellClassifier& classifier) {
   Body body;
   body.width = usual_width(records);
   std::vector<int> values(body.width), labels(body.width);
-  std::size_t rows = 0;
-  for (const Record& record : std::views::reverse(records)) {
-    if (record.cells.size() != body.width || is_comment(record)) continue;
+  std::size_t rows = 0, rows_with_values = 0;
+  for (const StoredRecord& record : std::views::reverse(records)) {
+    if (record.cells.size() != body.width || record.comment) continue;
     body.used = std::max(body.used, record.used());
-    if (++rows > kBodyRows) continue;
+    ++rows;
+    if (rows_with_values == kBodyRows) continue;
     std::vector<CellKind> kinds;
     kinds.reserve(body.width);
     for (const std::string_view cell : record.cells) kinds.push_back(classifier.classify(cell));
     const auto count = static_cast<int>(std::ranges::count_if(kinds, is_value));
     body.most_values = std::max(body.most_values, count);
+    rows_with_values += count > 0 ? 1 : 0;
     for (std::size_t i = 0; count > 0 && i < body.width; ++i) {
-      labels[i] += is_label(kinds[i]) ? 1 : 0;
+      // A row that is commented out says nothing against its first column.
+      labels[i] += is_label(kinds[i]) && (i > 0 || !has_comment_mark(record)) ? 1 : 0;
       if (!is_value(kinds[i])) continue;
       ++values[i];
+      if (rows > kBodyRows) continue;
       body.digits_per_row += static_cast<double>(std::ranges::count_if(record.cells[i], is_digit));
     }
   }
   // Records of another width count against the delimiter.
   body.digits_per_row /= static_cast<double>(std::clamp<std::size_t>(records.size(), 1, kBodyRows));
-  for (std::size_t i = 0; i < body.width; ++i) body.holds_values.push_back(values[i] > 0 && values[i] >= labels[i]);
+  for (std::size_t i = 0; i < body.width; ++i) {
+    body.holds_values.push_back(values[i] > 0 && values[i] >= labels[i] && !mixes_levels(records, body, i, classifier));
+  }
   return body;
 }
 
@@ -95,8 +123,8 @@ bool is_evenly_spaced(const std::vector<double>& numbers) {
 
 class HeaderFinder {
  public:
-  HeaderFinder(std::span<StoredRecord> records, const HeaderHints& hints)
-      : records_(records), hints_(hints), body_(analyze_body(records, hints.classifier)) {}
+  HeaderFinder(std::span<StoredRecord> records, char delimiter, const HeaderHints& hints)
+      : records_(records), delimiter_(delimiter), hints_(hints), body_(analyze_body(records, hints.classifier)) {}
 
   HeaderSearch run() {
     HeaderSearch result;
@@ -109,7 +137,12 @@ class HeaderFinder {
     if (result.header) {
       StoredRecord& header = records_[*result.header];
       header = uncommented(header);
-      result.fits = fits(header);
+      result.row_names = has_row_names(*result.header);
+      result.fits = fits(header) || result.row_names;
+      for (std::size_t i = 0, column = result.row_names ? 1 : 0; i < header.cells.size() && column < body_.width;
+           ++i, ++column) {
+        if (hints_.categories.contains(fold_name(header.cells[i]))) body_.holds_values[column] = false;
+      }
       result.names_found = names_found(header);
       result.first_row = skip_unit_rows(*result.header + 1);
     } else {
@@ -121,39 +154,28 @@ class HeaderFinder {
   }
 
  private:
-  // Of the cells in the columns that hold values.
-  struct CellCounts {
-    int values = 0, labels = 0;
-  };
-
   enum class Verdict { kNames, kData, kUnsure };
 
-  [[nodiscard]] CellCounts count_cells(const Record& record) const {
-    CellCounts result;
-    for (std::size_t i = 0; i < std::min(record.cells.size(), body_.width); ++i) {
-      if (!body_.holds_values[i]) continue;
-      const CellKind kind = hints_.classifier.classify(record.cells[i]);
-      result.values += is_value(kind) ? 1 : 0;
-      result.labels += is_label(kind) ? 1 : 0;
-    }
-    return result;
+  [[nodiscard]] CellCounts counts_of(const Record& record) const {
+    return count_cells(record, body_.holds_values, hints_.classifier);
   }
 
   [[nodiscard]] bool fits(const Record& record) const {
     return record.cells.size() >= body_.used && record.used() <= body_.width;
   }
 
-  [[nodiscard]] bool is_sparse_data(const Record& record) const {
-    const CellCounts cells = count_cells(record);
-    return !is_comment(record) && cells.labels == 0 && (cells.values > 0 || fits(record));
+  [[nodiscard]] bool is_sparse_data(const StoredRecord& record) const {
+    const CellCounts cells = counts_of(record);
+    if (record.comment) return fits(record) && cells.labels == 0 && cells.values > 0 && !body_.holds_values.front();
+    return cells.labels == 0 && (cells.values > 0 || fits(record));
   }
 
   // records_.size() where there is none.
   [[nodiscard]] std::size_t first_data_row() const {
     if (body_.most_values == 0) return records_.size();
-    const auto is_data = [&](const Record& record) {
-      if (!fits(record) || is_comment(record)) return false;
-      const CellCounts cells = count_cells(record);
+    const auto is_data = [&](const StoredRecord& record) {
+      if (!fits(record) || record.comment) return false;
+      const CellCounts cells = counts_of(record);
       return cells.values > cells.labels && 2 * cells.values > body_.most_values;
     };
     return std::ranges::find_if(records_, is_data) - records_.begin();
@@ -161,7 +183,7 @@ class HeaderFinder {
 
   // "# a,b" and "# a b" both name a and b; in "#,a,b", the "#" is a name.
   [[nodiscard]] StoredRecord uncommented(StoredRecord record) const {
-    if (!is_comment(record)) return record;
+    if (!record.comment) return record;
     std::string_view& first = record.cells.front();
     if (first != "#") {
       first = trim(first.substr(1));
@@ -196,8 +218,10 @@ class HeaderFinder {
     for (std::size_t i = 0; i < end; ++i) {
       const StoredRecord record = uncommented(records_[i]);
       if (!fits(record) || 2 * filled(record) < body_.used + (body_.used > 2 ? 1 : 0)) continue;
-      const CellCounts cells = count_cells(record);
-      if (cells.values > 0 && cells.labels == 0) continue;
+      const CellCounts cells = counts_of(record);
+      // A row of levels whose readings are all missing is data too.
+      const bool worded = cells.labels > 0 || (cells.values == 0 && (cells.statuses > 0 || names_found(record) > 0));
+      if (!worded && std::ranges::count(body_.holds_values, true) > 0) continue;
       const std::tuple rank = {names_found(record), cells.labels > cells.values, name_score(record)};
       // Where the table has no values, its rows are all as good as names.
       if (!best || (body_.most_values > 0 ? rank >= best_rank : std::get<0>(rank) > std::get<0>(best_rank))) {
@@ -211,16 +235,21 @@ class HeaderFinder {
   [[nodiscard]] std::optional<std::size_t> choose_header(std::size_t data, bool& doubtful) const {
     const std::optional<std::size_t> above = best_names_before(data);
     if (above && names_found(uncommented(records_[*above])) > 0) return above;
-    if (data == records_.size()) return above.value_or(0);
+    if (data == records_.size()) return hints_.headerless ? std::nullopt : std::optional(above.value_or(0));
 
     const Record& first = records_[data];
-    const Verdict verdict = judge_first_row(data);
+    const Verdict verdict = hints_.headerless ? Verdict::kData : judge_first_row(data);
     const int found = names_found(first);
     if (found > 0 && (verdict != Verdict::kData || (!above && found == std::ssize(hints_.names)))) return data;
     for (std::size_t i = data + 1; !hints_.names.empty() && i < std::min(records_.size(), data + kBodyRows); ++i) {
       // Export details can pass for data in a narrow table.
-      const CellCounts cells = count_cells(records_[i]);
+      const CellCounts cells = counts_of(records_[i]);
       if (cells.labels > cells.values && fits(records_[i]) && names_found(records_[i]) > 0) return i;
+    }
+    // So can "Serial,17,4", unless a name for every column follows.
+    for (std::size_t i = data; i < records_.size() && counts_of(records_[i]).labels > 0; ++i) {
+      const bool all_names = name_score(records_[i]) == 2 * static_cast<int>(body_.used);
+      if (i > data && all_names && fits(records_[i]) && !records_[i].comment) return i;
     }
     if (above) return above;
     if (verdict == Verdict::kNames) return data;
@@ -228,11 +257,34 @@ class HeaderFinder {
     return misfit_header(data);
   }
 
-  // Names that are too few or too many for the rows are a fault to report, not a title to skip.
+  // R writes no name above its row names, which it quotes. Unquoted, they must count from 1 or be words, and there must
+  // be no chance that a decimal comma made the extra cell.
+  [[nodiscard]] bool has_row_names(std::size_t header) const {
+    if (records_[header].cells.size() + 1 != body_.width || fits(records_[header])) return false;
+    std::set<std::string_view> names;
+    for (const StoredRecord& row :
+         records_.subspan(header + 1).first(std::min(kBodyRows, records_.size() - header - 1))) {
+      if (row.cells.size() != body_.width) break;
+      const std::string_view name = row.cells.front();
+      const CellKind kind = hints_.classifier.classify(name);
+      const bool plain_name =
+          delimiter_ != ',' && (kind == CellKind::kText || name == std::to_string(names.size() + 1));
+      const bool quoted_name = row.opens_with_quote && kind != CellKind::kTime;
+      if (!names.insert(name).second || !(quoted_name || plain_name)) return false;
+    }
+    return !names.empty();
+  }
+
+  // Names that are too few or too many for the rows are not a title to skip.
   [[nodiscard]] std::optional<std::size_t> misfit_header(std::size_t data) const {
     for (std::size_t i = data; i-- > 0;) {
-      const Record& record = records_[i];
-      if (is_comment(record) || is_sparse_data(record)) continue;
+      const StoredRecord& record = records_[i];
+      const bool wider = record.used() > body_.width && delimiter_ != kSpaces && !record.comment;
+      if (wider && names_found(record) > 0 && numbers_in(record).empty()) return i;
+    }
+    for (std::size_t i = data; i-- > 0;) {
+      const StoredRecord& record = records_[i];
+      if (record.comment || is_sparse_data(record)) continue;
       const bool names = record.used() >= 2 && 3 * filled(record) >= body_.used && numbers_in(record).empty();
       return names && !fits(record) ? std::optional(i) : std::nullopt;
     }
@@ -247,8 +299,7 @@ class HeaderFinder {
     const std::size_t count = numbers.size();
     const bool distinct = std::set(numbers.begin(), numbers.end()).size() == count;
     const std::size_t unlike = distinct && below.size() >= 3 ? cells_unlike_column(first, below) : 0;
-    if (count_cells(first).labels > 0)
-      return is_ordered(numbers) || unlike == count ? Verdict::kNames : Verdict::kUnsure;
+    if (counts_of(first).labels > 0) return is_ordered(numbers) || unlike == count ? Verdict::kNames : Verdict::kUnsure;
     if (count < 2 || below.size() < 3) return Verdict::kData;
 
     const auto stands_out_as = [&](const auto& test) {
@@ -289,31 +340,65 @@ class HeaderFinder {
 
   // Such a row has no values, though "1" may stand for no unit. One lone word could as well be a faulty reading.
   [[nodiscard]] bool is_unit_row(const Record& record) const {
-    const auto dashes = [](std::string_view cell) { return cell.find_first_not_of('-') == std::string_view::npos; };
-    if (filled(record) > 1 && std::ranges::all_of(record.cells, dashes)) return true;  // No units, or a ruled line.
-    const CellCounts cells = count_cells(record);
+    const auto is_rule = [](std::string_view cell) {
+      return cell.size() > 1 && cell.find_first_not_of("-=") == std::string_view::npos;
+    };
+    if (record.used() > 1 && std::ranges::all_of(std::span(record.cells).first(record.used()), is_rule)) return true;
+    const CellCounts cells = counts_of(record);
     if (cells.labels <= 2 * cells.values || cells.values > std::ranges::count(record.cells, "1")) return false;
     return body_.most_values > 1 || std::ranges::any_of(record.cells, looks_like_unit);
   }
 
+  // Dashes stand for no units, unless other rows use them for missing cells.
+  [[nodiscard]] bool is_dashes_for_units(std::size_t row) const {
+    const auto dashes = [](const Record& record) {
+      return static_cast<std::size_t>(std::ranges::count(record.cells, "-"));
+    };
+    return filled(records_[row]) > 1 && dashes(records_[row]) == filled(records_[row]) &&
+           std::ranges::none_of(records_.subspan(row + 1), dashes);
+  }
+
   [[nodiscard]] std::size_t skip_unit_rows(std::size_t row) const {
     const std::size_t end = std::min(records_.size(), row + kMaxUnitRows);
-    while (row < end && !is_comment(records_[row]) && is_unit_row(records_[row])) ++row;
+    while (row < end && !records_[row].comment && (is_unit_row(records_[row]) || is_dashes_for_units(row))) ++row;
     return row;
   }
 
   std::span<StoredRecord> records_;
+  char delimiter_;
   const HeaderHints& hints_;
   Body body_;
 };
 
 }  // namespace
 
-HeaderSearch find_header(std::span<StoredRecord> records, const HeaderHints& hints) {
-  return HeaderFinder(records, hints).run();
+CellCounts count_cells(const Record& record, const std::vector<bool>& holds_values, const CellClassifier& classifier) {
+  CellCounts counts;
+  for (std::size_t i = 0; i < std::min(record.cells.size(), holds_values.size()); ++i) {
+    if (!holds_values[i]) continue;
+    const CellKind kind = classifier.classify(record.cells[i]);
+    counts.values += is_value(kind) ? 1 : 0;
+    counts.labels += is_label(kind) ? 1 : 0;
+    counts.statuses += kind == CellKind::kStatus ? 1 : 0;
+  }
+  return counts;
 }
 
-bool is_comment(const Record& record) {
+CellCounts count_all_cells(const Record& record, const CellClassifier& classifier) {
+  return count_cells(record, std::vector(record.cells.size(), true), classifier);
+}
+
+HeaderSearch find_header(std::span<StoredRecord> records, char delimiter, const HeaderHints& hints) {
+  // Below the first other line, a marked line that holds values may be a row whose first cell is "# 1".
+  bool leading = !std::ranges::all_of(records, has_comment_mark);
+  for (StoredRecord& record : records) {
+    leading = leading && has_comment_mark(record);
+    record.comment = leading || (has_comment_mark(record) && count_all_cells(record, hints.classifier).values == 0);
+  }
+  return HeaderFinder(records, delimiter, hints).run();
+}
+
+bool has_comment_mark(const Record& record) {
   if (record.cells.empty() || !record.cells[0].starts_with('#')) return false;
   const bool banner = record.used() == 1 && record.cells[0].ends_with('#');
   return banner || !is_spreadsheet_error(record.cells[0]);

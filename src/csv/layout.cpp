@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <set>
 #include <span>
 #include <utility>
 
+#include "csv/decimal_marks.hpp"
+#include "csv/header.hpp"
 #include "data/column_names.hpp"
 #include "data/number.hpp"
 #include "data/words.hpp"
@@ -47,13 +48,14 @@ char parse_decimal_mark(std::string_view text) {
 // The file's sample, split by one delimiter.
 struct Reading {
   char delimiter = kNoDelimiter;
-  std::vector<StoredRecord> records;
-  HeaderSearch search;
+  std::int64_t first_line = 1;
+  std::vector<StoredRecord> records = {};
+  HeaderSearch search = {};
 };
 
 Reading read_sample(LineReader& lines, char delimiter, std::int64_t first_line, const HeaderHints& hints) {
   constexpr std::size_t kMaxCells = 1 << 20;
-  Reading reading = {delimiter, {}, {}};
+  Reading reading = {delimiter, first_line};
   RecordReader reader(lines.sample(), {delimiter}, first_line);
   std::size_t cells = 0;
   for (Record record; cells < kMaxCells && reader.next(record) && !record.open_quote;) {
@@ -61,7 +63,7 @@ Reading read_sample(LineReader& lines, char delimiter, std::int64_t first_line, 
     reading.records.emplace_back(record);
     cells += record.cells.size();
   }
-  if (!reading.records.empty()) reading.search = find_header(reading.records, hints);
+  if (!reading.records.empty()) reading.search = find_header(reading.records, delimiter, hints);
   return reading;
 }
 
@@ -84,7 +86,8 @@ std::pair<int, double> rank(const Reading& reading) {
   const HeaderSearch& search = reading.search;
   const double score = (search.body.digits_per_row + 0.1) * (search.fits ? 8 : 1);
   // A word of a name, or a piece of a number, is easily found between spaces.
-  return {reading.delimiter == kSpaces && !search.fits ? 0 : search.names_found, score};
+  return {reading.delimiter == kSpaces && (!search.fits || search.body.most_values == 0) ? 0 : search.names_found,
+          score};
 }
 
 Reading best_reading(LineReader& lines, const ReadOptions& options, const HeaderHints& hints) {
@@ -110,59 +113,23 @@ Reading best_reading(LineReader& lines, const ReadOptions& options, const Header
   return best;
 }
 
-// How a column's numbers are written.
-struct MarkVotes {
-  std::map<MarkEvidence, int> cells;
-
-  int operator[](MarkEvidence evidence) const { return cells.contains(evidence) ? cells.at(evidence) : 0; }
-
-  // The mark that the cells which can be read only one way speak for.
-  [[nodiscard]] char leading() const {
-    const int point = (*this)[MarkEvidence::kPoint], comma = (*this)[MarkEvidence::kComma];
-    return comma > point ? ',' : point > 0 ? '.' : kUnknownMark;
+void analyze_rows(Layout& layout, std::span<const StoredRecord> rows) {
+  layout.marks.resize(layout.names.size());
+  for (std::size_t i = 0; i < layout.marks.size(); ++i) {
+    if (!layout.holds_values[i]) continue;
+    for (const Record& row : rows) ++layout.marks[i][mark_evidence(row.cell(i))];
+    layout.decimal_comma |= evident_mark(layout.marks[i]) == ',';
   }
-
-  // One slip of the hand, "2,5", must not turn a column of 1.234s into thousands.
-  [[nodiscard]] bool convincing() const {
-    if (leading() == ',') return 4 * (*this)[MarkEvidence::kComma] > (*this)[MarkEvidence::kEitherPoint];
-    return 4 * (*this)[MarkEvidence::kPoint] > (*this)[MarkEvidence::kEitherComma];
-  }
-
-  // 987 beside many like 1.234, and never one like 1.23.
-  [[nodiscard]] bool may_be_thousands() const {
-    return leading() == kUnknownMark && (*this)[MarkEvidence::kEitherPoint] >= 20 && (*this)[MarkEvidence::kNone] > 0;
-  }
-};
-
-// One mark holds for the whole file, unless a column plainly uses the other.
-void infer_decimal_marks(Layout& layout, std::span<const StoredRecord> rows) {
-  std::vector<MarkVotes> columns(layout.names.size());
-  for (const Record& row : rows) {
-    for (std::size_t i = 0; i < std::min(row.cells.size(), columns.size()); ++i) {
-      ++columns[i].cells[mark_evidence(row.cells[i])];
-    }
-  }
-  std::set<char> marks;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (columns[i].convincing() && layout.holds_values[i]) marks.insert(columns[i].leading());
-  }
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    char& mark = layout.decimal_marks[i] = columns[i].leading();
-    if (columns[i].convincing()) continue;
-    if (marks.size() == 1) {
-      mark = *marks.begin();
-    } else if (mark != kUnknownMark) {
-      mark = mark == ',' ? '.' : ',';  // The few cells that disagree will be refused.
-    }
-  }
-  const bool doubt = marks.size() > 1 || std::ranges::any_of(columns, &MarkVotes::may_be_thousands);
-  layout.assume_point = layout.delimiter == ',' || (layout.delimiter != ';' && !doubt);
+  const auto adjacent = [](const Record& a, const Record& b) { return b.line != a.last_line + 2; };
+  layout.double_spaced = !rows.empty() && rows[0].line == layout.first_line + (layout.top.empty() ? 0 : 1) &&
+                         rows.size() + layout.top.size() > 2 &&
+                         std::ranges::adjacent_find(rows, adjacent) == rows.end();
 }
 
-void survey_last_cells(Layout& layout, std::span<const StoredRecord> rows) {
+void analyze_last_cells(Layout& layout, std::span<const StoredRecord> rows) {
   constexpr int kEnoughRows = 10;
   const std::size_t last = layout.names.size() - 1;
-  layout.last_cell_filled = true;
+  layout.last_cell_filled = layout.spare_columns == 0;
   std::set<std::size_t> decimals;
   int count = 0;
   bool padded = false;  // A closing zero shows that the writer keeps to a number of decimals.
@@ -177,26 +144,127 @@ void survey_last_cells(Layout& layout, std::span<const StoredRecord> rows) {
   if (decimals.size() == 1 && count >= kEnoughRows && padded) layout.last_cell_decimals = *decimals.begin();
 }
 
-void place_table(Layout& layout, const Reading& reading) {
-  const auto& [body, header, first_row, fits, names_found, doubtful] = reading.search;
-  layout.top.assign(reading.records.begin(), reading.records.begin() + static_cast<std::ptrdiff_t>(first_row));
-  layout.names.resize(body.used);
+// Rows of data above the header belong to another table, and must not be skipped as if they were a title. Rows that
+// open with a word may be settings ("Gain,1,1,1"), so unless their header is like the table's they only get a warning.
+void check_lines_above(Layout& layout, const Reading& reading, const CellClassifier& classifier,
+                       const LineReader& lines) {
+  constexpr int kRowsToRefuse = 3, kRowsToWarn = 10;
+  const std::size_t start = reading.search.header.value_or(reading.search.first_row);
+  if (start >= reading.records.size()) return;
+  const Record& header = reading.records[start];
+  const std::set names(header.cells.begin(), header.cells.end());
+  const auto is_name = [&](std::string_view cell) { return !cell.empty() && names.contains(cell); };
+  int run = 0, longest = 0;
+  for (std::size_t i = 0; i < start; ++i) {
+    const StoredRecord& record = reading.records[i];
+    const std::string_view first = record.cells.front();
+    const auto values = static_cast<std::size_t>(count_all_cells(record, classifier).values);
+    const bool value_first = is_number(first) || classifier.classify(first) == CellKind::kTime;
+    const bool other_delimiter =
+        !value_first && !first.empty() && is_digit(first[0]) && first.find_first_of(",;\t") != std::string_view::npos;
+    const Record& before = reading.records[i > 0 ? i - 1 : i];
+    const bool below_like_header = values > 0 && !record.comment && before.cells.size() == record.cells.size() &&
+                                   (value_first || before.cells.front() == header.cells.front()) &&
+                                   reading.search.header && i > 0 && std::ranges::count_if(before.cells, is_name) >= 2;
+    const bool like_data = !record.comment && ((values >= 2 && 2 * values >= record.used()) || other_delimiter);
+    run = like_data ? run + 1 : 0;
+    longest = std::max(longest, run);
+    if (!below_like_header && (run < kRowsToRefuse || !(value_first || other_delimiter))) continue;
+    lines.fail(
+        header.line,
+        fmt::format("another table starts here: its {} differs from that of the rows above, such as line {}. Split "
+                    "the file, or read only this table with --header-row {}",
+                    reading.search.header ? "header" : "width", record.line, header.line));
+  }
+  if (longest < kRowsToWarn) return;
+  layout.warnings.push_back(fmt::format(
+      "{}: {} that look like data were skipped above line {}. If they are no part of the table, --header-row says so.",
+      lines.name(), counted(longest, "line"), header.line));
+}
+
+void place_table(Layout& layout, const Reading& reading, const LineReader& lines) {
+  const HeaderSearch& search = reading.search;
+  const Body& body = search.body;
+  layout.top.assign(reading.records.begin(), reading.records.begin() + static_cast<std::ptrdiff_t>(search.first_row));
+  layout.first_line = layout.top.empty() ? reading.first_line : layout.top.back().last_line + 1;
+  layout.lines_above = static_cast<std::int64_t>(search.header.value_or(search.first_row));
+  layout.holds_values = body.holds_values;
+  layout.names.resize(body.width);
+  layout.spare_columns = body.width - body.used;
   layout.min_cells = body.used;
   layout.max_cells = body.width;
-  layout.lines_above = static_cast<std::int64_t>(header.value_or(first_row));
-  layout.first_line = first_row < reading.records.size() ? reading.records[first_row].line : 0;
-  if (first_row > 0) layout.first_line = layout.top.back().last_line + 1;
-  if (header) {
-    const Record& record = reading.records[*header];
-    layout.header_line = record.line;
-    layout.unit_rows = static_cast<std::int64_t>(first_row - *header - 1);
-    layout.names.assign(record.cells.begin(), record.cells.end());
-    layout.names.resize(fits ? std::max(record.used(), body.used) : record.used());
-    layout.min_cells = layout.names.size();
-    layout.max_cells = std::max(record.cells.size(), fits ? body.width : 0);
+  if (!search.header) return;
+
+  const Record& header = reading.records[*search.header];
+  layout.header_line = header.line;
+  layout.unit_rows = static_cast<std::int64_t>(search.first_row - *search.header - 1);
+  layout.names.assign(header.cells.begin(), header.cells.begin() + static_cast<std::ptrdiff_t>(header.used()));
+  if (search.row_names) layout.names.emplace(layout.names.begin());
+  if (search.fits) layout.names.resize(std::max(layout.names.size(), body.used));
+  const bool spare_names = layout.names.size() > body.width;
+  layout.spare_columns = spare_names ? layout.names.size() - body.used : 0;
+  layout.min_cells = spare_names ? body.width : layout.names.size();
+  if (!spare_names) layout.max_cells = std::max(header.cells.size(), search.fits ? body.width : 0);
+  if (spare_names || (search.row_names && !reading.records[*search.header + 1].opens_with_quote)) {
+    layout.warnings.push_back(fmt::format(
+        "{}:{}: the header has {}, but the rows have {}. {} If that is wrong, name the columns with --names.",
+        lines.name(), header.line, counted(static_cast<std::int64_t>(header.used()), "name"),
+        counted(static_cast<std::int64_t>(body.used), "cell"),
+        spare_names ? "The last names are taken as spare." : "The first cell is taken as the row's name."));
   }
-  layout.holds_values = body.holds_values;
-  layout.holds_values.resize(layout.names.size());
+}
+
+// A file with no header has all the columns of the model's training file, or all but the targets.
+std::vector<std::string> names_from_model(const Schema& model, const Body& body, const LineReader& lines) {
+  const std::vector<std::string>& all = model.text_format.columns;
+  std::vector<std::string> inputs = all;
+  for (const Column& target : model.targets) std::erase(inputs, target.name);
+  const auto fits = [&](const std::vector<std::string>& names) {
+    return body.used <= names.size() && names.size() <= body.width;
+  };
+  const bool same_places = std::equal(inputs.begin(), inputs.end(), all.begin());
+  if (fits(all) && (same_places || !fits(inputs))) return all;
+  if (fits(inputs) && !fits(all)) return inputs;
+  throw InputError(
+      fmt::format("{} has {} and no header, but the model was trained on {}: {}. Give it a header, or name its columns "
+                  "with --names",
+                  lines.name(), counted(static_cast<std::int64_t>(body.used), "column"), all.size(), listed(all)));
+}
+
+// Replaces the header's names, or its lack of them, by those of --names or of the model.
+void name_columns(Layout& layout, const Body& body, std::vector<std::string> names, const Schema* model,
+                  const LineReader& lines) {
+  const bool headerless = layout.header_line == 0;
+  if (names.empty() && model != nullptr && !model->text_format.columns.empty()) {
+    if (headerless) names = names_from_model(*model, body, lines);
+    if (!headerless && layout.names == model->text_format.header) names = model->text_format.columns;
+  }
+  if (names.empty()) return;
+  if (names.size() < body.used || names.size() > body.width) {
+    throw InputError(fmt::format("--names gives {}, but the rows of {} have {} ({})",
+                                 counted(std::ssize(names), "name"), lines.name(),
+                                 counted(static_cast<std::int64_t>(body.used), "column"), layout.describe()));
+  }
+  if (!headerless) layout.format.header = layout.names;
+  layout.format.columns = layout.names = std::move(names);
+  layout.spare_columns = 0;
+  layout.min_cells = layout.names.size();
+  layout.max_cells = body.width;
+  layout.warnings.clear();
+}
+
+HeaderHints hints_for(const ReadOptions& options, const CellClassifier& classifier, const Expectation& expected) {
+  HeaderHints hints = {classifier, options.header_row};
+  for (const std::string& name : expected.names) hints.names.insert(fold_name(name));
+  if (expected.model == nullptr) return hints;
+  const TextFormat& trained = expected.model->text_format;
+  for (const std::string& name : trained.header) hints.names.insert(fold_name(name));
+  hints.names.erase("");
+  hints.headerless = !trained.columns.empty() && trained.header.empty();
+  for (const Column& column : expected.model->features) {
+    if (column.kind == ColumnKind::kCategory) hints.categories.insert(fold_name(column.name));
+  }
+  return hints;
 }
 
 }  // namespace
@@ -207,20 +275,23 @@ std::size_t decimals_of(std::string_view cell) {
 }
 
 std::string Layout::describe() const {
+  const char delimiter = format.delimiter;
   const auto* known = std::ranges::find(kDelimiters, delimiter, &NamedDelimiter::character);
   std::string text = known != kDelimiters.end()  ? fmt::format("{}-separated", known->name)
                      : delimiter == kNoDelimiter ? "one column"
                                                  : fmt::format("separated by \"{}\"", delimiter);
-  if (std::ranges::count(decimal_marks, ',') > 0) text += ", decimal comma";
+  if (decimal_comma) text += ", decimal comma";
+  if (format.encoding != "UTF-8") text += ", in the --encoding " + format.encoding;
   return text + (header_line > 0 ? fmt::format(", header on line {}", header_line) : ", no header");
 }
 
 Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClassifier& classifier,
-                   const std::vector<std::string>& names) {
+                   const Expectation& expected) {
   if (options.header_row.value_or(0) < 0) throw InputError("--header-row: expected a line number, or 0");
-  const char given_mark = options.decimal.empty() ? kUnknownMark : parse_decimal_mark(options.decimal);
-  HeaderHints hints = {classifier, {}, options.header_row};
-  for (const std::string& name : names) hints.names.insert(fold_name(name));
+  Layout layout;
+  layout.format.encoding = options.encoding;
+  if (!options.decimal.empty()) layout.format.decimal_mark = parse_decimal_mark(options.decimal);
+  const HeaderHints hints = hints_for(options, classifier, expected);
   // However far down the header is, the sample starts there.
   lines.skip_to(options.header_row.value_or(0));
 
@@ -228,13 +299,13 @@ Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClas
   if (options.header_row > 0 && (reading.records.empty() || reading.records[0].line != options.header_row)) {
     lines.fail(*options.header_row, "--header-row names this line, but there is no header on it");
   }
-  Layout layout;
-  layout.delimiter = reading.delimiter;
-  place_table(layout, reading);
-  if (layout.names.empty()) {
+  layout.format.delimiter = reading.delimiter;
+  place_table(layout, reading, lines);
+  if (layout.names.size() == layout.spare_columns) {
     throw InputError(fmt::format("{} holds no table: it is empty, or opens a quote and never closes it", lines.name()));
   }
-  if (layout.max_cells > kMaxColumns) lines.fail(reading.records[0].line, "more than the limit of 65,536 columns");
+  if (std::max(layout.max_cells, layout.names.size()) > kMaxColumns)
+    lines.fail(reading.records[0].line, "more than the limit of 65,536 columns");
   if (reading.search.doubtful) {
     const std::int64_t line = reading.records[reading.search.first_row].line;
     lines.fail(line, fmt::format("cannot tell whether this line is column names or data. Say which with "
@@ -242,10 +313,15 @@ Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClas
                                  line));
   }
   if (options.header_row > 0) layout.lines_above = *options.header_row - 1;
+  name_columns(layout, reading.search.body, options.names, expected.model, lines);
+  check_lines_above(layout, reading, classifier, lines);
+  layout.holds_values.resize(layout.names.size());
+  for (std::size_t i = 0; i < layout.names.size(); ++i) {
+    if (hints.categories.contains(fold_name(layout.names[i]))) layout.holds_values[i] = false;
+  }
   const auto rows = std::span(reading.records).subspan(reading.search.first_row);
-  layout.decimal_marks.assign(layout.names.size(), given_mark);
-  if (given_mark == kUnknownMark) infer_decimal_marks(layout, rows);
-  survey_last_cells(layout, rows);
+  analyze_rows(layout, rows);
+  analyze_last_cells(layout, rows);
   return layout;
 }
 

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <exception>
 #include <filesystem>
@@ -20,6 +21,27 @@ namespace {
 
 constexpr std::size_t kBlockBytes = 64 << 10;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+// What a file is, where its first bytes show that it is not text; otherwise empty.
+std::string_view binary_format(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kSignatures = {
+      {{"PAR1\x15", "a Parquet file"},
+       {"ARROW1\0"sv, "an Arrow (Feather) file"},
+       {"PK\x03\x04", "an Excel (xlsx) or OpenDocument workbook, or a ZIP archive"},
+       {"\xd0\xcf\x11\xe0", "an Excel (xls) workbook"},
+       {"\x89HDF", "an HDF5 file"},
+       {"\x93NUMPY", "a NumPy file"},
+       {"MATLAB 5.0 MAT", "a MATLAB file"},
+       {"TDSm", "a TDMS file"},
+       {"SQLite format 3", "an SQLite database"},
+       {"\x28\xb5\x2f\xfd", "compressed with zstd"},
+       {"\3757zXZ", "compressed with xz"},
+       {"BZh91AY", "compressed with bzip2"}}};
+  const auto* found =
+      std::ranges::find_if(kSignatures, [&](const auto& each) { return bytes.starts_with(each.first); });
+  return found == kSignatures.end() ? "" : found->second;
+}
 
 // Rewrites CRLF and CR as LF, from `begin` on.
 void unify_line_ends(std::string& text, std::size_t begin, bool& after_return) {
@@ -94,6 +116,9 @@ class LineReader::Source {
     if (status != Z_OK) fail("its gzip data is damaged or cut short");
     bytes_.resize(kept + count);
     if (count == 0) return kept == 0 ? Outcome::kEnd : Outcome::kUndecodable;
+    if (const std::string_view format = binary_format(bytes_); std::exchange(at_start_, false) && !format.empty()) {
+      fail(fmt::format("it is {}. mlptrain reads text, plain or gzipped: unpack it, or save the table as CSV", format));
+    }
 
     if (encoding_ == "UTF-8" && is_ascii(bytes_)) {  // Already decoded; iconv would take a third of a load's time.
       text += bytes_;
@@ -124,6 +149,7 @@ class LineReader::Source {
   double file_bytes_ = 0;
   Outcome state_ = Outcome::kMore;
   std::exception_ptr read_error_;
+  bool at_start_ = true;
   bool after_return_ = false;  // The last character decoded was '\r'.
 };
 
@@ -175,8 +201,7 @@ bool LineReader::fill() {
   if (!more) source_->throw_read_error();
   if (!more && source_->undecodable()) {
     fail(lines_read_ + 1 + std::ranges::count(text_, '\n'),
-         fmt::format("this is not {} text. Name the file's encoding with --encoding (such as WINDOWS-1252 or UTF-16); "
-                     "save a workbook as CSV first",
+         fmt::format("this is not {} text. Name the file's encoding with --encoding (such as WINDOWS-1252 or UTF-16)",
                      source_->encoding()));
   }
   return more;

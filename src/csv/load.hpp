@@ -1,6 +1,8 @@
 // The whole way from files to a training set.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +18,10 @@ struct DataOptions {
   std::vector<std::string> targets, features, ignore;
   ReadOptions read;
   SplitOptions split;
+  std::vector<std::string> include = {};
+  bool exact_levels = false;
+  // Of a run or a sweep that is being continued. Version 0.1.0's choice of columns is tried if today's gives another.
+  std::optional<std::uint64_t> stored_fingerprint = {};
 };
 
 // The columns of options.path that the options choose, or those of a file that a model uses. Both throw InputError.

@@ -146,6 +146,7 @@ bool RecordReader::next(Record& record) {
   record.line = record.last_line = line.number;
   record.terminated = line.terminated;
   record.open_quote = false;
+  record.opens_with_quote = line.text.starts_with('"');
   if (!dialect_.labview && line.text.find('"') != std::string_view::npos) {
     split_quoted(line, record);
   } else if (dialect_.delimiter == kSpaces) {

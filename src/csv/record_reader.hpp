@@ -20,9 +20,11 @@ struct Record {
   std::vector<std::string_view> cells;  // Unquoted and trimmed. Cut off just after kMaxColumns.
   std::int64_t line = 0, last_line = 0;
   bool terminated = true;
+  bool opens_with_quote = false;
   bool open_quote = false;            // A quote is never closed, so the cells mean nothing.
   std::size_t fewest_delimiters = 0;  // On any one line, where a quote spans several.
 
+  [[nodiscard]] std::string_view cell(std::size_t column) const { return column < cells.size() ? cells[column] : ""; }
   [[nodiscard]] std::size_t used() const;  // The cells up to the last that is not empty.
   [[nodiscard]] bool blank() const { return !open_quote && used() == 0; }
 };
@@ -31,6 +33,8 @@ struct Record {
 class StoredRecord : public Record {
  public:
   explicit StoredRecord(const Record& record);
+
+  bool comment = false;  // As the search for the header takes it.
 
  private:
   std::shared_ptr<const std::string> text_;

@@ -1,16 +1,18 @@
-// From records to data rows: all else below the header is skipped and counted, or refused.
+// From records to data rows. A row with the table's width whose cells fit their columns is data. All else below the
+// header is skipped and counted, or refused.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "csv/layout.hpp"
 #include "csv/record_reader.hpp"
 #include "data/cell.hpp"
+#include "data/notes.hpp"
 
 namespace mlptrain {
 
@@ -19,8 +21,7 @@ class RowReader {
   // `layout` and `classifier` must outlive it.
   RowReader(LineReader lines, const Layout& layout, const CellClassifier& classifier, bool strict);
 
-  // Takes a data row, which has a cell for each of the layout's names.
-  using Sink = std::function<void(const Record&)>;
+  using Sink = std::function<void(const Record&)>;  // Takes a data row.
 
   // Reads one record. That gives any number of data rows, since some are held back until what follows is known. False
   // at the file's end.
@@ -32,45 +33,59 @@ class RowReader {
   // Passes over plain rows that were read elsewhere.
   void skip_plain_rows(std::size_t bytes, std::int64_t lines, const Sink& sink);
 
+  // How many of the last data rows have a label such as "Total", where no row above them has one.
+  [[nodiscard]] std::int64_t closing_labelled_rows() const { return label_is_level_ ? 0 : labelled_rows_; }
+  void count_totals_rows(std::int64_t rows) { skipped_[Role::kTotals] += rows; }
+
+  void add_notes(DataNotes& notes) const;  // What was skipped.
+
   RecordReader& records() { return records_; }
-  void count_totals_row() { ++skipped_[Role::kTotals]; }
-  [[nodiscard]] std::vector<std::string> skipped() const;  // "2 blank rows", "1 repeated header line"
-  [[nodiscard]] std::optional<std::int64_t> cut_short_line() const { return cut_short_line_; }
   [[nodiscard]] const LineReader& lines() const { return records_.lines(); }
 
  private:
   enum class Role {
     kData,
+    kRagged,
+    kCutShort,
     kBlank,
     kComment,
+    // The others are held back.
+    kEmptyRow,   // Data, unless it pads the totals or remarks that close a table.
+    kEmptyLine,  // In a table of one column: data, if a data row follows.
     kRepeat,
     kTotals,
-    kCutShort,
-    kRagged,
-    // These two are what they seem only if no data row follows.
-    kClosingTotals,
-    kFooter,
+    kRemark,  // Skipped at the file's end or above a repeated header; elsewhere it must be data.
   };
 
-  [[nodiscard]] bool fits(const Record& record) const;
+  struct Held {
+    StoredRecord record;
+    Role role;
+  };
+
+  [[nodiscard]] bool is_full(const Record& record) const;
   [[nodiscard]] bool repeats_top(const Record& record) const;
-  [[nodiscard]] bool is_footer(const Record& record, bool whole) const;
+  [[nodiscard]] bool opens_like_line_above(const Record& record) const;
+  [[nodiscard]] bool is_remark(const Record& record) const;
   [[nodiscard]] bool is_cut_short(const Record& record) const;
-  // `closing`: rows are held back that may be the table's end.
-  [[nodiscard]] Role role_of(const Record& record, bool closing) const;
-  [[nodiscard]] Role role_by_label(const Record& record, bool closing) const;
-  [[noreturn]] void refuse(const Record& record) const;
-  void release_held(const Sink& sink);
+  [[nodiscard]] Role role_of(const Record& record) const;
+  [[noreturn]] void refuse_width(const Record& record) const;
+  void note_cut(const Record& record, std::string_view message);
+  void give(const Record& record, const Sink& sink);
+  void skip(const Record& record, Role role, bool doubtful);
+  void release_held(bool data_follows, const Sink& sink);
 
   RecordReader records_;
   const Layout& layout_;
   const CellClassifier& classifier_;
   bool strict_;
   Record record_;
-  std::vector<StoredRecord> held_;  // Rows that may be the table's end.
-  bool total_is_level_ = false;
+  std::vector<Held> held_;
+  bool after_gap_ = false;  // Something other than a data row came last.
+  std::int64_t labelled_rows_ = 0;
+  bool label_is_level_ = false;
   std::map<Role, std::int64_t> skipped_;
-  std::optional<std::int64_t> cut_short_line_;
+  std::int64_t doubtful_lines_ = 0, first_doubtful_line_ = 0;  // Skipped, though they are much like data.
+  std::string cut_warning_;
 };
 
 }  // namespace mlptrain

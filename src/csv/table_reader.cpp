@@ -3,93 +3,121 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
+#include <numeric>
+#include <set>
 #include <utility>
 
 #include "core/dataset.hpp"
+#include "csv/decimal_marks.hpp"
 #include "data/memory.hpp"
 #include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
 
-TableReader::TableReader(const std::string& path, const ReadOptions& options,
-                         const std::vector<std::string>& expected_names, int threads)
-    : TableReader(LineReader(path, options.encoding), options, expected_names, threads) {}
+TableReader::TableReader(const std::string& path, const ReadOptions& options, const Expectation& expected,
+                         ClosingTotals totals, int threads)
+    : TableReader(LineReader(path, options.encoding), options, expected, totals, threads) {}
 
-TableReader::TableReader(LineReader lines, const ReadOptions& options, const std::vector<std::string>& expected_names,
-                         int threads)
+TableReader::TableReader(LineReader lines, const ReadOptions& options, const Expectation& expected,
+                         ClosingTotals totals, int threads)
     : classifier_(options.na),
-      layout_(find_layout(lines, options, classifier_, expected_names)),
+      layout_(find_layout(lines, options, classifier_, expected)),
+      trained_format_(expected.model != nullptr ? expected.model->text_format : TextFormat()),
       names_(layout_.names, lines.name(), layout_.describe()),
       rows_(std::move(lines), layout_, classifier_, options.strict),
       blocks_(rows_, selected_, threads),
+      totals_(totals),
+      threads_(threads),
       memory_bytes_(usable_memory_bytes()) {
   table_.name = rows_.lines().name();
 }
 
-void TableReader::select(std::size_t column, bool known_category) {
-  selected_.push_back({column, {classifier_, {layout_.decimal_marks[column], layout_.assume_point, known_category}}});
-  sums_.emplace_back();
+void TableReader::select(std::size_t column, bool has_levels) {
+  selected_.push_back({column, ColumnBuilder(classifier_, has_levels), layout_.format.decimal_mark});
   start_column(selected_.back());
 }
 
 void TableReader::start_column(const SelectedColumn& selected) {
   TableColumn& column = table_.columns.emplace_back();
   column.name = names_[selected.index];
-  column.blank_name = layout_.header_line > 0 && layout_.names[selected.index].empty();
-}
-
-Table TableReader::take() {
-  Table table = std::exchange(table_, {table_.name, table_.first_row + table_.rows, 0, {}});
-  for (std::size_t i = 0; i < sums_.size() && !finished(); ++i) sums_[i].add(table.columns[i].cells, table.rows);
-  for (SelectedColumn& selected : selected_) {
-    selected.builder.restart();
-    start_column(selected);
-  }
-  return table;
+  column.row_names = selected.index == 0 && layout_.header_line > 0 && layout_.names.front().empty();
 }
 
 void TableReader::read(std::int64_t rows) {
   while (rows > 0 && !finished()) {
     rows -= blocks_.append_to(table_, rows);
     check_size();
-    if (finished()) drop_unlabelled_totals();
   }
 }
 
-void TableReader::Sum::add(const Cells& cells, std::size_t rows) {
-  for (std::size_t row = 0; row < rows; ++row) {
-    if (std::isnan(cells[row])) continue;
-    total += cells[row];
-    peak = std::max(peak, std::abs(cells[row]));
+Table TableReader::take() {
+  table_.text_format = layout_.format;
+  apply_decimal_marks();
+  finished() ? check_closing_totals() : sums_.add(table_);
+  if (layout_.header_line == 0) {
+    std::size_t width = names_.size() - layout_.spare_columns;
+    for (std::size_t i = 0; i < selected_.size(); ++i) {
+      if (table_.columns[i].seen(CellKind::kMissing).count < table_.rows)
+        width = std::max(width, selected_[i].index + 1);
+    }
+    table_.text_format.columns.resize(width);
+    for (std::size_t i = 0; i < width; ++i) table_.text_format.columns[i] = names_[i];
   }
+  Table table = std::exchange(table_, {table_.name, table_.first_row + table_.rows, 0, {}});
+  for (const SelectedColumn& selected : selected_) start_column(selected);
+  return table;
 }
 
-// The last row is totals if most of its numbers are their columns' sums, and larger than anything above them.
-void TableReader::drop_unlabelled_totals() {
-  constexpr std::int64_t kMinRows = 5;
-  if (table_.rows == 0 || table_.first_row + table_.rows < kMinRows) return;
-  const std::size_t last = table_.rows - 1;
-  int numbers = 0, zeros = 0, sums = 0;
+// A column that is not read speaks through the sample. A column of text has no say.
+void TableReader::apply_decimal_marks() {
+  std::vector<MarkCounts> counts = layout_.marks;
+  std::vector<bool> numeric(selected_.size());
   for (std::size_t i = 0; i < selected_.size(); ++i) {
-    const Cells& cells = table_.columns[i].cells;
-    const double value = cells[last];
-    if (std::isnan(value) || table_.columns[i].seen(CellKind::kNumber).count == 0) continue;
-    ++(value == 0 ? zeros : numbers);
-    std::size_t row = 0;
-    while (row < last && !(std::abs(cells[row]) >= std::abs(value))) ++row;
-    if (row < last) continue;
-    Sum sum = sums_[i];
-    sum.add(cells, last);
-    sums += std::abs(value - sum.total) <= 1e-4 * std::abs(sum.total) && std::abs(value) > sum.peak ? 1 : 0;
+    const TableColumn& column = table_.columns[i];
+    numeric[i] = column.seen(CellKind::kNumber).count >= column.seen(CellKind::kText).count;
+    counts[selected_[i].index] = numeric[i] ? selected_[i].builder.marks() : MarkCounts();
   }
-  const bool lone_sum = sums == 1 && numbers == 1 && selected_.size() > 1 && zeros == 0;
-  if (!lone_sum && (sums < 2 || 2 * sums < numbers)) return;
-  --table_.rows;
-  for (TableColumn& column : table_.columns) column.pop_back();
-  rows_.count_totals_row();
+  const std::vector<char> marks = choose_marks(counts, layout_.format.delimiter, trained_format_);
+  std::set<char> used;
+  for (std::size_t i = 0; i < selected_.size(); ++i) {
+    SelectedColumn& selected = selected_[i];
+    const MarkCounts& own = selected.builder.marks();
+    const bool has_marks =
+        std::accumulate(own.cells.begin(), own.cells.end(), std::int64_t{0}) > own[MarkEvidence::kNone];
+    if (selected.decimal_mark == kUnknownMark && has_marks) selected.decimal_mark = marks[selected.index];
+    if (numeric[i]) used.insert(selected.decimal_mark != kUnknownMark ? selected.decimal_mark : marks[selected.index]);
+  }
+  used.erase(kUnknownMark);
+  layout_.decimal_comma = used.contains(',');
+  if (used.size() == 1) table_.text_format.decimal_mark = *used.begin();
+  Workers(threads_, table_.cells()).for_each(selected_.size(), [&](std::size_t i) {
+    selected_[i].builder.finish(selected_[i].decimal_mark, table_.columns[i]);
+  });
+}
+
+// Such rows fit the table, so they go only where they hold sums that real data would not.
+void TableReader::check_closing_totals() {
+  constexpr std::int64_t kMaxLabelledRows = 250, kMinRowsToWarn = 4, kMinRowsToSkip = 10;
+  const std::int64_t labelled = std::min(rows_.closing_labelled_rows(), table_.rows);
+  const std::int64_t closing = std::max<std::int64_t>(labelled, 1), end = table_.rows - closing;
+  const std::int64_t above = table_.first_row + end;
+  if (end < 0 || labelled > kMaxLabelledRows || above < (labelled > 0 ? 2 : kMinRowsToWarn)) return;
+  bool has_sums = false;
+  for (std::int64_t row = end; row < table_.rows; ++row) has_sums |= sums_.are_held_by(table_, row, end, labelled > 0);
+  const bool may_skip = totals_ == ClosingTotals::kSkipped;
+  const bool skipped = may_skip && has_sums && (labelled > 0 || above >= kMinRowsToSkip);
+  if (labelled > 0 && may_skip ? !skipped : has_sums) {
+    totals_warning_ = fmt::format("{}: data row {} {}, {}.", table_.name, above + 1,
+                                  has_sums ? "holds the sums of the rows above" : "is labelled like a total",
+                                  skipped ? "and was skipped" : "but was read as data. Remove it if it is none");
+  }
+  if (!skipped) return;
+  for (; table_.rows > end; --table_.rows) {
+    for (TableColumn& column : table_.columns) column.pop_back();
+  }
+  rows_.count_totals_rows(closing);
 }
 
 // A table that starts at the file's first row and has outgrown any batch is being read whole, so the file's size tells
@@ -112,12 +140,9 @@ void TableReader::check_size() const {
 void TableReader::add_notes(DataNotes& notes) const {
   notes.facts.push_back(fmt::format("Read {} from {} ({}).", counted(table_.first_row + table_.rows, "row"),
                                     table_.name, layout_.describe()));
-  if (const auto skipped = rows_.skipped(); !skipped.empty()) {
-    notes.facts.push_back(fmt::format("Skipped {}.", listed(skipped)));
-  }
-  if (const auto line = rows_.cut_short_line()) {
-    notes.warnings.push_back(fmt::format("{}:{}: the last line is cut short, and was skipped.", table_.name, *line));
-  }
+  notes.warnings.insert(notes.warnings.end(), layout_.warnings.begin(), layout_.warnings.end());
+  rows_.add_notes(notes);
+  if (!totals_warning_.empty()) notes.warnings.push_back(totals_warning_);
 }
 
 }  // namespace mlptrain

@@ -9,6 +9,7 @@
 #include "csv/block_reader.hpp"
 #include "csv/layout.hpp"
 #include "csv/row_reader.hpp"
+#include "csv/totals.hpp"
 #include "data/column_builder.hpp"
 #include "data/column_names.hpp"
 #include "data/notes.hpp"
@@ -16,50 +17,51 @@
 
 namespace mlptrain {
 
+// Predictions answer every row, even a last one that holds the sums of the others.
+enum class ClosingTotals { kKept, kSkipped };
+
 class TableReader {
  public:
-  // `expected_names` help to find the header.
-  TableReader(const std::string& path, const ReadOptions& options, const std::vector<std::string>& expected_names,
+  TableReader(const std::string& path, const ReadOptions& options, const Expectation& expected, ClosingTotals totals,
               int threads);
   TableReader(const TableReader&) = delete;
   TableReader& operator=(const TableReader&) = delete;
 
   [[nodiscard]] const ColumnNames& names() const { return names_; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
 
-  // Adds a column of the file to those that are read. The levels of a known category are all kept, however many.
-  void select(std::size_t column, bool known_category = false);
+  // Adds a column of the file to those that are read. Where it is known to have levels, all its words are kept.
+  void select(std::size_t column, bool has_levels = false);
 
   // Adds up to `rows` more to the table. Throws InputError, also where they would not fit in memory.
   void read(std::int64_t rows = INT64_MAX);
   [[nodiscard]] bool finished() const { return blocks_.finished(); }
-  [[nodiscard]] const Table& table() const { return table_; }
-  Table take();  // Leaves an empty table for the rows that follow.
+  [[nodiscard]] const Table& table() const { return table_; }  // Numbers such as 1.234 have no value in it yet.
+  Table take();                                                // Leaves an empty table for the rows that follow.
 
-  // Says how the file was read, and what in it was skipped.
+  // Says how the rows that were taken were read, and what was skipped.
   void add_notes(DataNotes& notes) const;
 
  private:
-  // For telling a totals row.
-  struct Sum {
-    double total = 0, peak = 0;
-
-    void add(const Cells& cells, std::size_t rows);
-  };
-
-  TableReader(LineReader lines, const ReadOptions& options, const std::vector<std::string>& expected_names,
+  TableReader(LineReader lines, const ReadOptions& options, const Expectation& expected, ClosingTotals totals,
               int threads);
   void start_column(const SelectedColumn& selected);
-  void drop_unlabelled_totals();
+  void apply_decimal_marks();
+  void check_closing_totals();
   void check_size() const;
 
   CellClassifier classifier_;
   Layout layout_;
+  TextFormat trained_format_;
   ColumnNames names_;
   RowReader rows_;
   std::vector<SelectedColumn> selected_;
   BlockReader blocks_;
-  std::vector<Sum> sums_;  // Of the rows that have been taken.
+  ClosingTotals totals_;
+  ColumnSums sums_;
+  std::string totals_warning_;
   Table table_;
+  int threads_;
   double memory_bytes_;
 };
 

@@ -5,7 +5,7 @@ add_library(
   # Tables.
   words.cpp number.cpp cell.cpp table.cpp workers.cpp column_builder.cpp column_names.cpp column_choice.cpp
   # Typing the columns.
-  column_type.cpp schema.cpp schema_fit.cpp
+  column_type.cpp row_position.cpp column_fit.cpp schema.cpp schema_fit.cpp
   # Encoding.
   split.cpp encoder.cpp advice.cpp training_set.cpp)
 target_link_libraries(mlptrain_data PUBLIC mlptrain_core PRIVATE ${UTF8PROC_LIBRARY})

@@ -13,12 +13,13 @@ namespace {
 constexpr std::string_view kMissingMarkers =
     "|na|n/a|n.a|n. a|nan|nan(ind)|qnan|nat|null|(null)|<na>|<null>|\\n|inf|infinity|\u221e|1.#inf|1.#ind|1.#qnan|";
 
-// A short phrase is a status when it has one of these words.
-constexpr std::string_view kStatusWords =
-    "|bad|err|error|fail|failed|failure|fault|timeout|timed|offline|off|shutdown|invalid|missing|none|nil|unknown|"
-    "undefined|undef|unavailable|disconnected|stale|suspect|uncertain|questionable|over|overflow|overload|overrange|"
-    "ovf|ovr|ovld|ol|under|underflow|underrange|burnout|open|cal|calib|calibrating|calibration|maint|maintenance|"
-    "nodata|nd|bdl|comm|";
+// A short phrase is a status when it has a word of either list.
+constexpr std::string_view kFailureWords =
+    "|bad|err|error|fail|failed|failure|timeout|timed|invalid|missing|unknown|undefined|undef|unavailable|disconnected|"
+    "stale|suspect|uncertain|questionable|nodata|comm|";
+constexpr std::string_view kStateWords =
+    "|fault|offline|off|shutdown|none|nil|over|overflow|overload|overrange|ovf|ovr|ovld|ol|under|underflow|underrange|"
+    "burnout|open|cal|calib|calibrating|calibration|maint|maintenance|nd|bdl|";
 constexpr std::string_view kStatusPhrases =
     "|no data|no value|no reading|no signal|no sample|no result|not available|not connected|not connect|not measured|"
     "out of range|out of service|out of serv|pt created|configure|scan off|n.d|n/d|n/c|";
@@ -61,7 +62,7 @@ bool is_status(std::string_view folded) {
     digits |= is_digit(token[0]);
     if (!is_letter(token[0])) return;
     ++words;
-    status |= is_listed(kStatusWords, token);
+    status |= is_listed(kFailureWords, token) || is_listed(kStateWords, token);
   });
   // "Err 12" carries a code, but "over 100" is a reading.
   return status && words <= 4 && (!digits || folded.starts_with("err") || folded.starts_with("fault"));
@@ -90,7 +91,8 @@ bool is_time(std::string_view folded) {
   if (other_words > 0) return false;
   if (has("M")) return has("d") || has("Y");
   return has("Y\u5e74d") ||
-         is_listed("|Y-d-d|Y/d/d|Y.d.d|d-d-Y|d/d/Y|d.d.Y|d-d-d|d/d/d|d.d.d|Y-d|Y/d|d/Y|D n|D Y|D-n|", trim(shape));
+         is_listed("|Y-d-d|Y/d/d|Y.d.d|d-d-Y|d/d/Y|d.d.Y|d-d-d|d/d/d|d.d.d|Y-d|Y/d|d/Y|D n|D Y|D-n|D-Y|D:n|D:Y|D:d|",
+                   trim(shape));
 }
 
 bool is_quantity(std::string_view folded) {
@@ -116,19 +118,32 @@ CellClassifier::CellClassifier(const std::vector<std::string>& na) {
   }
 }
 
+bool CellClassifier::is_missing_word(std::string_view text) const {
+  return !na_words_.empty() && std::ranges::find(na_words_, fold(text)) != na_words_.end();
+}
+
 CellKind CellClassifier::classify(std::string_view text) const {
   constexpr std::size_t kMaxShortBytes = 64;
   if (text.empty()) return CellKind::kMissing;
   if (is_number(text)) return CellKind::kNumber;
-  if (text.size() > kMaxShortBytes && na_words_.empty()) return CellKind::kText;
-  const std::string folded = fold(text);
-  if (std::ranges::find(na_words_, folded) != na_words_.end()) return CellKind::kMissing;
+  if (is_missing_word(text)) return CellKind::kMissing;
   if (text.size() > kMaxShortBytes) return CellKind::kText;
+  const std::string folded = fold(text);
   if (std::ranges::any_of(folded, is_digit) && is_time(folded)) return CellKind::kTime;
   if (folded == "true" || folded == "false") return CellKind::kBoolean;
   if (is_missing_marker(folded) || is_spreadsheet_error(text)) return CellKind::kMissing;
   if (is_status(folded)) return CellKind::kStatus;
   return is_quantity(folded) ? CellKind::kQuantity : CellKind::kText;
+}
+
+bool is_state(std::string_view text) {
+  const std::string folded = fold(text);
+  bool state = false, failure = is_listed(kStatusPhrases, folded);
+  for_each_token(folded, [&](std::string_view token) {
+    state |= is_listed(kStateWords, token);
+    failure |= is_listed(kFailureWords, token);
+  });
+  return state && !failure;
 }
 
 bool is_spreadsheet_error(std::string_view text) {

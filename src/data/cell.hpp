@@ -11,10 +11,11 @@ namespace mlptrain {
 enum class CellKind {
   kNumber,
   kBoolean,
-  kMissing,     // Empty, NA, NaN, #N/A, an infinity, or named by --na.
-  kStatus,      // "Bad", "I/O Timeout", "-": missing among numbers, a level among text.
-  kTime,        // A date, a time of day, or both.
-  kQuantity,    // A number with something attached: "3.2 kWh", "$5", "<0.1".
+  kMissing,   // Empty, NA, NaN, #N/A, an infinity, or named by --na.
+  kStatus,    // "Bad", "I/O Timeout", "-": missing among numbers, a level among text.
+  kTime,      // A date, a time of day, or both.
+  kQuantity,  // A number with something attached: "3.2 kWh", "$5", "<0.1".
+  // These two are counted as numbers too.
   kOtherMark,   // A number, but only with the decimal mark that its column does not use.
   kEitherMark,  // "1,234", where nothing in the file says which mark is meant.
   kText,
@@ -28,6 +29,8 @@ class CellClassifier {
   // A number with either decimal mark is a kNumber.
   [[nodiscard]] CellKind classify(std::string_view text) const;
 
+  [[nodiscard]] bool is_missing_word(std::string_view text) const;  // Does --na name it?
+
   // Does --na name this value, however it is spelled?
   [[nodiscard]] bool is_missing_code(double value) const {
     for (const double code : na_numbers_) {
@@ -40,6 +43,9 @@ class CellClassifier {
   std::vector<std::string> na_words_;  // Folded.
   std::vector<double> na_numbers_;
 };
+
+// Does this kStatus cell tell the state of a machine or a signal ("Off", "Over"), and not just that a reading is lost?
+bool is_state(std::string_view text);
 
 // "#N/A", "#DIV/0!" and their translations, or the "####" of a column that was too narrow.
 bool is_spreadsheet_error(std::string_view text);

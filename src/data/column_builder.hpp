@@ -1,10 +1,12 @@
 // The columns of a Table, from numbers or from text.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,56 +36,71 @@ TableColumn number_column(std::string name, const Number* values, std::size_t ro
 // The cells mean what they would in a file with a decimal point. An empty one is missing.
 TableColumn text_column(std::string name, std::span<const std::string> cells);
 
-struct TextFormat {
-  char decimal_mark = kUnknownMark;  // If unknown, the first number that can be read only one way decides.
-  bool assume_point = true;          // Until then, 1.234 is a little over one.
-  bool keep_all_words = false;       // However many there are, as for a column that is known to be a category.
-};
-
-// Reads a column's cells from text, in order.
+// Reads a column's cells from text, in order. Numbers may have either decimal mark until finish() says which is right.
 class ColumnBuilder {
  public:
-  // `classifier` must outlive it.
-  ColumnBuilder(const CellClassifier& classifier, const TextFormat& format)
-      : classifier_(&classifier), format_(format) {}
+  // `classifier` must outlive it. A column that is known to have levels keeps all its words, however many.
+  explicit ColumnBuilder(const CellClassifier& classifier, bool keep_all_words = false)
+      : classifier_(&classifier), keep_all_words_(keep_all_words) {}
 
-  // The value of a cell that is a number whatever cells come before it; NaN for any other. `text` is trimmed. Threads
-  // may call this together.
-  [[nodiscard]] double number_in(std::string_view text) const {
-    const double value = parse_short_number(text, format_.decimal_mark);  // With no mark known, only a whole number.
-    if (std::isnan(value)) return long_number_in(text);
-    return classifier_->is_missing_code(value) ? NAN : value;
+  // The cell for append_numbers, or kNotNumber where `text` needs append. Threads may call this together.
+  [[nodiscard]] MarkedNumber number_in(std::string_view text) const {
+    MarkedNumber number = read_short_number(text);
+    if (number.evidence == MarkEvidence::kNotNumber) number = long_number_in(text);
+    // The first number of each kind is kept as text too, for messages.
+    if (marks_[number.evidence] == 0 || may_be_missing_code(number)) return {};
+    return {cell_of(number), number.evidence};
   }
 
-  static void append_numbers(std::span<const double> numbers, TableColumn& column) {
-    column.cells.append(numbers);
-    column.seen(CellKind::kNumber).count += std::ssize(numbers);
-  }
+  void append_numbers(std::span<const double> cells, std::span<const MarkEvidence> evidence, TableColumn& column);
+  void append(std::string_view text, std::int64_t line, TableColumn& column);  // `text` is trimmed.
 
-  void append(std::string_view text, std::int64_t line, TableColumn& column);
+  [[nodiscard]] const MarkCounts& marks() const { return marks_; }  // Of all cells so far.
 
-  void restart() { known_words_.clear(); }  // For a new TableColumn.
+  // Gives numbers such as 1.234 their value, and notes those that contradict the mark. Later cells need a new column.
+  void finish(char decimal_mark, TableColumn& column);
 
  private:
   struct TextHash : std::hash<std::string_view> {
     using is_transparent = void;
   };
 
-  struct KnownWord {
+  struct TypedCell {
     double cell;
     CellKind kind;
   };
 
-  [[nodiscard]] double long_number_in(std::string_view text) const;
-  // Both return the cell to store, and leave its kind in kind_.
-  double read_cell(std::string_view text, std::int64_t line, TableColumn& column);
-  double read_word(std::string_view text, TableColumn& column);
+  // Until finish(), a number with two readings is a NaN that carries its digits and its mark.
+  static constexpr std::uint64_t kAmbiguousTag = kWordTag | std::uint64_t{1} << 48;
+  static constexpr std::uint64_t kCommaBit = std::uint64_t{1} << 32;
+
+  static std::int32_t digits_of(double value) {
+    return static_cast<std::int32_t>(value * 1000 + std::copysign(0.5, value));
+  }
+
+  static double cell_of(const MarkedNumber& number) {
+    if (!number.ambiguous()) return number.value;
+    return std::bit_cast<double>(kAmbiguousTag | (number.evidence == MarkEvidence::kEitherComma ? kCommaBit : 0) |
+                                 static_cast<std::uint32_t>(digits_of(number.value)));
+  }
+
+  [[nodiscard]] bool may_be_missing_code(const MarkedNumber& number) const {
+    return classifier_->is_missing_code(number.value) ||
+           (number.ambiguous() && classifier_->is_missing_code(digits_of(number.value)));
+  }
+
+  [[nodiscard]] MarkedNumber long_number_in(std::string_view text) const;
+  TypedCell read_cell(std::string_view text, std::int64_t line, TableColumn& column);
+  TypedCell read_word(std::string_view text, TableColumn& column);
+  void resolve_ambiguous(char decimal_mark, TableColumn& column) const;
 
   const CellClassifier* classifier_;
-  TextFormat format_;
-  std::unordered_map<std::string, KnownWord, TextHash, std::equal_to<>> known_words_;
+  bool keep_all_words_;
+  MarkCounts marks_;
+  std::map<MarkEvidence, CellStats> first_numbers_;
+  CellStats first_possible_code_;
+  std::unordered_map<std::string, TypedCell, TextHash, std::equal_to<>> known_words_;
   std::string last_time_;
-  CellKind kind_ = CellKind::kMissing;
 };
 
 }  // namespace mlptrain

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "data/words.hpp"
@@ -9,28 +10,40 @@
 
 namespace mlptrain {
 
-ChosenColumns choose_columns(const ColumnNames& names, const ColumnChoice& choice) {
+ChosenColumns choose_columns(const ColumnNames& names, const ColumnChoice& choice, std::size_t spare) {
   ChosenColumns chosen;
+  chosen.targets = names.find(choice.targets, "--target names");
   std::set<std::size_t> ignored;
-  for (const std::size_t column : names.find(choice.ignore, "--ignore names")) {
+  for (const std::size_t column : names.find_patterns(choice.ignore, "--ignore names", chosen.targets)) {
     ignored.insert(column);
     chosen.ignored.push_back(names[column] + " (--ignore)");
   }
   std::vector<std::size_t> others;
   for (std::size_t column = 0; column < names.size(); ++column) {
-    if (!ignored.contains(column)) others.push_back(column);
+    if (ignored.contains(column)) continue;
+    others.push_back(column);
+    if (choice.targets.empty() && column + spare < names.size()) chosen.targets = {column};
   }
-  if (others.empty()) throw InputError("--ignore leaves no column");
-  chosen.targets = choice.targets.empty() ? std::vector{others.back()} : names.find(choice.targets, "--target names");
-  chosen.features = choice.features.empty() ? others : names.find(choice.features, "--features names");
+  if (others.empty() || chosen.targets.empty()) throw InputError("--ignore leaves no column");
+  const std::vector<std::size_t> listed = names.find_patterns(choice.features, "--features names", chosen.targets);
+  const std::vector<std::size_t> included = names.find_patterns(choice.include, "--include names", chosen.targets);
   for (const std::size_t target : chosen.targets) {
-    const bool listed_as_feature = std::erase(chosen.features, target) > 0 && !choice.features.empty();
-    if (listed_as_feature || ignored.contains(target)) {
-      throw InputError(fmt::format("column {} is the target, so it cannot be in {}; --target chooses another",
-                                   quote(names[target]), listed_as_feature ? "--features" : "--ignore"));
+    const std::string_view flag = std::ranges::count(listed, target) > 0     ? "--features"
+                                  : std::ranges::count(included, target) > 0 ? "--include"
+                                  : ignored.contains(target)                 ? "--ignore"
+                                                                             : "";
+    if (flag.empty()) continue;
+    throw InputError(fmt::format("column {} is the target, so it cannot be in {}; --target chooses another",
+                                 quote(names[target]), flag));
+  }
+  std::set<std::size_t> taken = ignored;
+  taken.insert(chosen.targets.begin(), chosen.targets.end());
+  for (const auto& columns : {choice.features.empty() ? others : listed, included}) {
+    for (const std::size_t column : columns) {
+      if (taken.insert(column).second) chosen.features.push_back(column);
     }
   }
-  std::erase_if(chosen.features, [&](std::size_t column) { return ignored.contains(column); });
+  for (const std::size_t column : included) chosen.included.push_back(names[column]);
   return chosen;
 }
 

@@ -9,18 +9,22 @@
 
 namespace mlptrain {
 
+// All but the targets may be patterns with '*'.
 struct ColumnChoice {
   std::vector<std::string> targets;   // By default the last column that is not ignored.
   std::vector<std::string> features;  // By default all others.
   std::vector<std::string> ignore;
+  std::vector<std::string> include = {};  // Features even if they would be left out.
 };
 
 struct ChosenColumns {
   std::vector<std::size_t> features, targets;
   std::vector<std::string> ignored;  // "Num (--ignore)"
+  std::vector<std::string> included;
 };
 
-// Throws InputError for an unknown name, or a target that is also a feature or ignored.
-ChosenColumns choose_columns(const ColumnNames& names, const ColumnChoice& choice);
+// The last `spare` columns are never the default target. Throws InputError for an unknown name, or a target that is
+// also a feature or ignored.
+ChosenColumns choose_columns(const ColumnNames& names, const ColumnChoice& choice, std::size_t spare = 0);
 
 }  // namespace mlptrain

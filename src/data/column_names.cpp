@@ -1,8 +1,10 @@
 #include "data/column_names.hpp"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -16,6 +18,12 @@ std::string fold_name(std::string_view name) {
   if (name.starts_with('#')) name.remove_prefix(1);
   const std::optional<double> number = parse_number(trim(name), '.');
   return number ? fmt::format("{}", *number) : fold(name);
+}
+
+bool matches_pattern(std::string_view name, std::string_view pattern) {
+  std::string glob;
+  for (const char c : fold(pattern)) glob += c == '*' ? std::string("*") : std::string{'\\', c};
+  return fnmatch(glob.c_str(), fold(name).c_str(), 0) == 0;
 }
 
 ColumnNames::ColumnNames(const std::vector<std::string>& header, std::string file, std::string layout)
@@ -60,8 +68,33 @@ std::vector<std::size_t> ColumnNames::find(const std::vector<std::string>& names
   std::vector<std::string> present;
   present.reserve(names_.size());
   for (const std::string& name : names_) present.push_back(quote(name));
-  throw InputError(fmt::format("{} has no column {}, which {}. Read as {}, it has {}", file_, listed(absent), wanted_by,
-                               layout_, listed(present)));
+  throw InputError(fmt::format(
+      "{} has no column {}, which {}. Read as {}, it has {}. If those are not its names, give them with --names", file_,
+      listed(absent), wanted_by, layout_, listed(present)));
+}
+
+std::vector<std::size_t> ColumnNames::find_patterns(const std::vector<std::string>& names, std::string_view wanted_by,
+                                                    const std::vector<std::size_t>& except) const {
+  std::vector<std::vector<std::size_t>> matches(names.size());
+  std::vector<std::string> plain;  // With the patterns that match nothing, for the message.
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const bool pattern = names[i].find('*') != std::string::npos && !by_folded_name_.contains(fold_name(names[i]));
+    for (std::size_t column = 0; pattern && column < size(); ++column) {
+      if (matches_pattern(names_[column], names[i]) && std::ranges::count(except, column) == 0) {
+        matches[i].push_back(column);
+      }
+    }
+    if (matches[i].empty()) plain.push_back(names[i]);
+  }
+  const std::vector<std::size_t> found = find(plain, wanted_by);
+  std::set<std::size_t> taken(found.begin(), found.end());
+  std::vector<std::size_t> columns;
+  for (auto next = found.begin(); const std::vector<std::size_t>& match : matches) {
+    if (match.empty()) columns.push_back(*next++);
+    std::ranges::copy_if(match, std::back_inserter(columns),
+                         [&](std::size_t each) { return taken.insert(each).second; });
+  }
+  return columns;
 }
 
 }  // namespace mlptrain

@@ -11,6 +11,9 @@ namespace mlptrain {
 // As fold(), and also equal for a number however it is spelled, and with or without a header's comment mark.
 std::string fold_name(std::string_view name);
 
+// Do they fold to the same, with each '*' in `pattern` standing for any text?
+bool matches_pattern(std::string_view name, std::string_view pattern);
+
 // A file's columns, each under a name of its own: the third is "column3" if it has none, and two called "temp" are
 // "temp (1)" and "temp (2)".
 class ColumnNames {
@@ -24,6 +27,11 @@ class ColumnNames {
   // The column of each name: the one spelled just so, or else the only one that folds to the same. Throws InputError,
   // naming every column that is absent; `wanted_by` ends the phrase "no column "x", which ...".
   [[nodiscard]] std::vector<std::size_t> find(const std::vector<std::string>& names, std::string_view wanted_by) const;
+
+  // As find, but a name that no column has may be a pattern with '*'. Patterns pass over the columns in `except`.
+  [[nodiscard]] std::vector<std::size_t> find_patterns(const std::vector<std::string>& names,
+                                                       std::string_view wanted_by,
+                                                       const std::vector<std::size_t>& except = {}) const;
 
  private:
   std::vector<std::string> names_;

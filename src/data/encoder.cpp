@@ -9,7 +9,9 @@
 #include <limits>
 #include <memory>
 
+#include "data/column_fit.hpp"
 #include "data/column_type.hpp"
+#include "data/number.hpp"
 #include "data/words.hpp"
 #include "data/workers.hpp"
 #include "mlptrain/error.hpp"
@@ -24,11 +26,6 @@ constexpr int kMissingLevel = -2;
 // Stored checkpoints hold fingerprints, so this must never change.
 std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
   return std::rotl((hash ^ value) * 0x9e3779b97f4a7c15U, 29) + 1;
-}
-
-int find_level(const std::vector<std::string>& folded_levels, const std::string& text) {
-  const auto found = std::ranges::find(folded_levels, fold(text));
-  return found == folded_levels.end() ? kUnseenLevel : static_cast<int>(found - folded_levels.begin());
 }
 
 // Takes the page faults on all threads, which the one that fills a vector would otherwise take alone. Only a hint.
@@ -54,12 +51,22 @@ void map_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes
 // A column of a table, matched with the model's.
 class Encoder::Source {
  public:
-  Source(const Table& table, const TableColumn& source, const Column& column)
+  Source(const Table& table, const TableColumn& source, const Column& column, bool exact_levels)
       : table_(table), source_(source), column_(column) {
-    if (column.kind != ColumnKind::kCategory) return;
-    for (const std::string& level : column.levels) folded_levels_.push_back(fold(level));
-    for (const Word& word : source.words) {
-      level_of_word_.push_back(word.kind == CellKind::kMissing ? kMissingLevel : find_level(folded_levels_, word.text));
+    if (column.levels.empty()) return;
+    const bool category = column.kind == ColumnKind::kCategory;
+    const auto key_of = [&](const std::string& text) { return exact_levels && category ? text : fold(text); };
+    std::vector<std::string> keys;
+    for (const std::string& level : column.levels) {
+      keys.push_back(key_of(level));
+      const MarkedNumber number = read_number(level);
+      level_values_.push_back(number.evidence == MarkEvidence::kNotNumber ? NAN : number.value);
+    }
+    const bool has_missing_level = category && column.levels.at(fill_level()) == missing_level(exact_levels);
+    for (std::size_t word = 0; word < source.words.size(); ++word) {
+      const bool missing = is_missing_level(source, word_cell(word), exact_levels);
+      level_of_word_.push_back(missing ? (has_missing_level ? fill_level() : kMissingLevel)
+                                       : index_of(keys, key_of(source.words[word].text)));
     }
   }
 
@@ -70,12 +77,22 @@ class Encoder::Source {
 
   // Each row's inputs go `stride` floats after those of the row before.
   void encode(std::span<const RowIndex> rows, float* out, std::size_t stride) const {
-    column_.kind == ColumnKind::kCategory ? encode_levels(rows, out, stride) : encode_numbers(rows, out, stride);
+    if (column_.kind != ColumnKind::kCategory) encode_numbers(rows, out++, stride);
+    if (!column_.levels.empty()) encode_levels(rows, out, stride);
   }
 
  private:
+  template <class Value>
+  static int index_of(const std::vector<Value>& levels, const Value& value) {
+    const auto found = std::ranges::find(levels, value);
+    return found == levels.end() ? kUnseenLevel : static_cast<int>(found - levels.begin());
+  }
+
+  [[nodiscard]] int fill_level() const { return static_cast<int>(column_.fill); }
+
+  // Negative where the cell is none of the levels.
   [[nodiscard]] int level_of(double cell) const {
-    return std::isnan(cell) ? level_of_word_[word_of(cell)] : find_level(folded_levels_, level_text(source_, cell));
+    return std::isnan(cell) ? level_of_word_[word_of(cell)] : index_of(level_values_, cell);
   }
 
   void report_numbers(ColumnReport& report, std::span<const RowIndex> rows) const {
@@ -85,7 +102,16 @@ class Encoder::Source {
     for (const RowIndex row : rows) {
       double value = source_.cells[row];
       if (std::isnan(value)) {
-        ++report.missing;
+        const int state = column_.levels.empty() ? kMissingLevel : level_of(value);
+        if (state >= 0) {
+          hash = mix(hash, state);
+        } else {
+          ++report.missing;
+          if (const Word& word = source_.words[word_of(value)];
+              word.kind == CellKind::kStatus && report.status.empty()) {
+            report.status = word.text;
+          }
+        }
         value = column_.fill;
       } else if ((value < low || value > high) && report.novel++ == 0) {
         report.example = fmt::format("{}", value);
@@ -100,7 +126,7 @@ class Encoder::Source {
       int level = level_of(source_.cells[row]);
       if (level == kMissingLevel) {
         ++report.missing;
-        level = static_cast<int>(column_.fill);
+        level = fill_level();
       } else if (level == kUnseenLevel && report.novel++ == 0) {
         report.example = quote(level_text(source_, source_.cells[row]));
       }
@@ -121,10 +147,10 @@ class Encoder::Source {
 
   // An unseen level is none of the known ones.
   void encode_levels(std::span<const RowIndex> rows, float* out, std::size_t stride) const {
-    const std::vector<Scaling>& scaling = column_.scaling;
+    const auto scaling = std::span(column_.scaling).last(column_.levels.size());
     for (const RowIndex row : rows) {
       int level = level_of(source_.cells[row]);
-      if (level == kMissingLevel) level = static_cast<int>(column_.fill);
+      if (level == kMissingLevel && column_.kind == ColumnKind::kCategory) level = fill_level();
       for (int i = 0; i < std::ssize(scaling); ++i) {
         out[i] = static_cast<float>(((i == level ? 1 : 0) - scaling[i].offset) / scaling[i].scale);
       }
@@ -135,7 +161,7 @@ class Encoder::Source {
   const Table& table_;
   const TableColumn& source_;
   const Column& column_;
-  std::vector<std::string> folded_levels_;
+  std::vector<double> level_values_;  // NaN for a level that is no number.
   std::vector<int> level_of_word_;
 };
 
@@ -164,11 +190,9 @@ std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
     const Column& fitted = column(i);
     const bool binary = (fitted.min == 0 || fitted.min == 1) && (fitted.max == 0 || fitted.max == 1);
     if (fitted.kind != ColumnKind::kCategory) require_numbers(table, source, binary);
-    if (strict_) require_no_missing(table, source, fitted.kind);
-    if (const CellStats& status = source.seen(CellKind::kStatus); status.count > 0 && fitted.levels.empty()) {
-      reports_[i].status = status.text;
-    }
+    if (strict_) require_no_missing(table, source, fitted, schema_.exact_levels);
     if (i >= schema_.features.size()) {
+      if (const CellStats& status = source.seen(CellKind::kStatus); status.count > 0) reports_[i].status = status.text;
       reports_[i].missing += source.seen(CellKind::kMissing).count + source.seen(CellKind::kStatus).count;
     }
   }
@@ -184,7 +208,8 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
   data.outputs = static_cast<int>(schema_.targets.size());
   std::vector<Source> sources;
   sources.reserve(table.columns.size());
-  for (std::size_t i = 0; i < table.columns.size(); ++i) sources.emplace_back(table, table.columns[i], column(i));
+  for (std::size_t i = 0; i < table.columns.size(); ++i)
+    sources.emplace_back(table, table.columns[i], column(i), schema_.exact_levels);
   const auto first = static_cast<std::size_t>(data.rows);
   const std::size_t first_actual = actual.size();
   data.rows += std::ssize(rows);

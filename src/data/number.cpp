@@ -76,25 +76,53 @@ std::optional<double> parse_spelled(std::string_view text, char decimal_mark) {
   return value;
 }
 
+std::optional<double> parse_plain(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() && std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+// Up to 15 digits with either mark, in a third of from_chars's time.
+MarkedNumber read_digits(std::string_view text) {
+  const bool negative = text.starts_with('-');
+  text.remove_prefix(negative ? 1 : 0);
+  if (text.size() > 15) return {};
+  std::int64_t digits = 0;
+  const char* next = text.begin();
+  const auto take = [&] {
+    const char* first = next;
+    for (; next != text.end() && is_digit(*next); ++next) digits = 10 * digits + (*next - '0');
+    return static_cast<int>(next - first);
+  };
+  const int whole = take();
+  if (whole == 0) return {};
+  if (next == text.end()) return number_from_digits(digits, 0, negative, 0, false);
+  const char mark = *next++;
+  const int decimals = take();
+  if ((mark != '.' && mark != ',') || decimals == 0 || next != text.end()) return {};
+  return number_from_digits(digits, decimals, negative, mark, decimals == 3 && whole <= 3 && text.front() != '0');
+}
+
 }  // namespace
 
 std::optional<double> parse_number(std::string_view text, char decimal_mark) {
   if (text.empty() || is_letter(text.front())) return std::nullopt;
-  if (decimal_mark == '.') {
-    double value = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    if (error == std::errc() && end == text.end() && std::isfinite(value)) return value;
-  }
-  return parse_spelled(text, decimal_mark);
+  const std::optional<double> plain = decimal_mark == '.' ? parse_plain(text) : std::nullopt;
+  return plain ? plain : parse_spelled(text, decimal_mark);
 }
 
-MarkEvidence mark_evidence(std::string_view text) {
-  const std::optional<double> by_point = parse_number(text, '.');
-  const std::size_t mark = text.find_first_of(".,");
-  if (mark == std::string_view::npos) return by_point ? MarkEvidence::kNone : MarkEvidence::kNotNumber;
-  if (!parse_number(text, ',')) return by_point ? MarkEvidence::kPoint : MarkEvidence::kNotNumber;
-  if (!by_point) return MarkEvidence::kComma;
-  return text[mark] == '.' ? MarkEvidence::kEitherPoint : MarkEvidence::kEitherComma;
+MarkedNumber read_number(std::string_view text) {
+  if (const MarkedNumber number = read_digits(text); number.evidence != MarkEvidence::kNotNumber) return number;
+  if (text.empty() || is_letter(text.front())) return {};
+  const char* mark = std::ranges::find_if(text, [](char c) { return c == '.' || c == ','; });
+  const MarkEvidence point = mark == text.end() ? MarkEvidence::kNone : MarkEvidence::kPoint;
+  if (const std::optional<double> plain = parse_plain(text)) return {*plain, point};  // 1.234 was read above.
+  const std::optional<double> by_point = parse_spelled(text, '.');
+  const std::optional<double> by_comma = mark == text.end() ? std::nullopt : parse_spelled(text, ',');
+  if (!by_comma) return by_point ? MarkedNumber{*by_point, point} : MarkedNumber();
+  if (!by_point) return {*by_comma, MarkEvidence::kComma};
+  return *mark == '.' ? MarkedNumber{*by_point, MarkEvidence::kEitherPoint}
+                      : MarkedNumber{*by_comma, MarkEvidence::kEitherComma};
 }
 
 }  // namespace mlptrain

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "data/text_format.hpp"
+
 namespace mlptrain {
 
 inline constexpr int kMaxLevels = 32;
@@ -21,10 +23,11 @@ struct Scaling {
 struct Column {
   std::string name;
   ColumnKind kind = ColumnKind::kNumber;
-  std::vector<std::string> levels;  // Of a category, which becomes one 0/1 input for each, in this order.
-  double fill = 0;                  // Stands in for a missing cell. Of a category, the index of a level.
-  double min = 0, max = 0;          // Over the training rows.
-  std::vector<Scaling> scaling;     // One for each input that the column becomes.
+  // Each becomes a 0/1 input, in this order. In a column of numbers they are states such as "Off", after the number.
+  std::vector<std::string> levels;
+  double fill = 0;               // Stands in for a missing cell. Of a category, the index of a level.
+  double min = 0, max = 0;       // Over the training rows.
+  std::vector<Scaling> scaling;  // One for each input that the column becomes.
 
   bool operator==(const Column&) const = default;
 };
@@ -33,6 +36,8 @@ struct Schema {
   std::vector<Column> features;  // In the order of the network's inputs.
   std::vector<Column> targets;
   std::vector<std::string> na = {};  // What --na marked as missing in training; it holds for new files too.
+  bool exact_levels = false;         // Levels match only as they are spelled, and "NA" is one of them.
+  TextFormat text_format = {};
 
   [[nodiscard]] int inputs() const;
   [[nodiscard]] std::vector<std::string> input_names() const;  // "speed", "load=light", "load=heavy"

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <optional>
 #include <utility>
 
 #include "core/shape.hpp"
-#include "data/column_type.hpp"
+#include "data/column_fit.hpp"
+#include "data/row_position.hpp"
 #include "data/words.hpp"
 #include "data/workers.hpp"
 #include "mlptrain/error.hpp"
@@ -24,29 +26,38 @@ bool is_numeric(ColumnType type) { return type == ColumnType::kNumber || type ==
 }
 
 struct Candidate {
-  std::optional<Column> column;  // None: it cannot be a feature.
-  std::string exclusion;         // Why it is left out unless it is asked for; empty if it is not.
-  bool is_position = false;      // A counter or a clock, which is still better than no feature at all.
+  std::optional<Column> column;               // None: it cannot be a feature.
+  std::string exclusion;                      // Why it is left out unless it is asked for; empty if it is not.
+  RowPosition position = RowPosition::kNone;  // A counter or a clock is still better than no feature at all.
 };
 
-Candidate assess(const Table& table, const TableColumn& source, std::span<const RowIndex> rows, bool standardize) {
-  const ColumnType type = type_of(source);
+Candidate assess(const Table& table, const TableColumn& source, std::span<const RowIndex> rows,
+                 const SchemaOptions& options) {
+  const ColumnType type = type_of(source, options.rules);
   if (type == ColumnType::kFreeText && source.seen(CellKind::kText).count > 0) {
     return {std::nullopt, fmt::format("free text, such as {}", quote(source.seen(CellKind::kText).text))};
   }
   if (!is_numeric(type) && type != ColumnType::kCategory) return {std::nullopt, std::string(name_of(type))};
-  Candidate candidate = {fit_column(source, type, rows, standardize), ""};
-  const auto position = type == ColumnType::kNumber ? position_kind(source) : std::nullopt;
+  Candidate candidate = {fit_feature(source, type, rows, options), ""};
+  if (type == ColumnType::kNumber) candidate.position = row_position(source, options.rules);
+  const bool position = candidate.position != RowPosition::kNone && candidate.position != RowPosition::kPossibleCounter;
   if (is_numeric(type) && !position) require_numbers(table, source, type == ColumnType::kBoolean);
-  if (!candidate.column) {
-    candidate.exclusion = "empty in the training rows";
-  } else if (candidate.column->min == candidate.column->max) {
-    candidate.exclusion = "constant";
+  if (!candidate.column) return {std::nullopt, "empty in the training rows"};
+  if (candidate.column->levels.size() > kMaxLevels) return {std::nullopt, "too many exact levels"};
+  if (is_constant(*candidate.column, source, options.rules)) {
+    candidate.exclusion = candidate.column->min == candidate.column->max ? "constant" : "constant but for round-off";
+    candidate.position = RowPosition::kNone;
   } else if (position) {
-    candidate.exclusion = *position;
-    candidate.is_position = true;
+    candidate.exclusion = candidate.position == RowPosition::kClock ? name_of(ColumnType::kTimestamp)
+                          : candidate.position == RowPosition::kId  ? "ID"
+                                                                    : "row counter";
   }
   return candidate;
+}
+
+void add_warning(SchemaFit& fit, std::string_view what, const std::vector<std::string>& items,
+                 std::string_view remedy) {
+  if (!items.empty()) fit.warnings.push_back(fmt::format("{}: {}. {}", what, listed(items), remedy));
 }
 
 }  // namespace
@@ -90,27 +101,33 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
   Workers(options.threads, table.cells()).for_each(candidates.size(), [&](std::size_t i) {
     const TableColumn& source = table.columns[i];
     if (i < first_target) {
-      candidates[i] = assess(table, source, train_rows, options.standardize);
+      candidates[i] = assess(table, source, train_rows, options);
     } else {
-      candidates[i].column = fit_column(source, type_of(source), train_rows, options.standardize);
+      candidates[i].column = fit_target(source, train_rows, options);
     }
   });
   const bool only_positions =
       std::ranges::none_of(std::span(candidates).first(first_target), &std::string::empty, &Candidate::exclusion);
 
   SchemaFit fit;
+  fit.schema.exact_levels = options.exact_levels;
+  fit.schema.text_format = table.text_format;
+  std::vector<std::string> counters, merged;
   std::vector<TableColumn> kept;
   for (std::size_t i = 0; i < first_target; ++i) {
-    auto& [column, exclusion, is_position] = candidates[i];
+    auto& [column, exclusion, position] = candidates[i];
     TableColumn& source = table.columns[i];
     fit.has_timestamp |= exclusion == name_of(ColumnType::kTimestamp);
-    if (options.features_chosen && !column) {
+    const bool chosen = options.features_chosen || std::ranges::count(options.included, source.name) > 0;
+    if (chosen && !column) {
       throw InputError(
           fmt::format("{}: column {} cannot be a feature ({}). Features are numbers, or text with up to {} "
                       "levels that repeat",
                       table.name, quote(source.name), exclusion, kMaxLevels));
     }
-    if (exclusion.empty() || options.features_chosen || (is_position && only_positions)) {
+    if (exclusion.empty() || chosen || (position != RowPosition::kNone && only_positions)) {
+      if (position == RowPosition::kPossibleCounter && !chosen && first_target > 1) counters.push_back(source.name);
+      if (!options.exact_levels) std::ranges::copy(merged_spellings(*column, source), std::back_inserter(merged));
       fit.schema.features.push_back(std::move(*column));
       kept.push_back(std::move(source));
     } else {
@@ -126,6 +143,9 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
     fit.schema.targets.push_back(std::move(candidates[i].column).value());
     kept.push_back(std::move(table.columns[i]));
   }
+  add_warning(fit, "Used as a feature, though it numbers the rows as a counter or an ID would", counters,
+              "Leave it out with --ignore, or confirm it with --include.");
+  add_warning(fit, "Different spellings count as one level", merged, "--exact-levels keeps them apart.");
   table.columns = std::move(kept);
   return fit;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/dataset.hpp"
+#include "data/column_type.hpp"
 #include "data/schema.hpp"
 #include "data/table.hpp"
 
@@ -23,11 +24,15 @@ struct SchemaOptions {
   bool features_chosen = false;  // By the user, so that none is left out.
   bool standardize = true;
   int threads = 1;
+  std::vector<std::string> included = {};  // Columns that are not left out, by their names in the table.
+  bool exact_levels = false;
+  ColumnRules rules = ColumnRules::kCurrent;
 };
 
 struct SchemaFit {
   Schema schema;
   std::vector<std::string> left_out;  // "Num (row counter)"
+  std::vector<std::string> warnings;
   bool has_timestamp = false;
 };
 

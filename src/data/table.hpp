@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "data/cell.hpp"
+#include "data/text_format.hpp"
 
 namespace mlptrain {
 
@@ -65,9 +66,9 @@ struct CellStats {
 
 struct TableColumn {
   std::string name;
-  bool blank_name = false;  // In the header, so that `name` is made up.
+  bool row_names = false;  // The first column, with no name in the header.
   Cells cells;
-  std::vector<Word> words = {Word()};  // Word 0 stands for a missing cell, and for any word that was not kept.
+  std::vector<Word> words = {Word()};  // Word 0 is an empty cell, one that --na names, or a word that was not kept.
   bool too_many_words = false;         // It has far too many to be a category.
   std::array<CellStats, kCellKinds> cell_stats = {};  // Of numbers, only the count.
 
@@ -82,6 +83,7 @@ struct Table {
   std::int64_t first_row = 0;  // How many data rows came before these.
   std::int64_t rows = 0;
   std::vector<TableColumn> columns;
+  TextFormat text_format = {};
 
   [[nodiscard]] std::int64_t cells() const { return rows * std::ssize(columns); }
 };

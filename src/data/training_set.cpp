@@ -9,6 +9,7 @@
 
 #include "core/setting.hpp"
 #include "data/advice.hpp"
+#include "data/column_fit.hpp"
 #include "data/encoder.hpp"
 #include "data/memory.hpp"
 #include "data/schema_fit.hpp"
@@ -24,7 +25,13 @@ void describe_columns(const Schema& schema, const std::vector<std::string>& left
   for (const Column& column : schema.targets) targets.push_back(column.name);
   for (const Column& column : schema.features) {
     features.push_back(column.name);
-    if (!column.levels.empty()) features.back() += fmt::format(" ({})", counted(std::ssize(column.levels), "level"));
+    if (column.kind == ColumnKind::kCategory) {
+      const bool has_missing = column.levels.back() == missing_level(schema.exact_levels);
+      features.back() += fmt::format(" ({}{})", counted(std::ssize(column.levels), "level"),
+                                     has_missing ? ", one for missing cells" : "");
+    } else if (!column.levels.empty()) {
+      features.back() += fmt::format(" (a number, or {})", listed(column.levels));
+    }
   }
   const bool expanded = schema.inputs() != std::ssize(features);
   notes.facts.push_back(fmt::format("Target{}: {}.", targets.size() > 1 ? "s" : "", listed(targets)));
@@ -51,7 +58,9 @@ class Builder {
 
   const Schema& use(const Schema& schema) {
     describe_columns(schema, {}, set_.notes);
-    return set_.schema = schema;
+    set_.schema = schema;
+    set_.schema.text_format = source_.table.text_format;
+    return set_.schema;
   }
 
   const Schema& fit(const std::vector<std::string>& na) {
@@ -60,6 +69,7 @@ class Builder {
     SchemaFit fit = fit_schema(source_.table, train_rows, source_.columns);
     fit.left_out.insert(fit.left_out.end(), source_.ignored.begin(), source_.ignored.end());
     describe_columns(fit.schema, fit.left_out, set_.notes);
+    std::ranges::copy(fit.warnings, std::back_inserter(set_.notes.warnings));
     has_timestamp_ = fit.has_timestamp;
     fit.schema.na = na;
     return set_.schema = std::move(fit.schema);

@@ -25,6 +25,7 @@ Metadata describe(const Schema& schema, const std::string& warning) {
     } else {
       const char* kind = column.kind == ColumnKind::kBoolean ? "boolean" : "number";
       features.push_back({{"name", column.name}, {"kind", kind}, {"fill", column.fill}});
+      if (!column.levels.empty()) features.back()["levels"] = column.levels;
     }
   }
   for (const Column& column : schema.targets) targets.push_back(column.name);

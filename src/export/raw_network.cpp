@@ -49,6 +49,7 @@ std::vector<double> probe_row(const Schema& schema, std::uint32_t row) {
     } else {
       const double value = column.scaling.front().offset + (4 * draw - 2) * spread_of(column);
       inputs.push_back(std::max(column.min, std::min(value, column.max)));
+      inputs.resize(inputs.size() + column.levels.size());  // A number is none of its column's states.
     }
   }
   return inputs;

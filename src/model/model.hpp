@@ -12,7 +12,7 @@
 
 namespace mlptrain {
 
-inline constexpr int kModelFormatVersion = 1;
+inline constexpr int kModelFormatVersion = 2;  // The newest that can be read.
 inline constexpr const char* kModelFileName = "model.safetensors";
 
 // All that a prediction needs. An ensemble predicts the mean of its members.

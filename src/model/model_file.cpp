@@ -51,7 +51,7 @@ Column column_from_json(const Json& json) {
   const bool inputs_fit = column.kind == ColumnKind::kCategory
                               ? levels <= kMaxLevels && column.scaling.size() == levels && column.fill >= 0 &&
                                     column.fill < static_cast<double>(levels) && column.fill == std::floor(column.fill)
-                              : levels == 0 && column.scaling.size() == 1;
+                              : levels <= kMaxLevels && column.scaling.size() == 1 + levels;
   if (kind == kKindNames.end() || !inputs_fit || column.min > column.max ||
       std::ranges::any_of(column.scaling, [](const Scaling& input) { return input.scale <= 0; })) {
     throw InputError(fmt::format("the description of column \"{}\" is not valid", column.name));
@@ -59,18 +59,48 @@ Column column_from_json(const Json& json) {
   return column;
 }
 
+Json json_of(const TextFormat& format) {
+  return {{"delimiter", std::string(1, format.delimiter)},
+          {"decimal", format.decimal_mark == kUnknownMark ? "" : std::string(1, format.decimal_mark)},
+          {"encoding", format.encoding},
+          {"columns", format.columns},
+          {"header", format.header}};
+}
+
+TextFormat text_format_of(const Json& json) {
+  const auto delimiter = json.at("delimiter").get<std::string>(), decimal = json.at("decimal").get<std::string>();
+  if (delimiter.size() != 1 || !(decimal.empty() || decimal == "." || decimal == ",")) {
+    throw InputError("its delimiter or decimal mark is not valid");
+  }
+  return {delimiter[0], decimal.empty() ? kUnknownMark : decimal[0], json.at("encoding").get<std::string>(),
+          json.at("columns").get<std::vector<std::string>>(), json.at("header").get<std::vector<std::string>>()};
+}
+
 Json json_of(const Schema& schema) {
-  return {
+  Json json = {
       {"features", columns_to_json(schema.features)}, {"targets", columns_to_json(schema.targets)}, {"na", schema.na}};
+  if (schema.exact_levels) json["exact_levels"] = true;
+  if (schema.text_format != TextFormat()) json["text_format"] = json_of(schema.text_format);
+  return json;
+}
+
+// The oldest version whose readers encode these columns rightly.
+int format_version_for(const Schema& schema) {
+  const auto needs_2 = [&](const Column& column) {
+    return column.kind == ColumnKind::kCategory ? schema.exact_levels : !column.levels.empty();
+  };
+  return std::ranges::any_of(schema.features, needs_2) ? 2 : 1;
 }
 
 Schema schema_of(const Json& json) {
   Schema schema;
   schema.na = json.value("na", schema.na);
+  schema.exact_levels = json.value("exact_levels", false);
+  if (json.contains("text_format")) schema.text_format = text_format_of(json.at("text_format"));
   for (const Json& column : json_list(json, "features")) schema.features.push_back(column_from_json(column));
   for (const Json& column : json_list(json, "targets")) {
     schema.targets.push_back(column_from_json(column));
-    if (schema.targets.back().kind == ColumnKind::kCategory) throw InputError("a target is described as text");
+    if (!schema.targets.back().levels.empty()) throw InputError("a target is described as text");
   }
   if (schema.features.empty() || schema.targets.empty()) throw InputError("it describes no features or no target");
   return schema;
@@ -177,7 +207,7 @@ Schema schema_from_json(std::string_view text) {
 
 std::string encode_model(const Model& model) {
   Json json = json_of(model.schema);
-  json["format_version"] = kModelFormatVersion;
+  json["format_version"] = format_version_for(model.schema);
   json["members"] = model.members.size();
   json["shape"] = {{"inputs", model.shape.inputs}, {"hidden", model.shape.hidden}, {"outputs", model.shape.outputs}};
   std::vector<TensorInfo> tensors;

@@ -24,8 +24,11 @@ void add_read_flags(Flags& flags, ReadOptions& options) {
        flag("header-row", "LINE", "The line that names the columns, from 1; 0 if there is none", options.header_row,
             whole_number<std::int64_t>(0))
            .default_is("found from the file"),
+       flag("names", "A,B", "Names for all columns, where the file has none or unusable ones", options.names,
+            text_value()),
        flag("na", "A,B", "Further cell values that mean \"missing\"", options.na, text_value()),
-       flag("encoding", "NAME", "The file's encoding, as iconv names it", options.encoding, text_value()),
+       flag("encoding", "NAME", "The file's encoding, as iconv names it", options.encoding, text_value())
+           .default_is("UTF-8; for predict and eval, that of the training file"),
        switch_flag("strict", "Refuse missing cells instead of filling them or dropping their rows", options.strict)});
 }
 

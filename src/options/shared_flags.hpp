@@ -7,7 +7,7 @@
 
 namespace mlptrain {
 
-// --delimiter, --decimal, --header-row, --na, --encoding and --strict.
+// --delimiter, --decimal, --header-row, --names, --na, --encoding and --strict.
 void add_read_flags(Flags& flags, ReadOptions& options);
 
 // --device and --threads, for a command that only predicts.
@@ -19,7 +19,7 @@ void add_compute_flags(Flags& flags, ComputeOptions& options);
 // For a command that runs a trained model over a file.
 struct ModelUseOptions {
   std::string model, data;
-  ReadOptions read;
+  ReadOptions read = {{}, {}, {}, {}, /*encoding=*/""};
   ComputeOptions compute;
 };
 

@@ -55,6 +55,11 @@ void add_data_flags(Flags& flags, DataOptions& options) {
        flag("features", "A,B", "The columns to predict from", options.features, text_value())
            .default_is("all usable columns"),
        flag("ignore", "A,B", "Columns to leave out", options.ignore, text_value()),
+       flag("include", "A,B",
+            "Columns to use although they would be left out; like --features and --ignore, it takes * patterns",
+            options.include, text_value()),
+       switch_flag("exact-levels", "Keep apart levels of text that differ only in case, and take NA for a level",
+                   options.exact_levels),
        flag("test-fraction", "SHARE", "The share of rows kept for the final score", split.test_fraction, fraction()),
        flag("test-data", "FILE", "Score on this file's rows instead", options.test_path, path_value()),
        flag("val-fraction", "SHARE", "The share of the training rows kept for validation", split.val_fraction,

@@ -173,6 +173,15 @@ std::vector<Trial> trials_to_train(const SweepOptions& options, const SweepFolde
   return trials;
 }
 
+std::optional<std::uint64_t> stored_fingerprint(const std::string& folder) {
+  try {
+    if (!folder.empty() && is_sweep_folder(folder))
+      return std::strtoull(read_manifest(folder).data.c_str(), nullptr, 16);
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): claiming the folder reports it.
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 SweepResult run_sweep(const SweepOptions& options, const Destination& destination, RunObserver& observer) {
@@ -180,8 +189,10 @@ SweepResult run_sweep(const SweepOptions& options, const Destination& destinatio
   const TrainOptions& base = options.base;
   const Environment environment = [](const char* name) { return std::getenv(name); };
   const Shard shard = options.shard ? *options.shard : launcher_shard(environment);
+  DataOptions source = base.data;
+  if (!destination.force) source.stored_fingerprint = stored_fingerprint(destination.out);
   TrainingData data = load_training_data(choose_rank_devices(base.compute, launcher_rank(environment).local),
-                                         base.compute, base.data, clock);
+                                         base.compute, source, clock);
   const TrainingSet& set = data.set;
   std::deque<TrainingDevice>& devices = data.devices;
   if (options.folds > std::ssize(*set.train)) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <utility>
 
+#include "data/column_names.hpp"
 #include "data/words.hpp"
 #include "fit/fit.hpp"
 #include "run/run_folder.hpp"
@@ -68,25 +68,31 @@ struct Training {
 
 // A model brings its own columns, so flags that ask for others cannot be obeyed.
 void check_columns(const DataOptions& data, const Schema& schema) {
-  using Names = std::set<std::string>;
-  const auto folded = [](const auto& items, auto name_of_item) {
-    Names names;
-    for (const auto& item : items) names.insert(fold(std::invoke(name_of_item, item)));
-    return names;
-  };
   const auto refuse = [](std::string_view flag) {
     throw InputError(fmt::format("{0} contradicts --init, which brings its own columns; leave {0} out", flag));
   };
-  const Names targets = folded(schema.targets, &Column::name);
-  const Names features = folded(schema.features, &Column::name);
-  const Names ignored = folded(data.ignore, std::identity());
-  Names wanted = folded(data.features, std::identity());
-  for (const std::string& name : ignored) {
-    if (features.contains(name) || targets.contains(name)) refuse("--ignore");
-    wanted.erase(name);
+  const auto is_among = [](const std::string& name, const std::vector<std::string>& patterns) {
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches_pattern(name, pattern); });
+  };
+  const auto all_match = [&](const std::vector<std::string>& patterns, const std::vector<Column>& columns) {
+    return std::ranges::all_of(patterns, [&](const std::string& pattern) {
+      const auto matches = [&](const Column& column) { return matches_pattern(column.name, pattern); };
+      return std::ranges::any_of(columns, matches) || is_among(pattern, data.ignore);
+    });
+  };
+  for (const Column& feature : schema.features) {
+    if (is_among(feature.name, data.ignore)) refuse("--ignore");
+    if (!data.features.empty() && !is_among(feature.name, data.features) && !is_among(feature.name, data.include))
+      refuse("--features");
   }
-  if (!data.features.empty() && wanted != features) refuse("--features");
-  if (!data.targets.empty() && folded(data.targets, std::identity()) != targets) refuse("--target");
+  for (const Column& target : schema.targets) {
+    if (std::ranges::count(data.ignore, fold(target.name), fold) > 0) refuse("--ignore");
+    if (!data.targets.empty() && !is_among(target.name, data.targets)) refuse("--target");
+  }
+  if (!all_match(data.features, schema.features)) refuse("--features");
+  if (!all_match(data.include, schema.features)) refuse("--include");
+  if (!all_match(data.targets, schema.targets)) refuse("--target");
+  if (data.exact_levels && !schema.exact_levels) refuse("--exact-levels");
 }
 
 // Loads options.init, and takes from it the --hidden and --ensemble that are not among the given `flags`.
@@ -242,6 +248,7 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
   }
   const std::optional<Model> initial = initial_model(folder, options);
 
+  if (checkpoint) options.data.stored_fingerprint = checkpoint->data_fingerprint;
   Training training(options, initial, clock);
   const std::string start = starting_point(checkpoint, options.settings.epochs);
   std::vector<std::string> warnings;

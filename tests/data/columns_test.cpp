@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "data/arrays.hpp"
+#include "data/column_choice.hpp"
 #include "data/loading.hpp"
 #include "data/number.hpp"
 
@@ -43,7 +44,7 @@ TEST(Number, NeverReadsPartOfACell) {
   for (const char* text :
        {"", "-", ".", "1,5", "12.3.4", "1O5", "0x10", "1e", "1 2", "0,123", "1,2345", "--1", "-inf"}) {
     EXPECT_EQ(parse_number(text, '.'), std::nullopt) << text;
-    EXPECT_TRUE(std::isnan(parse_short_number(text, '.'))) << text;
+    EXPECT_THAT(mark_evidence(text), testing::AnyOf(MarkEvidence::kNotNumber, MarkEvidence::kComma)) << text;
   }
 }
 
@@ -87,6 +88,12 @@ TEST(Columns, TheMarkMayFirstShowFarDown) {
   std::string text = "x;y\n";
   for (int i = 0; i < 3000; ++i) text += fmt::format("{};{}\n", scattered(i), i % 7);
   EXPECT_EQ(load_text(text + "2,5;1\n").data.x.back(), 2.5);
+  EXPECT_THAT(load_text(text + "15,281;1\n3;2,5\n").data.x, testing::Contains(15.281F));
+  EXPECT_THAT(load_text(text + "15.281;1\n3;2,5\n").data.x, testing::Contains(15281));
+
+  std::ranges::replace(text, ';', '\t');
+  for (int i = 0; i < 30; ++i) text += fmt::format("1.{}\t1\n", 100 + i);
+  EXPECT_THAT(refusal(text), AllOf(HasSubstr(":3002:"), HasSubstr("--decimal")));
 }
 
 TEST(Columns, MissingFeaturesAreFilledAndMissingTargetsDropped) {
@@ -141,7 +148,13 @@ TEST(Columns, LeavesOutWhatSaysNothingOfARow) {
   expect_left_out("at", "timestamp", [](int i) { return std::to_string(1'700'000'000 + 15 * i); });
   expect_left_out("Unnamed: 0", "row counter", [](int i) { return std::to_string(scattered(i)); });
   expect_left_out("RECORD", "row counter", [](int i) { return std::to_string(3 * i); });
-  expect_left_out("k", "row counter", [](int i) { return std::to_string(i + 5); });
+  expect_left_out("Sample", "row counter", [](int i) { return std::to_string(i + 5); });
+  expect_left_out("when", "timestamp", [](int i) { return fmt::format("201801{:02}:{:02}00", i / 24 + 1, i % 24); });
+  expect_left_out("ID", "ID", [](int i) { return std::to_string(1001 + i * 277 % 600); });
+  expect_left_out("PartId", "ID", [](int i) { return std::to_string(i * 7919 % 100'003); });
+  expect_left_out("Run no", "ID", [](int i) { return std::to_string(i * 277 % 600); });
+  expect_left_out("c", "constant but for round-off", [](int i) { return i % 9 == 0 ? "0.30000000000000004" : "0.3"; });
+  expect_left_out("c", "constant but for round-off", [](int i) { return i % 9 == 0 ? "17.364222" : "17.36422"; });
   expect_left_out("note", "free text", [](int i) { return fmt::format("note {}", i); });
   expect_left_out("c", "constant", [](int) { return "0.1"; });
   expect_left_out("e", "empty", [](int) { return ""; });
@@ -152,6 +165,95 @@ TEST(Columns, KeepsSignalsThatOnlyResembleThose) {
   EXPECT_EQ(load_text(table_with("time", [](int i) { return std::to_string(scattered(i)); })).data.inputs, 2);
   EXPECT_EQ(load_text(table_with("cycle", [](int i) { return std::to_string(i / 10); })).data.inputs, 2);
   EXPECT_EQ(load_text("x,y\n1,2\n2,4\n3,6\n4,8\n5,10\n6,12\n").data.inputs, 1);  // There is no other.
+}
+
+TEST(Columns, WhatCountsLikeRowsIsKeptUnlessItsNameSaysSo) {
+  const auto warnings = [](const std::string& name, auto value) {
+    const TrainingSet set = load_text(table_with(name, [&](int i) { return fmt::format("{}", value(i)); }, 360));
+    EXPECT_THAT(set.schema.input_names(), ElementsAre("a", name));
+    return joined(set.notes.warnings);
+  };
+  EXPECT_EQ(warnings("Hour", [](int i) { return i % 24; }), "");
+  EXPECT_EQ(warnings("time_in_cycles", [](int i) { return i % 120; }), "");
+  EXPECT_EQ(warnings("unit_id", [](int i) { return i / 60; }), "");
+  EXPECT_EQ(warnings("n", [](int i) { return 500 + 10 * i; }), "");
+  EXPECT_EQ(warnings("Reynolds number", [](int i) { return i * 7919 % 100'003; }), "");
+  EXPECT_EQ(warnings("offset", [](int i) { return 1e9 + 0.5 * (i % 3); }), "");
+  EXPECT_THAT(warnings("angle", [](int i) { return i; }), AllOf(HasSubstr(": angle."), HasSubstr("--ignore")));
+}
+
+TEST(Columns, AStoredRunKeepsTheColumnsThatTheFirstReleaseChose) {
+  std::string text = "Hour,m,valve,y\n", as_it_was_read = "m,valve,y\n";
+  for (int i = 0; i < 96; ++i) {
+    const char* level = i % 4 == 0 ? "b" : "a";
+    text += fmt::format("{},{},{},{}\n", i % 24, i % 4 == 1 ? "NA" : level,
+                        i % 3 == 0   ? "Off"
+                        : i % 3 == 1 ? "1"
+                                     : "3",
+                        scattered(i));
+    as_it_was_read += fmt::format("{},{},{}\n", level, i % 3 == 0 ? 2 : i % 3 == 1 ? 1 : 3, scattered(i));
+  }
+  DataOptions options = plain_options();
+  EXPECT_THAT(load_text(text, options).schema.input_names(),
+              ElementsAre("Hour", "m=a", "m=b", "m=NA", "valve", "valve=Off"));
+  options.stored_fingerprint = load_text(as_it_was_read).fingerprint;
+  EXPECT_THAT(load_text(text, options).schema.input_names(), ElementsAre("m=a", "m=b", "valve"));
+}
+
+TEST(Columns, CommonMissingTextIsALevel) {
+  const TrainingSet set = load_text("m,y\nTurbo,1\nNA,2\nSuper,3\nNA,4\nTurbo,5\n");
+  EXPECT_THAT(set.schema.input_names(), ElementsAre("m=Super", "m=Turbo", "m=NA"));
+  EXPECT_THAT(set.data.x, ElementsAre(0, 1, 0, 0, 0, 1, 1, 0, 0, 0, 0, 1, 0, 1, 0));
+  EXPECT_EQ(set.schema.features[0].fill, 2);
+}
+
+TEST(Columns, MergedSpellingsAreNamedAndCanBeKeptApart) {
+  const std::string text = "m,y\nmW,1\nMW,2\nNA,3\n,4\nmW,5\n,6\n";
+  EXPECT_THAT(joined(load_text(text).notes.warnings),
+              HasSubstr("\"mW\" and \"MW\" in m, \"NA\" and a missing cell in m. --exact-levels"));
+  DataOptions options = plain_options();
+  options.exact_levels = true;
+  const TrainingSet set = load_text(text, options);
+  EXPECT_THAT(set.schema.features[0].levels, ElementsAre("MW", "NA", "mW", ""));
+  EXPECT_THAT(predict_inputs("m,x\nMW,1\nmw,1\nNA,1\n,1\n", set.schema),
+              ElementsAre(1, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 1));
+}
+
+TEST(Columns, ACommonStateAmongNumbersHasAnInputOfItsOwn) {
+  DataOptions options = plain_options();
+  const TrainingSet set = load_text("v,y\n1.5,1\nOff,2\n4.5,3\nOFF,4\nBad,5\nBad,6\n", options);
+  EXPECT_THAT(set.schema.input_names(), ElementsAre("v", "v=Off"));
+  EXPECT_THAT(set.data.x, ElementsAre(1.5, 0, 3, 1, 4.5, 0, 3, 1, 3, 0, 3, 0));
+  EXPECT_THAT(joined(set.notes.facts), HasSubstr("v (2 cells, such as \"Bad\")"));
+  EXPECT_THAT(predict_inputs("v\noff\n2\n", set.schema), ElementsAre(3, 1, 2, 0));
+  options.read.strict = true;
+  EXPECT_EQ(load_text("v,y\n1.5,1\nOff,2\n4.5,3\nOFF,4\n", options).data.inputs, 2);
+}
+
+TEST(Columns, ReadingsBesideACommonerWordAreStillNumbers) {
+  for (const int rows : {60, 600}) {
+    const std::string text =
+        table_with("b", [](int i) { return i % 4 == 1 ? fmt::format("{}.5", scattered(i)) : "idle"; }, rows);
+    EXPECT_THAT(refusal(text),
+                AllOf(HasSubstr(":2: column \"b\": expected a number, found \"idle\""), HasSubstr("--na")));
+    DataOptions options = plain_options();
+    options.read.na = {"idle"};
+    EXPECT_THAT(load_text(text, options).schema.input_names(), ElementsAre("a", "b"));
+  }
+}
+
+TEST(Columns, IncludeAndPatternsChooseColumns) {
+  const auto inputs = [](const ColumnChoice& choice) {
+    DataOptions options = plain_options();
+    options.features = choice.features;
+    options.ignore = choice.ignore;
+    options.include = choice.include;
+    return load_text("row,T_in,T_out,a*b,arb,T_y\n1,5,2,9,7,3\n2,3,8,1,4,6\n", options).schema.input_names();
+  };
+  EXPECT_THAT(inputs({{}, {}, {}, {"ROW"}}), ElementsAre("row", "T_in", "T_out", "a*b", "arb"));
+  EXPECT_THAT(inputs({{}, {"t*"}, {}, {"r*"}}), ElementsAre("T_in", "T_out", "row"));
+  EXPECT_THAT(inputs({{}, {}, {"*_out", "a*b"}}), ElementsAre("T_in", "arb"));
+  EXPECT_THROW(inputs({{}, {}, {}, {"z*"}}), InputError);
 }
 
 TEST(Columns, FeaturesBringsANumericColumnBack) {

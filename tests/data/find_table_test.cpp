@@ -68,7 +68,8 @@ const std::vector<Saving> kSavings = {
     {"GroupNames", "Drive,,Supply\n" + kClean},
     {"Units", kHeader + "rpm,%,A\n" + kRows},
     {"UnitsThatAreDashes", kHeader + ",-,-\n" + kRows},
-    {"BlankRows", "\n" + kHeader + "\n" + kTop + " \n,,\n" + kBottom + ",,\n\n"},
+    {"RuledLine", kHeader + "---,---,---\n" + kRows},
+    {"BlankRows", "\n" + kHeader + "\n" + kTop + " \n,\n" + kBottom + "\n\n"},
     {"TrailingSeparator", replaced(kClean, '\n', ",\n")},
     {"TrailingSeparatorInRows", kHeader + replaced(kRows, '\n', ",\n")},
     {"TrailingSeparatorInHeader", "speed,slip,amps,\n" + kRows},
@@ -77,11 +78,19 @@ const std::vector<Saving> kSavings = {
     {"CutShortInExponent", kClean + "1200,0.5,1.5e"},
     {"CutShortInQuote", kClean + "\"1200\",\"0."},
     {"Totals", kClean + "Total,5.5,21.25\nAverage,1.375,5.3\n"},
-    {"UnlabelledTotals", kClean + "5330,5.5,21.25\n"},
+    {"PaddedTotals", kClean + ",,\nTotal,5.5,21.25\n,,\n"},
+    {"Legend", kClean + "\nspeed: of the shaft\nslip: 0 = none, 100 = stalled\n1,light\namps,supply current,A\n"},
+    {"JoinedWithOtherDetails", "Log 1\nSerial,17,4\n" + kHeader + kTop + "Log 2\nSerial,18,4\n" + kHeader + kBottom},
+    {"RowNames",
+     "\"speed\" \"slip\" \"amps\"\n\"4\" 1500 -0.5 3.5\n\"2\" 980 2.25 4.25\n\"7\" 2210 0.75 12\n\"1\" 640 3 1.5\n"},
+    {"RowNamesUnquoted",
+     "speed\tslip\tamps\n1\t1500\t-0.5\t3.5\n2\t980\t2.25\t4.25\n3\t2210\t0.75\t12\n4\t640\t3\t1.5\n"},
+    {"SpareNames", "speed,slip,amps,spare1,spare2\n" + kRows},
     {"Footer", "```\n" + kClean + "End of report, thank you\n```\n"},
     {"FrameIndex", ",speed,slip,amps\n7,1500,-0.5,3.5\n2,980,2.25,4.25\n9,2210,0.75,12\n0,640,3,1.5\n"},
     {"NotesWithLineBreaksAndQuotes",
-     "note,speed,slip,amps\n\"a,\n\"\"b\"\"\",1500,-0.5,3.5\n\"a,\r\n\"\"b\"\"\",980,2.25,4.25\n,2210,0.75,12\n,640,3,"
+     "note,speed,slip,amps\n\"a,\n\"\"b\"\"\",1500,-0.5,3.5\n\"a,\r\n\"\"b\"\"\",980,2.25,4.25\n\"a, "
+     "\"\"b\"\"\",2210,0.75,12\n,640,3,"
      "1.5\n"},
 };
 
@@ -103,7 +112,7 @@ TEST(FindTable, LoggerAndSpreadsheetFilesReadAsTheCleanOne) {
     EXPECT_EQ(set.fingerprint, clean.fingerprint) << name;
   }
   const TrainingSet labview = load("labview.lvm");
-  EXPECT_EQ(labview.schema, load("clean.csv", {"speed", "slip"}).schema);
+  EXPECT_EQ(labview.schema.features, load("clean.csv", {"speed", "slip"}).schema.features);
   EXPECT_EQ(labview.actual, clean.actual);
 }
 
@@ -161,17 +170,101 @@ TEST(FindTable, HeaderRowReachesPastAnyPreamble) {
   EXPECT_THAT(refusal(kClean, options), HasSubstr(":3001: --header-row"));
 }
 
-TEST(FindTable, ALastValueWithTooFewDecimalsAndNoLineEndIsCutShort) {
+TEST(FindTable, ALastValueWithTooFewDecimalsAndNoLineEndIsWarnedOf) {
   std::string text = "x,y\n";
   for (int i = 0; i < 12; ++i) text += std::to_string(i * 7 % 5) + ",12.50\n";
-  EXPECT_EQ(load_text(text + "3,1").data.rows, 12);
-  EXPECT_EQ(load_text(text + "3,11.50").data.rows, 13);
+  const TrainingSet set = load_text(text + "3,1");
+  EXPECT_EQ(set.data.rows, 13);
+  EXPECT_THAT(joined(set.notes.warnings), HasSubstr("may be cut short"));
+  EXPECT_THAT(joined(load_text(text + "3,11.50").notes.warnings), testing::Not(HasSubstr("cut short")));
 }
 
 TEST(FindTable, TotalIsALevelWhereDataFollowsIt) {
   EXPECT_THAT(load_text("kind,y\nPart,1\nTotal,2\nPart,4\nTotal,8\n").actual, ElementsAre(1, 2, 4, 8));
   EXPECT_THAT(load_text("kind,y\nMin,1\nMin,2\nMax,4\n").actual, ElementsAre(1, 2, 4));
   EXPECT_THAT(load_text("kind,y\nA,1\nB,2\nTotal:,3\n").actual, ElementsAre(1, 2));
+}
+
+TEST(FindTable, RowsThatFitAreTotalsOnlyIfTheyHoldSums) {
+  const TrainingSet labelled = load_text("kind,y\nA,1\nB,2\nTotal,7\n");
+  EXPECT_THAT(labelled.actual, ElementsAre(1, 2, 7));
+  EXPECT_THAT(joined(labelled.notes.warnings), HasSubstr("data row 3 is labelled like a total"));
+  EXPECT_THAT(load_text("kind,y\nA,1\nB,2\nAverage,1.5\nSum,3\n,\n").actual, ElementsAre(1, 2));
+
+  const TrainingSet few = load_text(kClean + "5330,5.5,21.25\n");
+  EXPECT_EQ(few.data.rows, 5);
+  EXPECT_THAT(joined(few.notes.warnings), HasSubstr("data row 5 holds the sums of the rows above, but was read"));
+  const std::string text = kClean + kRows + kRows + "15990,16.5,63.75\n";
+  const TrainingSet many = load_text(text);
+  EXPECT_EQ(many.data.rows, 12);
+  EXPECT_THAT(joined(many.notes.warnings), HasSubstr("data row 13 holds the sums of the rows above, and was skipped"));
+  EXPECT_EQ(predict_inputs(text, many.schema).size(), 2 * 13);
+}
+
+TEST(FindTable, ALevelMayLookLikeAComment) {
+  const std::string rows = "# 1,0.5,1\n#2,0.25,2\nmain,0.75,4\n# 1,0.5,8\n";
+  for (const std::string& text : {"# plant 3\npump,speed,amps\n# paused\n" + rows, rows}) {
+    const TrainingSet set = load_text(text);
+    EXPECT_THAT(set.actual, ElementsAre(1, 2, 4, 8));
+    EXPECT_THAT(set.schema.features[0].levels, ElementsAre("# 1", "#2", "main"));
+  }
+  EXPECT_THAT(joined(load_text(kClean + "#7,1,2\n").notes.warnings), HasSubstr(":6: this line holds values"));
+}
+
+TEST(FindTable, AnotherTableInTheFileIsRefused) {
+  const std::string wider = "speed,slip,temp,amps\n",
+                    wide_rows = "1,2.5,3,4\n5,6.5,7,8\n2,1.5,3,9\n7,1.5,1,1\n3,2.5,8,2\n";
+  EXPECT_THAT(refusal(kClean + wider + wide_rows + wide_rows), HasSubstr(":6: another table"));
+  EXPECT_THAT(refusal(kHeader + "1500,-0.5,3.5\n" + wider + wide_rows), HasSubstr(":3: another table"));
+  EXPECT_THAT(refusal(kClean + kRows + kRows + wider + wide_rows), HasSubstr(":14: another table"));
+  EXPECT_THAT(refusal(wider + wide_rows + kClean + kRows + kRows), HasSubstr(":7: another table"));
+  EXPECT_THAT(refusal(kClean + "slip,speed,amps\n" + kRows), HasSubstr(":6: another table"));
+  EXPECT_THAT(refusal(replaced(kClean, ',', ";") + kClean + kRows + kRows), HasSubstr(":6: another table"));
+  EXPECT_THAT(refusal("pump,speed,amps\na,1.5,2\npump,speed,temp,amps\na,1,2.5,3\nb,4,5.5,6\na,7,8.5,9\n"),
+              HasSubstr(":3: another table"));
+  EXPECT_EQ(load_text("Channel,slip,amps\nGain,1,1\nOffset,0,0\nRange,5,5\n" + kClean).data.rows, 4);
+  DataOptions options = plain_options();
+  options.read.header_row = 6;
+  EXPECT_EQ(load_text(kClean + wider + wide_rows, options).data.rows, 5);
+}
+
+TEST(FindTable, JoinedLoggerFilesMayDifferInTheirFirstLine) {
+  const std::string rest = "TIMESTAMP,x,y\nTS,V,A\n,Avg,Avg\n";
+  EXPECT_THAT(load_text("TOA5,Bench,CR1000,4711,old.CR1\n" + rest + "2024-02-01 08:00,1.5,2\n2024-02-01 08:01,2.5,4\n" +
+                        "TOA5,Bench,CR1000,4711,new.CR1\n" + rest + "2024-02-02 08:00,3.5,8\n")
+                  .actual,
+              ElementsAre(2, 4, 8));
+}
+
+TEST(FindTable, ALastColumnMayFirstBeFilledFarDown) {
+  for (const auto& [header, end] : {std::pair("", ",\n"), std::pair("a,b,y\n", "\n")}) {
+    std::string text = header;
+    for (int i = 0; i < 1200; ++i) text += std::to_string(i * 7 % 5) + ".5,3" + end;
+    EXPECT_THAT(load_text(text + "1.5,2,7\n2.5,4,9\n").actual, ElementsAre(7, 9));
+  }
+}
+
+TEST(FindTable, NamesReplaceAHeaderOrItsLack) {
+  const std::string arff =
+      "@relation motor\n@attribute speed numeric\n@attribute slip numeric\n@attribute amps numeric\n@data\n" + kRows;
+  DataOptions options = plain_options();
+  options.targets = {"amps"};
+  EXPECT_THAT(refusal(arff, options), HasSubstr("--names"));
+  options.read.names = {"speed", "slip", "amps"};
+  for (const std::string& text : {arff, "CH1,CH2,CH3\n" + kRows,
+                                  "CH1,CH2,CH3,Start,Step,\nV,V,V,-1.5e-3,1e-4\n" + replaced(kRows, '\n', ",\n")}) {
+    const TrainingSet set = load_text(text, options);
+    EXPECT_THAT(set.schema.input_names(), ElementsAre("speed", "slip"));
+    EXPECT_EQ(predict_inputs(text, set.schema), set.data.x);
+  }
+  options.read.names.pop_back();
+  EXPECT_THAT(refusal(kRows, options), HasSubstr("--names gives 2 names, but the rows"));
+}
+
+TEST(FindTable, SaysWhatABinaryFileIs) {
+  EXPECT_THAT(refusal("PAR1\x15\x04\xff"), HasSubstr("it is a Parquet file"));
+  EXPECT_THAT(refusal("PK\x03\x04\x14"), HasSubstr("xlsx"));
+  EXPECT_EQ(load_text("PAR1,PAR2,y\n" + kRows).data.rows, 4);
 }
 
 TEST(FindTable, ASpreadsheetErrorOpeningARowIsNoComment) {

@@ -33,6 +33,18 @@ inline std::string refusal(std::string_view text, const DataOptions& options = p
   return "(accepted)";
 }
 
+// The inputs that `predict` gives a model of this schema.
+inline std::vector<float> predict_inputs(std::string_view text, const Schema& schema) {
+  ReadOptions options;
+  options.encoding.clear();
+  const MemoryFile file(text);
+  const Schema stored = schema_from_json(schema_to_json(schema));
+  BatchReader reader(file.path(), options, stored, Targets::kIgnored, 1);
+  std::vector<float> inputs;
+  for (Batch batch; reader.next(batch);) inputs.insert(inputs.end(), batch.data.x.begin(), batch.data.x.end());
+  return inputs;
+}
+
 inline std::string joined(const std::vector<std::string>& lines) {
   std::string text;
   for (const std::string& line : lines) text.append(line).append("\n");

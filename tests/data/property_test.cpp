@@ -72,9 +72,98 @@ RC_GTEST_PROP(TableProperty, AnySavingGivesBackTheValues, ()) {
   RC_ASSERT(set.actual == y);
 }
 
+// As RFC 4180 and the usual libraries write a line.
+std::string csv_line(const std::vector<std::string>& cells, char delimiter, bool quote_all,
+                     const std::string& line_end) {
+  std::string line;
+  for (const std::string& cell : cells) {
+    const bool quoted = quote_all || cell.find_first_of({delimiter, '"', '\n'}) != std::string::npos ||
+                        (cell.empty() && cells.size() == 1);
+    if (quoted) line += '"';
+    for (const char c : cell) line.append(c == '"' ? 2 : 1, c);
+    if (quoted) line += '"';
+    line += delimiter;
+  }
+  line.pop_back();
+  return line + line_end;
+}
+
+// The column "x" identifies the rows. Any cell may be missing, and so may a whole row.
+RC_GTEST_PROP(TableProperty, TrainingCountsEveryRowAndPredictionAnswersEachInOrder, ()) {
+  const std::vector<std::string> awkward = {"Total", "Sum", "Max",  "Average",       "# 1",        "#2",
+                                            "#",     "NA",  "None", "Off",           "-",          "a,b",
+                                            "a;b",   "a|b", "a\tb", "nail 5\"",      "two\nlines", "kind",
+                                            "x",     "rpm", "TOA5", "End of report", "\u00b5m",    "sep=;"};
+  const char delimiter = one_of({",", ";", "\t"})[0];
+  const bool quote_all = below(3) == 0;
+  const std::string line_end = one_of({"\n", "\r\n"}), gap = one_of({"", "", "NA", "NaN"});
+  const std::vector<std::string> levels = {"plain", one_of(awkward), one_of(awkward), one_of(awkward)};
+  std::vector<std::string> names = {"x"};
+  for (const char* name : {"kind", "load", "mode"}) {
+    if (below(3) > 0) names.insert(names.begin() + below(names.size() + 1), name);
+  }
+  const auto line = [&](std::vector<std::string> cells, const std::string& target) {
+    const std::string without = csv_line(cells, delimiter, quote_all, line_end);
+    cells.push_back(target);
+    return std::pair(csv_line(cells, delimiter, quote_all, line_end), without);
+  };
+  auto [training, unlabelled] = line(names, "y");
+  const int rows = 6 + below(40), first_sound = below(rows - 1);
+  std::vector<double> x;
+  std::vector<std::int32_t> rows_with_target;
+  for (int row = 0; row < rows; ++row) {
+    const bool sound = row == first_sound || row == first_sound + 1, empty = !sound && below(8) == 0;
+    const auto or_gap = [&](const std::string& cell) { return empty || (!sound && below(5) == 0) ? gap : cell; };
+    std::vector<std::string> cells;
+    for (const std::string& name : names) {
+      const std::string number = fmt::format("{}.5", name == "x" ? 100 + row : 100 + below(50));
+      cells.push_back(or_gap(name == "x" || name == "load" ? number : one_of(levels)));
+      if (name == "x") x.push_back(cells.back() == gap ? NAN : 100.5 + row);
+    }
+    const std::string target = or_gap(fmt::format("{}.25", 100 + below(50)));
+    if (target != gap) rows_with_target.push_back(row + 1);
+    const auto [with, without] = line(cells, target);
+    training += with;
+    unlabelled += without;
+  }
+  RC_LOG() << training;
+  const TrainingSet set = load_text(training);
+  RC_ASSERT(set.source_rows == rows_with_target);
+  RC_ASSERT(set.data.rows + set.dropped_rows == rows);
+
+  const std::vector<std::string> inputs = set.schema.input_names();
+  const std::size_t column = std::ranges::find(inputs, "x") - inputs.begin();
+  const double fill = std::ranges::find(set.schema.features, "x", &Column::name)->fill;
+  for (const std::string& text : {training, unlabelled}) {
+    const std::vector<float> answered = predict_inputs(text, set.schema);
+    RC_ASSERT(answered.size() == rows * inputs.size());
+    for (int row = 0; row < rows; ++row) {
+      RC_ASSERT(answered[row * inputs.size() + column] == static_cast<float>(std::isnan(x[row]) ? fill : x[row]));
+    }
+  }
+}
+
 RC_GTEST_PROP(TableProperty, ShortNumbersAreRoundedAsTheLibraryRoundsThem, ()) {
-  const std::string text = fmt::format("{}{}.{}", one_of({"", "-"}), below(1'000'000), below(10'000'000));
-  RC_ASSERT(parse_short_number(text, '.') == std::strtod(text.c_str(), nullptr));
+  const std::string text = fmt::format("{}{}.{}", one_of({"", "-"}), below(1 << below(20)), below(1 << below(24)));
+  RC_ASSERT(read_number(text).value == std::strtod(text.c_str(), nullptr));
+  const bool is_short = text.size() - text.starts_with('-') <= 8;
+  RC_ASSERT(!is_short || read_short_number(text).value == std::strtod(text.c_str(), nullptr));
+}
+
+TEST(TableProperty, TheShortPathNeverDisagreesWithTheGeneralOne) {
+  constexpr std::string_view kCharacters = "079.,-/:\xb0";
+  int numbers = 0;
+  for (int code = 0; code < 600'000; ++code) {  // Every text of up to five of those characters, and many of six.
+    std::string text;
+    for (int rest = code; rest > 0; rest = (rest - 1) / 9) text += kCharacters[(rest - 1) % 9];
+    const MarkedNumber fast = read_short_number(text);
+    if (fast.evidence == MarkEvidence::kNotNumber) continue;
+    ++numbers;
+    const MarkedNumber general = read_number("+" + text.substr(text[0] == '-' ? 1 : 0));
+    ASSERT_EQ(std::abs(fast.value), general.value) << text;
+    ASSERT_EQ(fast.evidence, general.evidence) << text;
+  }
+  EXPECT_GT(numbers, 3000);
 }
 
 // A stored file with a few bytes changed, added, copied or cut.

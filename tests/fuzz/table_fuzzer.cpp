@@ -16,6 +16,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   if (choice == 7) options.read.encoding = size / 16 % 2 == 0 ? "UTF-16" : "WINDOWS-1252";
   options.read.strict = choice == 8;
   options.split.standardize = choice != 9;
+  if (choice == 10) options.read.names = {"a", "b", "amps"};
+  if (choice == 11) options.include = {"*e*"};
+  options.exact_levels = choice == 12;
   mlptrain::check_table_bytes({reinterpret_cast<const char*>(bytes), size}, options);
   return 0;
 }

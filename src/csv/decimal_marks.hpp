@@ -1,0 +1,19 @@
+// Choosing each column's decimal mark from all of its numbers, so that the order of the rows plays no part.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "data/number.hpp"
+#include "data/text_format.hpp"
+
+namespace mlptrain {
+
+// The mark that a column's own numbers show, or kUnknownMark.
+char evident_mark(const MarkCounts& counts);
+
+// For each column '.', ',' or kUnknownMark. One mark holds for the whole file, unless a column plainly uses the other.
+// Where nothing in the file decides, `trained` does: the format of a model's training file.
+std::vector<char> choose_marks(std::span<const MarkCounts> columns, char delimiter, const TextFormat& trained);
+
+}  // namespace mlptrain
