@@ -31,7 +31,7 @@ Model load_model(const std::filesystem::path& path);
 
 // The same for a model file's bytes; `file_name` is for messages.
 std::string encode_model(const Model& model);
-Model decode_model(std::string bytes, const std::string& file_name);
+Model decode_model(const std::string& bytes, const std::string& file_name);
 
 // A schema as the model file stores it. Reading throws InputError.
 std::string schema_to_json(const Schema& schema);

@@ -222,8 +222,8 @@ std::string encode_model(const Model& model) {
   return bytes;
 }
 
-Model decode_model(std::string bytes, const std::string& file_name) {
-  return model_of(SafetensorsFile(std::move(bytes), file_name), file_name);
+Model decode_model(const std::string& bytes, const std::string& file_name) {
+  return model_of(SafetensorsFile(bytes, file_name), file_name);
 }
 
 void save_model(const Model& model, const std::filesystem::path& file) { write_file(file, encode_model(model)); }

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <functional>
 #include <numeric>
+#include <sstream>
 #include <system_error>
 #include <utility>
 
@@ -58,27 +59,21 @@ SafetensorsFile SafetensorsFile::read(const std::filesystem::path& path) {
   std::error_code failure;
   const std::uint64_t size = std::filesystem::file_size(path, failure);
   if (failure) throw InputError(fmt::format("cannot read {}: {}", path.string(), failure.message()));
-  std::ifstream file(path, std::ios::binary);
-  std::string bytes;
-  const auto read_up_to = [&](std::uint64_t end) {
-    const std::size_t begin = bytes.size();
-    bytes.resize(end);
-    if (!file.read(bytes.data() + begin, static_cast<std::streamsize>(end - begin))) {
-      throw InputError(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
-    }
-  };
-  read_up_to(std::min<std::uint64_t>(size, kLengthBytes + 1));
-  if (header_length(bytes, size) > 0) read_up_to(size);  // A large file of another kind is refused unread.
-  return {std::move(bytes), path.string()};
+  return {std::make_unique<std::ifstream>(path, std::ios::binary), size, path.string()};
 }
 
-SafetensorsFile::SafetensorsFile(std::string bytes, std::string file_name)
-    : bytes_(std::move(bytes)), file_name_(std::move(file_name)) {
-  if (header_length(bytes_, bytes_.size()) == 0) {
-    throw InputError(fmt::format("{} is not a safetensors file, or is cut short", file_name_));
-  }
+SafetensorsFile::SafetensorsFile(const std::string& bytes, std::string file_name)
+    : SafetensorsFile(std::make_unique<std::istringstream>(bytes), bytes.size(), std::move(file_name)) {}
+
+SafetensorsFile::SafetensorsFile(std::unique_ptr<std::istream> stream, std::uint64_t size, std::string file_name)
+    : stream_(std::move(stream)), file_name_(std::move(file_name)) {
+  std::string text(std::min<std::uint64_t>(size, kLengthBytes + 1), '\0');
+  read_bytes(0, text.data(), text.size());
+  text.resize(header_length(text, size));
+  if (text.empty()) throw InputError(fmt::format("{} is not a safetensors file, or is cut short", file_name_));
+  read_bytes(kLengthBytes, text.data(), text.size());
   try {
-    read_header();
+    parse_header(text, size);
   } catch (const InputError& error) {
     damaged(error.what());
   } catch (const Json::exception&) {
@@ -86,10 +81,16 @@ SafetensorsFile::SafetensorsFile(std::string bytes, std::string file_name)
   }
 }
 
-void SafetensorsFile::read_header() {
-  const std::size_t length = header_length(bytes_, bytes_.size());
-  const std::size_t start = kLengthBytes + length;
-  const Json header = parse_json(std::string_view(bytes_).substr(kLengthBytes, length));
+void SafetensorsFile::read_bytes(std::uint64_t offset, void* destination, std::size_t count) const {
+  stream_->seekg(static_cast<std::streamoff>(offset));
+  if (!stream_->read(static_cast<char*>(destination), static_cast<std::streamsize>(count))) {
+    throw InputError(fmt::format("cannot read {}: {}", file_name_, std::generic_category().message(errno)));
+  }
+}
+
+void SafetensorsFile::parse_header(std::string_view text, std::uint64_t size) {
+  const std::size_t start = kLengthBytes + text.size();
+  const Json header = parse_json(text);
   std::vector<std::pair<std::size_t, std::size_t>> extents;
   for (const auto& [name, field] : header.get_ref<const Json::object_t&>()) {
     if (name == kMetadataKey) {
@@ -101,7 +102,7 @@ void SafetensorsFile::read_header() {
     const Json::array_t& offsets = json_list(field, "data_offsets");
     if (offsets.size() != 2) throw InputError(fmt::format("tensor {} has no place in the file", name));
     const std::uint64_t end = json_count(offsets[1], 0, UINT64_MAX, "an offset");
-    if (end > bytes_.size() - start) throw InputError(fmt::format("it is cut short before the end of {}", name));
+    if (end > size - start) throw InputError(fmt::format("it is cut short before the end of {}", name));
     const std::uint64_t begin = json_count(offsets[0], 0, end, "an offset");
     Entry entry = {{}, type == "F32" ? sizeof(float) : sizeof(double), start + begin, start + end};
     std::uint64_t needed = entry.value_bytes;
@@ -121,19 +122,23 @@ void SafetensorsFile::read_header() {
     if (begin != covered) throw InputError("its tensors overlap or leave a gap");
     covered = end;
   }
-  if (covered != bytes_.size()) throw InputError("it has bytes after its last tensor");
+  if (covered != size) throw InputError("it has bytes after its last tensor");
+}
+
+void SafetensorsFile::require(const std::string& name, const TensorShape& shape, std::size_t value_bytes) const {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) damaged(fmt::format("it has no tensor {}", name));
+  if (found->second.value_bytes != value_bytes || found->second.shape != shape) {
+    damaged(fmt::format("tensor {} has the wrong type or shape", name));
+  }
 }
 
 template <class Value>
 std::vector<Value> SafetensorsFile::values(const std::string& name, const TensorShape& shape) const {
-  const auto found = entries_.find(name);
-  if (found == entries_.end()) damaged(fmt::format("it has no tensor {}", name));
-  const Entry& entry = found->second;
-  if (entry.value_bytes != sizeof(Value) || entry.shape != shape) {
-    damaged(fmt::format("tensor {} has the wrong type or shape", name));
-  }
+  require(name, shape, sizeof(Value));
+  const Entry& entry = entries_.at(name);
   std::vector<Value> result((entry.end - entry.begin) / sizeof(Value));
-  std::copy(bytes_.data() + entry.begin, bytes_.data() + entry.end, reinterpret_cast<char*>(result.data()));
+  read_bytes(entry.begin, result.data(), entry.end - entry.begin);
   return result;
 }
 

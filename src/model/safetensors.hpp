@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <istream>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,18 +34,19 @@ std::string_view bytes_of(const Values& values) {
 // Extends the CRC-32 of the bytes that came before; that of none is 0.
 std::uint32_t extend_crc32(std::uint32_t crc, std::string_view bytes);
 
-// Every size in the file is checked against the file's own before memory is allocated for it. Every
-// failure is an InputError that names the file.
+// Holds the header, and reads a tensor when it is asked for. Every size in the file is checked against the file's own
+// before memory is allocated for it. Every failure is an InputError that names the file.
 class SafetensorsFile {
  public:
   static SafetensorsFile read(const std::filesystem::path& path);
-  SafetensorsFile(std::string bytes, std::string file_name);
+  SafetensorsFile(const std::string& bytes, std::string file_name);
 
   [[nodiscard]] const TensorMetadata& metadata() const { return metadata_; }
   [[nodiscard]] std::size_t tensor_count() const { return entries_.size(); }
   [[nodiscard]] bool contains(const std::string& name) const { return entries_.contains(name); }
 
   // The tensor must be there, with this type and shape.
+  void require(const std::string& name, const TensorShape& shape, std::size_t value_bytes) const;
   [[nodiscard]] std::vector<float> floats(const std::string& name, const TensorShape& shape) const;
   [[nodiscard]] std::vector<double> doubles(const std::string& name, const TensorShape& shape) const;
 
@@ -55,11 +58,14 @@ class SafetensorsFile {
     std::size_t value_bytes, begin, end;  // Within the file.
   };
 
-  void read_header();
+  SafetensorsFile(std::unique_ptr<std::istream> stream, std::uint64_t size, std::string file_name);
+  void read_bytes(std::uint64_t offset, void* destination, std::size_t count) const;
+  void parse_header(std::string_view text, std::uint64_t size);
   template <class Value>
   std::vector<Value> values(const std::string& name, const TensorShape& shape) const;
 
-  std::string bytes_, file_name_;
+  std::unique_ptr<std::istream> stream_;
+  std::string file_name_;
   TensorMetadata metadata_;
   std::map<std::string, Entry> entries_;
 };

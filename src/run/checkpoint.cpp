@@ -36,12 +36,32 @@ constexpr std::array<std::pair<const char*, std::vector<double> MemberState::*>,
     {"best_weights", &MemberState::best_weights},
 }};
 
-bool is_intact(std::string_view bytes) {
-  const std::size_t field = bytes.find(kChecksumField);
-  const std::size_t at = field + kChecksumField.size(), digits = kBlankChecksum.size();
-  if (field == bytes.npos || at + digits > bytes.size()) return false;
-  const std::uint32_t start = extend_crc32(extend_crc32(0, bytes.substr(0, at)), kBlankChecksum);
-  return bytes.substr(at, digits) == fmt::format("{:08x}", extend_crc32(start, bytes.substr(at + digits)));
+// Reads the file in pieces. The first is the header's length and the header, which holds the checksum.
+bool is_intact(const fs::path& path) {
+  constexpr std::uint64_t kPieceBytes = 1 << 20, kMaxHeaderBytes = 100'000'000;
+  std::ifstream stream(path, std::ios::binary);
+  std::string piece;
+  const auto read_piece = [&](std::uint64_t bytes) {
+    piece.resize(bytes);
+    piece.resize(stream.read(piece.data(), std::ssize(piece)).gcount());
+    if (stream.bad() || !stream.is_open()) {
+      throw InputError(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
+    }
+    return !piece.empty();
+  };
+  std::uint64_t header_bytes = 0;
+  read_piece(sizeof header_bytes);
+  piece.copy(reinterpret_cast<char*>(&header_bytes), sizeof header_bytes);
+  std::uint32_t sum = extend_crc32(0, piece);
+  read_piece(std::min({header_bytes, kMaxHeaderBytes, std::uint64_t{fs::file_size(path)}}));
+  const std::size_t field = piece.find(kChecksumField);
+  if (field == piece.npos) return false;
+  const std::string stored = piece.substr(field + kChecksumField.size(), kBlankChecksum.size());
+  piece.replace(field + kChecksumField.size(), kBlankChecksum.size(), kBlankChecksum);
+  do {
+    sum = extend_crc32(sum, piece);
+  } while (read_piece(kPieceBytes));
+  return stored == fmt::format("{:08x}", sum);
 }
 
 std::string tensor_name(std::size_t member, const char* part) { return fmt::format("member{}.{}", member, part); }
@@ -102,19 +122,30 @@ Cursor decode_cursor(const Json& fields, const SafetensorsFile& file) {
           count("best_epoch", kMaxEpochs)};
 }
 
-// The member's history already holds its archived epochs.
-void decode_member(const Json& fields, std::size_t index, const SafetensorsFile& file, SavedMember& member) {
-  const Cursor& cursor = member.state.cursor = decode_cursor(fields, file);
+// Without `with_values`, it only checks that the tensors are there.
+MemberState decode_state(const Json& fields, std::size_t index, const SafetensorsFile& file, bool with_values) {
+  MemberState state;
+  state.cursor = decode_cursor(fields, file);
   const TensorShape shape = {fields.at("parameters").get<std::uint64_t>()};
-  const std::size_t stored = stored_tensors(cursor, file.contains(tensor_name(index, "best_weights")));
+  const bool fp32 = fields.at("fp32").get<bool>();
+  const std::size_t stored = stored_tensors(state.cursor, file.contains(tensor_name(index, "best_weights")));
   for (const auto& [part, field] : std::span(kStateTensors).first(stored)) {
-    if (fields.at("fp32").get<bool>()) {
+    if (!with_values) {
+      file.require(tensor_name(index, part), shape, fp32 ? sizeof(float) : sizeof(double));
+    } else if (fp32) {
       const std::vector<float> values = file.floats(tensor_name(index, part), shape);
-      (member.state.*field).assign(values.begin(), values.end());
+      (state.*field).assign(values.begin(), values.end());
     } else {
-      member.state.*field = file.doubles(tensor_name(index, part), shape);
+      state.*field = file.doubles(tensor_name(index, part), shape);
     }
   }
+  return state;
+}
+
+// The member's history already holds its archived epochs.
+void decode_member(const Json& fields, std::size_t index, const SafetensorsFile& file, SavedMember& member) {
+  member.state = decode_state(fields, index, file, /*with_values=*/false);
+  const Cursor& cursor = member.state.cursor;
   const std::vector<double> history =
       file.doubles(tensor_name(index, "history"), {cursor.epoch - member.history.size(), 3});
   for (std::size_t i = 0; i < history.size(); i += 3) {
@@ -128,12 +159,9 @@ struct Damage : InputError {
 };
 
 Checkpoint read_checkpoint(const fs::path& path, HistoryArchive& archive) {
-  std::string bytes(fs::file_size(path), '\0');
-  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
-    throw InputError(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
-  }
-  if (!is_intact(bytes)) throw Damage(fmt::format("{} is damaged (its checksum fails)", path.string()));
-  const SafetensorsFile file(std::move(bytes), path.string());
+  if (!is_intact(path)) throw Damage(fmt::format("{} is damaged (its checksum fails)", path.string()));
+  const auto shared_file = std::make_shared<const SafetensorsFile>(SafetensorsFile::read(path));
+  const SafetensorsFile& file = *shared_file;
   try {
     const Json fields = parse_json(file.metadata().at(kMetadataKey));
     if (const auto format = fields.at("format").get<std::int64_t>(); format > kCheckpointFormat) {
@@ -155,6 +183,9 @@ Checkpoint read_checkpoint(const fs::path& path, HistoryArchive& archive) {
           fmt::format("{} is incomplete (the {} beside it is missing or damaged)", path.string(), kHistoryFile));
     }
     for (std::size_t i = 0; i < members.size(); ++i) decode_member(members[i], i, file, checkpoint.members[i]);
+    checkpoint.state = [shared_file, members](std::size_t i) {
+      return decode_state(members[i], i, *shared_file, /*with_values=*/true);
+    };
     return checkpoint;
   } catch (const Json::exception&) {
     file.damaged("its description lacks a field, or has one of the wrong type");

@@ -26,14 +26,17 @@ struct CheckpointInfo {
 };
 
 struct Checkpoint : CheckpointInfo {
-  std::vector<SavedMember> members;
-  std::string warning;  // Set where the latest checkpoint was damaged, and this is the previous one.
+  std::vector<SavedMember> members;  // Their states hold only the cursor.
+  StateSource state;                 // Reads a whole state from the file, so that only one need be in memory.
+  std::string warning;               // Set where the latest checkpoint was damaged, and this is the previous one.
+
+  SavedMember take(std::size_t member) { return {state(member), std::move(members[member].history)}; }
 };
 
 // The two newest checkpoints of a folder. At every moment, one of them is whole.
 class CheckpointStore {
  public:
-  // A checkpoint holds at most `most_epochs` of a member's history; beyond that, they move to the archive.
+  // A checkpoint holds at most `max_epochs` of a member's history; beyond that, they move to the archive.
   explicit CheckpointStore(std::filesystem::path folder, std::size_t max_epochs = 16384)
       : folder_(std::move(folder)), max_epochs_(max_epochs) {}
 

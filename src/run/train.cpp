@@ -144,8 +144,8 @@ void restore(Training& training, Checkpoint& checkpoint, const DataOptions& data
   if (checkpoint.members.size() != training.group.members(0).size()) {
     throw InputError(fmt::format("the checkpoint in {} belongs to another run", folder.string()));
   }
-  for (std::size_t i = 0; i < checkpoint.members.size(); ++i)
-    training.group.trainer().restore(i, std::move(checkpoint.members[i]));
+  for (std::size_t i = 0; i < checkpoint.members.size(); ++i) training.group.trainer().restore(i, checkpoint.take(i));
+  checkpoint.state = nullptr;  // Closes the file.
 }
 
 std::optional<Model> initial_model(const fs::path& folder, const TrainOptions& options) {

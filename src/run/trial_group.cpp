@@ -74,7 +74,7 @@ class TrialFolder {
       if (saved && saved->data_fingerprint == expected.data_fingerprint && saved->members.size() == count &&
           saved->settings == expected.settings) {
         for (std::size_t i = 0; i < count; ++i)
-          group_.trainer().restore(group_.first_member(model_) + first + i, std::move(saved->members[i]));
+          group_.trainer().restore(group_.first_member(model_) + first + i, saved->take(i));
         return saved->seconds;
       }
     } catch (const InputError&) {

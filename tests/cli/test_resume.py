@@ -168,6 +168,17 @@ def test_a_limit_on_file_size_is_a_failed_write(train):
     assert not [name for name in run.files if name.startswith(".")]
 
 
+@pytest.mark.parametrize("network", ["--hidden 2048,2048", "--hidden 1024,1024 --ensemble 8"])
+def test_a_run_resumes_under_the_memory_limit_that_it_fitted(mlptrain, train, network):
+    def limit(megabytes):
+        return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20,) * 2), "env": shim()}
+
+    job = ("--epochs", 1, "--bs", 1000, *network.split(), "--force")
+    fitted = next(size for size in range(160, 800, 20) if train(*job, code=None, **limit(size)).process.returncode == 0)
+    assert fitted > 160
+    mlptrain("resume", "run", "--epochs", 2, **limit(fitted))
+
+
 def test_a_closed_pipe_loses_nothing(train, unbroken):
     reader, writer = os.pipe()
     os.close(reader)

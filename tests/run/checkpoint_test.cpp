@@ -96,11 +96,11 @@ TEST_F(Checkpoints, ReadBackExactly) {
     EXPECT_EQ(read.data_fingerprint, info.data_fingerprint);
     EXPECT_EQ(read.settings, info.settings);
     EXPECT_EQ(read.seconds.train, 2);
-    EXPECT_EQ(read.members.at(0).state.weights, (std::vector<double>{value, 2, 3, 4}));
-    EXPECT_EQ(read.members.at(0).state.best_weights, (std::vector<double>{5, 4, 3, 2}));
+    EXPECT_EQ(read.state(0).weights, (std::vector<double>{value, 2, 3, 4}));
+    EXPECT_EQ(read.state(0).best_weights, (std::vector<double>{5, 4, 3, 2}));
     EXPECT_EQ(read.members.at(0).state.cursor.best_loss, 1.0 / 3);
-    EXPECT_EQ(read.members.at(1).state.second_moment, (std::vector<double>{9, 8, 7, 6}));
-    EXPECT_TRUE(read.members.at(1).state.best_weights.empty());
+    EXPECT_EQ(read.state(1).second_moment, (std::vector<double>{9, 8, 7, 6}));
+    EXPECT_TRUE(read.state(1).best_weights.empty());
     expect_histories(read);
   }
   EXPECT_GE(sizes[1], sizes[0] + sizeof(float) * 7 * 4);
