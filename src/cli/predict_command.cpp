@@ -13,6 +13,7 @@
 #include "csv/batch_reader.hpp"
 #include "model/predict.hpp"
 #include "options/shared_flags.hpp"
+#include "run/run_folder.hpp"
 
 namespace mlptrain::cli {
 namespace {
@@ -33,7 +34,7 @@ Flags predict_flags(PredictOptions& options) {
 void open_output(const PredictOptions& options, std::optional<AtomicFile>& file) {
   std::error_code absent;
   for (const fs::path& input :
-       {fs::path(options.data), fs::path(options.model), fs::path(options.model) / kModelFileName}) {
+       {file_of(options.data), fs::path(options.model), fs::path(options.model) / kModelFileName}) {
     if (fs::is_regular_file(input, absent) && fs::equivalent(options.out, input, absent)) {
       throw InputError(fmt::format("--out: {} is being read, and would be lost", options.out));
     }
@@ -69,6 +70,9 @@ void run_predict(const PredictOptions& options) {
   if (!options.out.empty() && options.out != "-") {
     if (std::error_code absent; fs::is_regular_file(options.data, absent)) deferred.emplace();
     open_output(options, file);
+  } else if (std::error_code absent; fs::is_regular_file("/dev/stdout", absent) &&
+                                     fs::equivalent(file_of(options.data), "/dev/stdout", absent)) {
+    throw InputError("standard output goes to the file that is being read; send it elsewhere");
   }
   std::string text = header_line(model.schema);
   const auto write = [&] {

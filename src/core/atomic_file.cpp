@@ -2,22 +2,32 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
+#include "core/process_id.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
 
 AtomicFile::AtomicFile(std::filesystem::path path, const std::filesystem::path& beginning)
     : path_(std::move(path)),
-      temporary_(path_.parent_path() / fmt::format(".{}.{}.tmp", path_.filename().string(), getpid())) {
+      temporary_(path_.parent_path() / fmt::format(".{}.{}.tmp", path_.filename().string(), process_id())) {
   if (!beginning.empty() && std::rename(beginning.c_str(), temporary_.c_str()) != 0) fail();
   file_ = std::fopen(temporary_.c_str(), beginning.empty() ? "wbe" : "abe");
   if (file_ == nullptr) fail();
+  // Only root may keep another's ownership, and not every file system has modes, so these may fail.
+  if (struct stat replaced{}; stat(path_.c_str(), &replaced) == 0 && S_ISREG(replaced.st_mode)) {
+    if (fchown(fileno(file_), replaced.st_uid, replaced.st_gid) != 0) {
+      std::ignore = fchown(fileno(file_), -1, replaced.st_gid);
+    }
+    fchmod(fileno(file_), replaced.st_mode & ACCESSPERMS);
+  }
 }
 
 AtomicFile::~AtomicFile() {

@@ -7,7 +7,7 @@
 namespace mlptrain {
 
 // A file that appears under its name only when it is whole: written beside it, synced, then renamed.
-// Failures throw Error, naming the file and the cause.
+// It keeps the mode and owner of a file that it replaces. Failures throw Error, naming the file and the cause.
 class AtomicFile {
  public:
   // If `beginning` is given, that file becomes the temporary one, and writes are appended to it.

@@ -64,6 +64,7 @@ std::optional<CurveRun> run_curve(const TrainOptions& options, const Destination
   if (!curve) return std::nullopt;
   CurveRun run = {*curve, claim.path(), ""};
   run.summary = curve_summary_text(run, device.info(), device.choice(options.hidden), std::ssize(*data.set.test));
+  claim.require_held();
   claim.remove_unfinished_files();
   write_curve(run, data.set, observer);
   return run;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/atomic_file.hpp"
+#include "core/process_id.hpp"
 
 namespace mlptrain {
 
@@ -13,7 +14,7 @@ namespace fs = std::filesystem;
 
 // The spare is named as a temporary file, so that one left by a kill is cleared away with the others.
 MetricsFile::MetricsFile(const fs::path& folder)
-    : path_(folder / kMetricsFile), spare_path_(folder / fmt::format(".spare.{}.{}.tmp", kMetricsFile, getpid())) {}
+    : path_(folder / kMetricsFile), spare_path_(folder / fmt::format(".spare.{}.{}.tmp", kMetricsFile, process_id())) {}
 
 MetricsFile::~MetricsFile() { unlink(spare_path_.c_str()); }
 

@@ -50,8 +50,8 @@ TrainingData load_training_data(const std::vector<Device>& devices, const Comput
   return {devices, compute, [&](int threads) { return load_training_set(data, fixed, threads); }, clock};
 }
 
-RunWriter::RunWriter(fs::path folder, TrainOptions options, TrainingDevice& device, const Timings& earlier)
-    : folder_(std::move(folder)), options_(std::move(options)), device_(device), earlier_(earlier) {}
+RunWriter::RunWriter(const FolderClaim& claim, TrainOptions options, TrainingDevice& device, const Timings& earlier)
+    : claim_(claim), options_(std::move(options)), device_(device), earlier_(earlier) {}
 
 void RunWriter::start_baselines() {
   baselines_ = start_task(device_.info().gpu && device_.info().threads > 1,
@@ -63,8 +63,14 @@ void RunWriter::log_epochs(std::span<const EpochRecord> history) {
   log_->add_epochs(history.subspan(std::exchange(logged_epochs_, history.size())));
 }
 
+void RunWriter::write_metrics(std::span<const EpochRecord> history) {
+  claim_.require_held();
+  metrics_.update(history);
+}
+
 void RunWriter::save_checkpoint(CheckpointStore& store, const Timings& seconds, std::span<const MemberRecord> members,
                                 const StateSource& state) {
+  claim_.require_held();
   const EngineChoice& choice = device_.choice(options_.hidden);
   const CheckpointInfo info = {device_.set().fingerprint, fixed_settings(options_), std::string(name_of(choice.engine)),
                                std::string(name_of(choice.precision)), earlier_ + seconds};
@@ -72,6 +78,7 @@ void RunWriter::save_checkpoint(CheckpointStore& store, const Timings& seconds, 
 }
 
 FinishedRun RunWriter::write_results(FitResult result) {
+  claim_.require_held();
   result.seconds = earlier_ + result.seconds;
   save_model(result.model, folder_ / kModelFileName);
   write_metrics(result.history);
@@ -82,6 +89,7 @@ FinishedRun RunWriter::write_results(FitResult result) {
 }
 
 void RunWriter::write_extras(FinishedRun& run, RunObserver& observer) {
+  claim_.require_held();
   log_epochs(run.result.history);
   Extras extras = mlptrain::write_extras(folder_, run.result.model, device_.set(), pt_file_name(options_.settings),
                                          *log_, device_.info().threads, std::move(baselines_));

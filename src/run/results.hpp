@@ -11,6 +11,7 @@
 #include "report/analysis.hpp"
 #include "report/tensorboard.hpp"
 #include "run/checkpoint.hpp"
+#include "run/folder_claim.hpp"
 #include "run/metrics_file.hpp"
 #include "run/observer.hpp"
 #include "run/options.hpp"
@@ -31,14 +32,15 @@ struct FinishedRun {
 class RunWriter {
  public:
   // `earlier` is the time spent before training began in this process. It is added to all times that are written.
-  RunWriter(std::filesystem::path folder, TrainOptions options, TrainingDevice& device, const Timings& earlier);
+  // Every write throws Error once the claim, which must outlive the writer, is lost.
+  RunWriter(const FolderClaim& claim, TrainOptions options, TrainingDevice& device, const Timings& earlier);
 
   // Where a card does the training, fits the report's baselines meanwhile on a spare thread.
   void start_baselines();
 
   // In both, `history` continues that of earlier calls. The first writes TensorBoard's log, and the second metrics.csv.
   void log_epochs(std::span<const EpochRecord> history);
-  void write_metrics(std::span<const EpochRecord> history) { metrics_.update(history); }
+  void write_metrics(std::span<const EpochRecord> history);
 
   void save_checkpoint(CheckpointStore& store, const Timings& seconds, std::span<const MemberRecord> members,
                        const StateSource& state);
@@ -53,7 +55,8 @@ class RunWriter {
  private:
   [[nodiscard]] std::string summary_text(const FitResult& result) const;
 
-  std::filesystem::path folder_;
+  const FolderClaim& claim_;
+  std::filesystem::path folder_ = claim_.path();
   TrainOptions options_;
   TrainingDevice& device_;
   Timings earlier_;

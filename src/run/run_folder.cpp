@@ -64,7 +64,7 @@ void protect_inputs(const fs::path& folder, const DataOptions& data) {
   for (const std::string& input : {data.path, data.test_path}) {
     for (const char* name : kResultFiles) {
       std::error_code absent;
-      if (!fs::equivalent(input, folder / name, absent)) continue;
+      if (!fs::equivalent(file_of(input), folder / name, absent)) continue;
       throw InputError(fmt::format("the run would write its {} over {}; choose another --out", name, input));
     }
   }

@@ -30,6 +30,9 @@ bool is_vacant(const FolderClaim& folder);
 // runs/NAME, runs/NAME-2, ... Throws InputError.
 FolderClaim claim_new_folder(const Destination& destination, const std::string& name);
 
+// The file that an input is read from. Standard input, too, may be a file that an output would replace.
+inline std::filesystem::path file_of(const std::string& input) { return input == "-" ? "/dev/stdin" : input; }
+
 // Throws InputError where a run in `folder` would write over one of the files that it reads.
 void protect_inputs(const std::filesystem::path& folder, const DataOptions& data);
 

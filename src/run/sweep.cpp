@@ -33,10 +33,10 @@ std::int64_t most_open_trials() {
 // Trains a list of trials on one thread for each device. A device that is done with a group takes the next.
 class TrialScheduler final : private TrialObserver {
  public:
-  TrialScheduler(const SweepContext& sweep, std::filesystem::path folder, std::deque<TrainingDevice>& devices,
+  TrialScheduler(const SweepContext& sweep, const SweepFolder& folder, std::deque<TrainingDevice>& devices,
                  std::vector<Trial> trials, RunObserver& observer)
       : sweep_(sweep),
-        folder_(std::move(folder)),
+        folder_(folder),
         devices_(devices),
         trials_(std::move(trials)),
         observer_(observer),
@@ -87,10 +87,11 @@ class TrialScheduler final : private TrialObserver {
 
   // Another process may have taken a trial, or even finished it, since the list was made.
   std::vector<ClaimedTrial> claim(const std::vector<std::size_t>& group) {
+    folder_.require_held();
     std::vector<ClaimedTrial> claimed;
     for (const std::size_t index : group) {
       const Trial& trial = trials_[index];
-      std::optional<FolderClaim> folder = FolderClaim::attempt(folder_ / trial.run);
+      std::optional<FolderClaim> folder = FolderClaim::attempt(folder_.path() / trial.run);
       if (folder && read_trial_result(folder->path(), sweep_.manifest, trial).status == TrialStatus::kPending) {
         claimed.push_back({trial, std::move(*folder)});
         continue;
@@ -130,7 +131,7 @@ class TrialScheduler final : private TrialObserver {
   }
 
   const SweepContext& sweep_;
-  std::filesystem::path folder_;
+  const SweepFolder& folder_;
   std::deque<TrainingDevice>& devices_;
   std::vector<Trial> trials_;
   std::vector<std::vector<std::size_t>> groups_;
@@ -206,10 +207,11 @@ SweepResult run_sweep(const SweepOptions& options, const Destination& destinatio
   for (const std::string& notice : notices) observer.notice(notice);
   const SweepContext sweep = {options, folder.manifest(), make_folds(*set.train, base.data.split, options.folds),
                               data.seconds};
-  TrialScheduler scheduler(sweep, folder.path(), devices, trials_to_train(options, folder, shard, observer), observer);
+  TrialScheduler scheduler(sweep, folder, devices, trials_to_train(options, folder, shard, observer), observer);
 
   SweepResult result;
   result.stopped = !scheduler.run();
+  folder.require_held();
   result.state = merge_sweep(folder.path(), &set, devices.front().info().threads);
   for (const std::string& warning : result.state.warnings) observer.warning(warning);
   if (const std::vector<RankedTrial>& all = result.state.ranking; all.front().result.status == TrialStatus::kDiverged) {

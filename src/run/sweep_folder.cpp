@@ -92,7 +92,10 @@ bool is_sweep_folder(const fs::path& folder) {
 
 FolderClaim claim_sweep_folder(const fs::path& folder) {
   while (!is_run_folder(folder)) {  // A run holds its folder until it ends.
-    if (std::optional<FolderClaim> claim = FolderClaim::attempt(folder)) return std::move(*claim);
+    if (std::optional<FolderClaim> claim = FolderClaim::attempt(folder)) {
+      claim->wait_for_other_machines();
+      return std::move(*claim);
+    }
     std::this_thread::sleep_for(kRetryAfter);
   }
   return FolderClaim(folder);
@@ -122,6 +125,12 @@ SweepFolder::SweepFolder(const Destination& destination, const SweepManifest& wa
   }
 }
 
+void SweepFolder::require_held() const {
+  if (is_sweep_folder(path_) && read_manifest(path_).id == manifest_.id) return;
+  throw Error(fmt::format("{} was deleted, moved or replaced during this sweep, so nothing more is written there",
+                          path_.string()));
+}
+
 void clear_run(const fs::path& folder) {
   remove_results(folder);
   remove_folds(folder);
@@ -140,7 +149,7 @@ void remove_folds(const fs::path& trial_folder) {
 
 void refuse_to_overwrite(const fs::path& output, const DataOptions& inputs) {
   for (const std::string& input : {inputs.path, inputs.test_path}) {
-    if (std::error_code absent; fs::equivalent(input, output, absent)) {
+    if (std::error_code absent; fs::equivalent(file_of(input), output, absent)) {
       throw InputError(
           fmt::format("{} would be written over {}; choose another --out", output.filename().string(), input));
     }

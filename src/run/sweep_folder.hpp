@@ -25,6 +25,8 @@ class SweepFolder {
   // settings, so that ranks and reruns meet. Throws InputError for a folder with anything else, unless `force` is set.
   SweepFolder(const Destination& destination, const SweepManifest& wanted, const DataOptions& inputs);
 
+  void require_held() const;  // Throws Error where the folder no longer holds this sweep.
+
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const SweepManifest& manifest() const { return manifest_; }
 

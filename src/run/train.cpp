@@ -29,9 +29,9 @@ struct Training {
   }
 
   // `resumed` is the time in the checkpoint that `store` has loaded, if any.
-  RunResult run(const fs::path& folder, const TrainOptions& options, CheckpointStore store,
+  RunResult run(const FolderClaim& claim, const TrainOptions& options, CheckpointStore store,
                 const std::optional<Timings>& resumed, RunObserver& observer) {
-    RunWriter writer(folder, options, data.devices.front(), data.seconds + resumed.value_or(Timings()));
+    RunWriter writer(claim, options, data.devices.front(), data.seconds + resumed.value_or(Timings()));
     const auto save = [&] { writer.save_checkpoint(store, group.seconds(0), group.members(0), group.states(0)); };
     if (!resumed) save();  // From now on, changed data is noticed.
     writer.start_baselines();
@@ -58,7 +58,7 @@ struct Training {
       throw error;
     };
     group.run(fit);
-    return {folder, std::ssize(group.history(0)), std::move(finished)};
+    return {claim.path(), std::ssize(group.history(0)), std::move(finished)};
   }
 
   TrainingData data;
@@ -205,7 +205,7 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
     training.emplace(options, initial, clock);
   } catch (...) {
     std::error_code ignored;
-    if (vacant) fs::remove(folder / kConfigFile, ignored);
+    if (vacant && claim.is_held()) fs::remove(folder / kConfigFile, ignored);
     throw;
   }
   observer.starting(training->data, training->choice);
@@ -213,6 +213,7 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
     observer.warning("--no-standardize has no effect: the model of --init brings its own scaling");
   }
 
+  claim.require_held();
   claim.remove_unfinished_files();
   if (initial) {
     save_model(*initial, folder / kInitialModelFile);  // First, for it may be the model that is replaced.
@@ -223,7 +224,7 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
     remove_results(folder);
     write_config(folder, options);
   }
-  return training->run(folder, options, CheckpointStore(folder), std::nullopt, observer);
+  return training->run(claim, options, CheckpointStore(folder), std::nullopt, observer);
 }
 
 RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptions&)>& amend, RunObserver& observer) {
@@ -261,12 +262,13 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
   observer.notice(start);
   for (const std::string& warning : warnings) observer.warning(warning);
 
+  claim.require_held();
   claim.remove_unfinished_files();
   if (initial && !fs::exists(folder / kInitialModelFile)) save_model(*initial, folder / kInitialModelFile);
   // Its name holds the epochs, so the new one would not replace it.
   if (options.settings.epochs != before.settings.epochs) fs::remove(folder / pt_file_name(before.settings));
   write_config(folder, options);
-  return training.run(folder, options, std::move(store), checkpoint ? std::optional(checkpoint->seconds) : std::nullopt,
+  return training.run(claim, options, std::move(store), checkpoint ? std::optional(checkpoint->seconds) : std::nullopt,
                       observer);
 }
 

@@ -35,7 +35,7 @@ class TrialFolder {
     if (earlier && !sweep.folds.empty())
       restore(folds_, path_ / kFoldsFolder, expected, ensemble_, sweep.members_per_trial() - ensemble_);
     write_config(path_, options);
-    writer_.emplace(path_, options, device, sweep.startup + earlier.value_or(Timings()));
+    writer_.emplace(claimed.folder, options, device, sweep.startup + earlier.value_or(Timings()));
   }
 
   void checkpoint() {

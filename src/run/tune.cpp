@@ -95,10 +95,11 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
 
   // The folder is the one that `train` would make with the winner's settings.
   const TrainOptions chosen = {tuned->spec, options.data, "", options.compute};
+  claim.require_held();
   claim.remove_unfinished_files();
   remove_results(folder);
   write_config(folder, chosen);
-  RunWriter writer(folder, chosen, data.devices.front(), data.seconds);
+  RunWriter writer(claim, chosen, data.devices.front(), data.seconds);
   if (CheckpointStore store(folder); !tuned->members.empty()) {
     writer.save_checkpoint(store, tuned->fit.seconds, tuned->members,
                            [&](std::size_t i) { return std::move(tuned->states[i]); });

@@ -5,9 +5,11 @@
 //   SHIM_SIGNAL=S     that signal in place of SIGKILL
 //   SHIM_TICK=NS      the steady clock advances by so much at each reading, so a run on one thread repeats exactly
 //   SHIM_KILL_EVENT=N SIGKILL at the Nth event, which is a write or a reading of that clock
+//   SHIM_NO_FLOCK=1   flock fails, as on a file system without locks
 // A "write" is the first fwrite to a file, an fsync of a file, a rename, or a write to a descriptor above 2.
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -82,6 +84,12 @@ EXPORTED int fsync(int descriptor) {
 EXPORTED int rename(const char* from, const char* to) noexcept {
   if (++renames == setting("SHIM_KILL")) std::raise(static_cast<int>(setting("SHIM_SIGNAL", SIGKILL)));
   return write_fails() ? -1 : REAL(rename)(from, to);
+}
+
+EXPORTED int flock(int descriptor, int operation) noexcept {
+  if (setting("SHIM_NO_FLOCK") == 0) return REAL(flock)(descriptor, operation);
+  errno = ENOSYS;
+  return -1;
 }
 
 EXPORTED int clock_gettime(clockid_t clock, timespec* time) noexcept {
