@@ -131,6 +131,11 @@ Json scores_json(const Scores& scores, std::span<const std::string> targets) {
 }
 
 RunSummary read_summary(const std::filesystem::path& folder) {
+  if (!std::filesystem::exists(folder / "summary.json") && std::filesystem::exists(folder / "checkpoint.safetensors")) {
+    throw InputError(
+        fmt::format("the run in {} is not finished, and so has no summary.json; `mlptrain resume` goes on with it",
+                    folder.string()));
+  }
   RunSummary summary;
   read_json(folder / "summary.json", [&](const Json& json) { summary = summary_in(json); });
   return summary;

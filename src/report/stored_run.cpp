@@ -9,6 +9,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain::report {
@@ -31,8 +32,10 @@ bool parse_numbers(std::string_view line, std::size_t columns, std::vector<doubl
   return true;
 }
 
-// Every `stride`th row below the header of a table of numbers that mlptrain wrote, [rows, columns].
-std::vector<double> read_numbers(const std::filesystem::path& file, std::size_t columns, std::int64_t stride) {
+// Every `stride`th row below the header of a table of numbers that mlptrain wrote, [rows, columns]. `rows` is
+// the number that the summary gives.
+std::vector<double> read_numbers(const std::filesystem::path& file, std::size_t columns, std::int64_t rows,
+                                 std::int64_t stride) {
   std::ifstream stream(file);
   std::string line;
   std::int64_t line_number = 0;
@@ -43,20 +46,24 @@ std::vector<double> read_numbers(const std::filesystem::path& file, std::size_t 
     throw InputError(fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
   }
   std::vector<double> numbers;
-  for (std::int64_t row = 0; std::getline(stream, line); ++row) {
+  std::int64_t row = 0;
+  for (; std::getline(stream, line); ++row) {
+    if (stream.eof()) throw InputError(fmt::format("{} is cut short: its last line has no end", file.string()));
     if (row % stride == 0 && !parse_numbers(line, columns, numbers)) {
       throw InputError(fmt::format("{}:{}: expected {} numbers", file.string(), line_number + row + 1, columns));
     }
   }
-  return numbers;
+  if (row == rows) return numbers;
+  throw InputError(fmt::format("{} has {}, but summary.json says {}; `mlptrain resume` writes the run's files again",
+                               file.string(), counted(row, "row"), grouped(rows)));
 }
 
 // row, then actual and predicted for each target.
 Outcomes read_test_predictions(const std::filesystem::path& folder, const RunSummary& summary) {
   const std::size_t columns = 1 + 2 * summary.targets.size();
   const std::int64_t most_rows = std::max(kLeastOutcomeRows, kMostOutcomes / std::ssize(summary.targets));
-  const std::vector<double> numbers =
-      read_numbers(folder / "test_predictions.csv", columns, (summary.test_rows - 1) / most_rows + 1);
+  const std::vector<double> numbers = read_numbers(folder / "test_predictions.csv", columns, summary.test_rows,
+                                                   (summary.test_rows - 1) / most_rows + 1);
   Outcomes outcomes;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     if (i % columns != 0) (i % columns % 2 == 1 ? outcomes.actual : outcomes.predicted).push_back(numbers[i]);
@@ -73,7 +80,7 @@ std::optional<Scores> StoredRun::scores() const {
 
 LossCurves read_losses(const std::filesystem::path& folder) {
   constexpr std::size_t kColumns = 4;  // epoch, train_loss, val_loss, seconds
-  const std::vector<double> numbers = read_numbers(folder / "metrics.csv", kColumns, 1);
+  const std::vector<double> numbers = read_numbers(folder / "metrics.csv", kColumns, read_summary(folder).epochs, 1);
   LossCurves losses;
   for (std::size_t i = 0; i < numbers.size(); i += kColumns) {
     losses.train.push_back({numbers[i], numbers[i + 1]});

@@ -89,6 +89,7 @@ void write_best(SweepState& sweep, const TrainingSet* set, int threads) {
   const auto& [trial, result] = *sweep.best();
   const fs::path source = sweep.folder / trial.run, best = sweep.folder / kBestFolder;
   const bool is_current = read_trial_result(best, sweep.manifest, trial).status == TrialStatus::kFinished;
+  if (is_current && fs::exists(best / kPreviousSummaryFile)) return;
   if (is_current && set != nullptr && fs::exists(best / report::kAnalysisFile)) return;
 
   const FolderClaim claim(best);

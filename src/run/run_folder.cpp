@@ -9,6 +9,7 @@
 #include "core/atomic_file.hpp"
 #include "mlptrain/error.hpp"
 #include "options/config.hpp"
+#include "report/json.hpp"
 #include "run/checkpoint.hpp"
 
 namespace mlptrain {
@@ -22,6 +23,16 @@ constexpr std::string_view kConfigHeading = "# The settings of an mlptrain run."
 // The summary goes first, since it is what says that a run is finished.
 constexpr std::array kResultFiles = {kSummaryFile,     kTrialFile,      kTuningFile,   kModelFileName, kMetricsFile,
                                      kPredictionsFile, "analysis.json", "scatter.png", "loss.png",     "report.html"};
+
+// The settings, with the --epochs of the summary in `file`. None where that cannot be read.
+std::optional<Hyperparameters> as_summarized(const fs::path& file, Hyperparameters settings) {
+  try {
+    report::read_json(file, [&](const report::Json& json) { settings.epochs = json.at("options").at("epochs"); });
+    return settings;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
 
 }  // namespace
 
@@ -75,9 +86,24 @@ void remove_results(const fs::path& folder) {
   if (!is_run_folder(folder)) return;
   for (const char* name : kResultFiles) fs::remove(folder / name);
   try {
-    fs::remove(folder / pt_file_name(read_run_config(folder).settings));
+    const Hyperparameters settings = read_run_config(folder).settings;
+    end_extension(folder, settings);
+    fs::remove(folder / pt_file_name(settings));
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): unreadable settings do not say which .pt is the run's.
   }
+}
+
+void begin_extension(const fs::path& folder, const Hyperparameters& settings) {
+  const std::optional<Hyperparameters> finished = as_summarized(folder / kSummaryFile, settings);
+  if (!finished || finished->epochs == settings.epochs) return;
+  end_extension(folder, *finished);  // In case the last one was killed at its very end.
+  fs::rename(folder / kSummaryFile, folder / kPreviousSummaryFile);
+}
+
+void end_extension(const fs::path& folder, const Hyperparameters& settings) {
+  const std::optional<Hyperparameters> earlier = as_summarized(folder / kPreviousSummaryFile, settings);
+  if (earlier && earlier->epochs != settings.epochs) fs::remove(folder / pt_file_name(*earlier));
+  fs::remove(folder / kPreviousSummaryFile);
 }
 
 void write_config(const fs::path& folder, TrainOptions options) {

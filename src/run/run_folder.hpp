@@ -14,6 +14,7 @@ namespace mlptrain {
 inline constexpr const char* kConfigFile = "config.toml";
 inline constexpr const char* kInitialModelFile = "initial_model.safetensors";  // A copy of --init, for resume.
 inline constexpr const char* kSummaryFile = "summary.json";
+inline constexpr const char* kPreviousSummaryFile = "summary.previous.json";  // While a finished run is extended.
 inline constexpr const char* kPredictionsFile = "test_predictions.csv";
 inline constexpr const char* kTrialFile = "trial.json";   // In a sweep's runs.
 inline constexpr const char* kTuningFile = "tuning.csv";  // In a run that tune wrote.
@@ -38,6 +39,11 @@ void protect_inputs(const std::filesystem::path& folder, const DataOptions& data
 
 // Removes what an earlier run wrote, and nothing else. Its config.toml, copy of --init and TensorBoard log stay.
 void remove_results(const std::filesystem::path& folder);
+
+// summary.json says that a run is finished. So when one is given other --epochs, that file is renamed, and the earlier
+// results stay until the new ones replace them. The second then removes the renamed file and the earlier .pt.
+void begin_extension(const std::filesystem::path& folder, const Hyperparameters& settings);
+void end_extension(const std::filesystem::path& folder, const Hyperparameters& settings);
 
 void write_config(const std::filesystem::path& folder, TrainOptions options);
 TrainOptions read_run_config(const std::filesystem::path& folder);  // Throws InputError.

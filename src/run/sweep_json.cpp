@@ -69,7 +69,8 @@ TrialResult parse_result(const Json& fields) {
 }
 
 bool has_run_files(const fs::path& folder, bool with_test_rows) {
-  std::vector<const char*> names = {kConfigFile, kModelFileName, kMetricsFile, kSummaryFile};
+  std::vector<const char*> names = {kConfigFile, kModelFileName, kMetricsFile,
+                                    fs::exists(folder / kPreviousSummaryFile) ? kPreviousSummaryFile : kSummaryFile};
   if (with_test_rows) names.push_back(kPredictionsFile);
   return std::ranges::all_of(names, [&](const char* name) {
     std::error_code absent;

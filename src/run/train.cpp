@@ -52,6 +52,7 @@ struct Training {
       }
       finished = writer.write_results(std::move(result));
       writer.write_extras(*finished, observer);
+      end_extension(claim.path(), options.settings);
     };
     fit.diverged = [&](std::size_t, const DivergedError& error) {
       writer.write_metrics(group.history(0));  // They show how it came about.
@@ -265,8 +266,7 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
   claim.require_held();
   claim.remove_unfinished_files();
   if (initial && !fs::exists(folder / kInitialModelFile)) save_model(*initial, folder / kInitialModelFile);
-  // Its name holds the epochs, so the new one would not replace it.
-  if (options.settings.epochs != before.settings.epochs) fs::remove(folder / pt_file_name(before.settings));
+  begin_extension(folder, options.settings);
   write_config(folder, options);
   return training.run(claim, options, std::move(store), checkpoint ? std::optional(checkpoint->seconds) : std::nullopt,
                       observer);

@@ -152,6 +152,15 @@ def test_report_refuses_a_damaged_file_and_keeps_the_page(train, mlptrain, name,
     assert (run.path / "report.html").read_bytes() == page
 
 
+@pytest.mark.parametrize("name", ["metrics.csv", "test_predictions.csv"])
+def test_report_refuses_a_table_that_is_cut_short(train, mlptrain, name):
+    file = train().path / name
+    whole = file.read_text()
+    for cut in whole[:-3], whole[: whole.rindex("\n", 0, -1) + 1], "":
+        file.write_text(cut)
+        assert name in mlptrain("report", "run", code=2).stderr
+
+
 def test_report_refuses_a_folder_without_a_run(mlptrain):
     assert "summary.json" in mlptrain("report", ".", code=2).stderr
 

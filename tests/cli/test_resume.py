@@ -205,6 +205,21 @@ def test_extending_a_run_equals_the_longer_run(mlptrain, train, engine):
     assert "--epochs 200 " in run.summary["command"]
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_extension_keeps_the_finished_results(mlptrain, train, number):
+    run = train("--checkpoint-every", 0)
+    before = run.files
+    for epochs in 10**8, 10**9:
+        assert mlptrain("resume", "run", "--epochs", epochs, env=shim(KILL=8, SIGNAL=int(number)), code=None).returncode
+    for name in "e_5-bs_64-lr_0.001.pt", "model.safetensors", "report.html":
+        assert run.files[name] == before[name]
+    assert "summary.json" not in run.files and run.files["summary.previous.json"] == before["summary.json"]
+    assert "is not finished" in mlptrain("report", "run", code=2).stderr
+    mlptrain("resume", "run", "--epochs", 300)
+    assert_same(run, train("--epochs", 300, out="unbroken"))
+    assert [name for name in run.files if name.endswith((".pt", "previous.json"))] == ["e_300-bs_64-lr_0.001.pt"]
+
+
 def test_a_run_moves_between_engines(mlptrain, train, unbroken):
     run = interrupted(train, "--engine", "reference")
     assert "was on engine reference" in mlptrain("resume", "run", "--engine", "cpu").stderr
