@@ -9,6 +9,9 @@
 #include <cerrno>
 #include <chrono>
 #include <cmath>
+#include <cstring>
+#include <fstream>
+#include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <system_error>
 
@@ -18,7 +21,8 @@ namespace {
 using protozero::pbf_writer;
 
 // Field numbers, from TensorBoard's event.proto, summary.proto and plugins/hparams/plugin_data.proto.
-enum EventField { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5 };
+enum EventField { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5, kSessionLog = 7, kUnknownField = 15 };
+enum SessionLogField { kSessionStatus = 1 };
 enum SummaryField { kValue = 1 };
 enum ValueField { kTag = 1, kSimpleValue = 2, kImage = 4, kMetadata = 9 };
 enum ImageField { kHeight = 1, kWidth = 2, kColorspace = 3, kEncodedImage = 4 };
@@ -29,10 +33,14 @@ enum SessionStartField { kHParams = 1 };
 enum SessionEndField { kStatus = 1 };
 enum MapEntryField { kKey = 1, kMapped = 2 };
 enum VariantField { kNumberValue = 2, kStringValue = 3, kBoolValue = 4 };
-constexpr int kRgb = 3, kStatusSuccess = 1;
+constexpr int kRgb = 3, kStatusSuccess = 1, kSessionStart = 1;
 
 constexpr std::string_view kPrefix = "events.out.tfevents.", kSuffix = ".mlptrain";
 constexpr std::size_t kFlushBytes = 1 << 18;
+constexpr std::uintmax_t kMaxBytesToBlank = 16 << 20;  // A new run replaces a larger log.
+
+// A record is a length, its checksum, an event and its checksum.
+constexpr std::size_t kRecordHeadBytes = 12, kChecksumBytes = 4;
 
 double now() { return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count(); }
 
@@ -50,6 +58,36 @@ void add_scalar(std::string& summary, std::string_view tag, double number) {
   pbf_writer value(parent, kValue);
   value.add_string(kTag, tag.data(), tag.size());
   value.add_float(kSimpleValue, static_cast<float>(number));
+}
+
+std::string epoch_summary(const EpochRecord& record) {
+  std::string summary;
+  add_scalar(summary, "Loss/train", record.train_loss);
+  if (!std::isnan(record.val_loss)) add_scalar(summary, "Loss/val", record.val_loss);
+  return summary;
+}
+
+// Reads a part of a record and its checksum. False where that is cut short or damaged.
+bool read_checked(std::istream& stream, std::size_t size, std::string& bytes) {
+  bytes.resize(size + kChecksumBytes);
+  if (!stream.read(bytes.data(), std::ssize(bytes))) return false;
+  std::string expected;
+  append_checked(expected, bytes.data(), size);
+  const bool intact = bytes == expected;
+  bytes.resize(size);
+  return intact;
+}
+
+// In order of their names, which is that of their age.
+std::vector<std::filesystem::path> own_logs(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> logs;
+  std::error_code ignored;  // A folder that cannot be read is reported when the new log is opened.
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(kPrefix) && name.ends_with(kSuffix)) logs.push_back(entry);
+  }
+  std::ranges::sort(logs);
+  return logs;
 }
 
 std::string session_start(const HyperparameterList& values) {
@@ -83,23 +121,78 @@ std::string hparams_summary(const char* tag, HParamsField field, const std::stri
 }  // namespace
 
 void remove_tensorboard_logs(const std::filesystem::path& folder) {
-  std::error_code ignored;  // A folder that cannot be changed is reported when the new log is opened.
-  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with(kPrefix) && name.ends_with(kSuffix)) std::filesystem::remove(entry, ignored);
-  }
+  std::error_code ignored;
+  for (const std::filesystem::path& log : own_logs(folder)) std::filesystem::remove(log, ignored);
 }
 
-TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder)
-    : path_(folder / fmt::format("{}{:.6f}{}", kPrefix, now(), kSuffix)) {
-  remove_tensorboard_logs(folder);
-  file_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (file_ < 0) fail();
+TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder, std::span<const EpochRecord> history) {
+  const std::vector<std::filesystem::path> logs = own_logs(folder);
+  // A log with other hard links belongs to a copy of the run as well.
+  std::error_code unknown;
+  if (logs.size() == 1 && std::filesystem::hard_link_count(logs.front(), unknown) == 1 &&
+      (!history.empty() || std::filesystem::file_size(logs.front(), unknown) <= kMaxBytesToBlank)) {
+    path_ = logs.front();
+    file_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+  }
+  if (file_ >= 0) {
+    reuse_records(history);
+  } else {
+    remove_tensorboard_logs(folder);
+    path_ = folder / fmt::format("{}{:.6f}{}", kPrefix, now(), kSuffix);
+    file_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file_ < 0) fail();
+  }
+  if (file_bytes_ == 0) {
+    pbf_writer event(event_);
+    event.add_double(kWallTime, now());
+    event.add_string(kFileVersion, "brain.Event:2");
+    queue_record(event_);
+  }
+  queue_restart();
+  flush();
+  add_epochs(history.subspan(epoch_));
+}
+
+// Blanking turns a record's summary into an unknown field of zeros, which readers pass over.
+void TensorBoardWriter::reuse_records(std::span<const EpochRecord> history) {
+  std::error_code unknown;
+  const std::uintmax_t file_size = std::filesystem::file_size(path_, unknown);
+  std::ifstream stream(path_, std::ios::binary);
+  for (std::string event; read_checked(stream, sizeof(std::uint64_t), event);) {
+    std::uint64_t size = 0;
+    std::memcpy(&size, event.data(), sizeof size);
+    if (size > file_size || !read_checked(stream, size, event)) break;
+    const off_t offset = file_bytes_ + static_cast<off_t>(kRecordHeadBytes);
+    file_bytes_ = offset + static_cast<off_t>(size + kChecksumBytes);
+
+    protozero::pbf_reader fields(event);
+    std::int64_t step = 0;
+    if (fields.next(kWallTime)) last_wall_time_ = std::max(last_wall_time_, fields.get_double());
+    if (fields.next(kStep)) step = fields.get_int64();
+    const std::size_t tag = event.size() - fields.length();
+    if (!fields.next() || fields.tag() != kSummary) continue;
+    const std::string summary = fields.get_string();
+    if (step == epoch_ + 1 && step <= std::ssize(history) && summary == epoch_summary(history[epoch_])) {
+      ++epoch_;
+      continue;
+    }
+    event.resize(tag);
+    pbf_writer(event).add_bytes(kUnknownField, std::string(summary.size(), '\0'));
+    std::string blank;
+    append_checked(blank, event.data(), event.size());
+    if (pwrite(file_, blank.data(), blank.size(), offset) != std::ssize(blank)) return fail();
+  }
+  if (ftruncate(file_, file_bytes_) != 0 || lseek(file_, 0, SEEK_END) < 0) fail();
+}
+
+// Makes a TensorBoard that has read later epochs forget them.
+void TensorBoardWriter::queue_restart() {
+  event_.clear();
   pbf_writer event(event_);
   event.add_double(kWallTime, now());
-  event.add_string(kFileVersion, "brain.Event:2");
+  event.add_int64(kStep, epoch_ + 1);
+  pbf_writer(event, kSessionLog).add_enum(kSessionStatus, kSessionStart);
   queue_record(event_);
-  flush();
 }
 
 TensorBoardWriter::~TensorBoardWriter() {
@@ -109,13 +202,9 @@ TensorBoardWriter::~TensorBoardWriter() {
 void TensorBoardWriter::add_epochs(std::span<const EpochRecord> epochs) {
   if (epochs.empty()) return;
   const double start_of_training = now() - epochs.back().seconds;
-  std::string summary;
   for (const EpochRecord& record : epochs) {
     ++epoch_;
-    summary.clear();
-    add_scalar(summary, "Loss/train", record.train_loss);
-    if (!std::isnan(record.val_loss)) add_scalar(summary, "Loss/val", record.val_loss);
-    queue_summary(start_of_training + record.seconds, summary);
+    queue_summary(start_of_training + record.seconds, epoch_summary(record));
     if (queued_.size() >= kFlushBytes) flush();
   }
   flush();

@@ -24,8 +24,9 @@ void remove_tensorboard_logs(const std::filesystem::path& folder);  // Only thos
 // leaves the file at its last whole record, and says why in failure().
 class TensorBoardWriter {
  public:
-  // Replaces any log that mlptrain wrote in `folder`. To resume, add the epochs of the history before the new ones.
-  explicit TensorBoardWriter(const std::filesystem::path& folder);
+  // Starts with a log of `history`. A TensorBoard that follows a file stops for good if that is deleted or shortened,
+  // so any log that mlptrain wrote in `folder` is continued. Its records that are not of `history` are blanked.
+  explicit TensorBoardWriter(const std::filesystem::path& folder, std::span<const EpochRecord> history = {});
   TensorBoardWriter(const TensorBoardWriter&) = delete;
   TensorBoardWriter& operator=(const TensorBoardWriter&) = delete;
   ~TensorBoardWriter();
@@ -40,6 +41,8 @@ class TensorBoardWriter {
   [[nodiscard]] const std::string& failure() const { return failure_; }  // Empty while all is well.
 
  private:
+  void reuse_records(std::span<const EpochRecord> history);
+  void queue_restart();
   void queue_summary(double wall_time, std::string_view summary);
   void queue_record(std::string_view event);
   void flush();

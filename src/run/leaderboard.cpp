@@ -99,15 +99,14 @@ void write_best(SweepState& sweep, const TrainingSet* set, int threads) {
     copy_run(source, best);
   }
   if (set != nullptr) {
-    TensorBoardWriter log(best);
-    log.add_epochs(stored_history(best));
+    TensorBoardWriter log(best, stored_history(best));
     const std::string pt_name = pt_file_name(read_run_config(best).settings);
     sweep.warnings = write_extras(best, load_model(best), *set, pt_name, log, threads).warnings;
     if (!is_current && fs::exists(best / report::kAnalysisFile)) {
       copy_whole(best / report::kAnalysisFile, source / report::kAnalysisFile);
     }
   } else {
-    if (!is_current) TensorBoardWriter(best).add_epochs(stored_history(best));
+    if (!is_current) const TensorBoardWriter log(best, stored_history(best));
     rebuild_run_report(best);
   }
   write_trial_result(best, sweep.manifest, trial, result);

@@ -59,8 +59,9 @@ void RunWriter::start_baselines() {
 }
 
 void RunWriter::log_epochs(std::span<const EpochRecord> history) {
-  if (!log_) log_.emplace(folder_);
-  log_->add_epochs(history.subspan(std::exchange(logged_epochs_, history.size())));
+  const std::size_t logged = std::exchange(logged_epochs_, history.size());
+  if (log_) return log_->add_epochs(history.subspan(logged));
+  log_.emplace(folder_, history);
 }
 
 void RunWriter::write_metrics(std::span<const EpochRecord> history) {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from tensorboard import context
-from tensorboard.backend.event_processing import data_provider, plugin_event_multiplexer
+from tensorboard.backend.event_processing import data_provider, plugin_event_accumulator, plugin_event_multiplexer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins import base_plugin
 from tensorboard.plugins.hparams import api_pb2, backend_context, list_session_groups
@@ -39,6 +39,27 @@ def test_a_resumed_run_logs_each_epoch_once(train):
     run.resume("--epochs", 12)
     assert_losses_are_those_of_metrics_csv(run, 12)
     assert [image.step for image in events_of(run).Images("Scatter")] == [12]
+
+
+def test_a_loader_that_follows_the_log_sees_a_resumed_run_and_a_replaced_one(train):
+    flags = ("--target", "amps", "--hidden", 8)
+    run = train(*flags, "--epochs", 7)
+    loaders = EventAccumulator(str(run.folder)), plugin_event_accumulator.EventAccumulator(str(run.folder))
+
+    def steps_seen():
+        plain, plugin = (loader.Reload() for loader in loaders)
+        return [
+            [event.step for event in events] for events in (plain.Scalars("Loss/train"), plugin.Tensors("Loss/train"))
+        ]
+
+    assert steps_seen() == [list(range(1, 8))] * 2
+    run.resume("--epochs", 12)
+    assert steps_seen() == [list(range(1, 13))] * 2
+    for checkpoint in run.folder.glob("checkpoint*"):
+        checkpoint.unlink()
+    (run.folder / "model.safetensors").unlink()
+    run.resume("--epochs", 3)
+    assert steps_seen() == [[1, 2, 3]] * 2
 
 
 def test_the_scatter_image_is_scatter_png(run):

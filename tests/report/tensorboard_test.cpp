@@ -56,7 +56,17 @@ TEST_F(TensorBoard, AFailedWriteLeavesWholeRecordsAndSaysWhy) {
   EXPECT_NE(log.failure().find("File too large"), std::string::npos);
 }
 
-TEST_F(TensorBoard, ReplacesItsOwnLogAndNobodyElses) {
+TEST_F(TensorBoard, GoesOnAfterARecordThatWasCutShort) {
+  const std::uintmax_t empty = (TensorBoardWriter(folder), log_bytes());
+  TensorBoardWriter(folder).add_epochs(epochs);
+  const std::uintmax_t whole = log_bytes();
+  fs::resize_file(fs::directory_iterator(folder)->path(), whole - 5);
+  const TensorBoardWriter again(folder, epochs);
+  EXPECT_GT(log_bytes(), whole);
+  EXPECT_LT(log_bytes(), whole + empty) << "only the last epoch and a restart are added";
+}
+
+TEST_F(TensorBoard, KeepsOneLogOfItsOwnAndLeavesOthers) {
   const fs::path other = folder / "events.out.tfevents.1700000000.host";
   std::ofstream(other) << "from a script";
   TensorBoardWriter(folder).add_epochs(epochs);
