@@ -14,14 +14,11 @@
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
-namespace {
 
-int cpus_in_affinity_mask() {
+int cpus_in_affinity_mask(int process) {
   std::array<cpu_set_t, 8> mask{};  // Room for the 8,192 CPUs that Linux supports.
-  return sched_getaffinity(0, sizeof mask, mask.data()) == 0 ? CPU_COUNT_S(sizeof mask, mask.data()) : 1;
+  return sched_getaffinity(process, sizeof mask, mask.data()) == 0 ? CPU_COUNT_S(sizeof mask, mask.data()) : 1;
 }
-
-}  // namespace
 
 int default_threads(std::string_view omp_num_threads, int affinity_cpus, std::optional<double> quota_cores) {
   if (!omp_num_threads.empty()) {

@@ -1,14 +1,17 @@
 #include "run/launcher.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <fstream>
 #include <optional>
-#include <thread>
 
 #include "core/host_device.hpp"
+#include "core/limits.hpp"
+#include "core/threads.hpp"
 #include "mlptrain/error.hpp"
 #include "options/flag.hpp"
 
@@ -18,7 +21,7 @@ namespace {
 constexpr int kMaxShards = 1'000'000'000;
 
 std::optional<int> number_in(const Environment& environment, const char* name) {
-  const char* text = environment(name);
+  const char* text = environment.variable(name);
   if (text == nullptr || *text == '\0') return std::nullopt;
   try {
     return static_cast<int>(parse_whole_number(text, 0, kMaxShards));
@@ -36,13 +39,13 @@ Rank make_rank(const char* launcher, int rank, int size, std::optional<int> loca
 }
 
 // A batch script or a shell in an allocation also has SLURM_PROCID=0 and the allocation's SLURM_NTASKS, yet is a single
-// process. Only a job step's own task count shows that there are others. `srun --pty` also counts as a single process,
-// because only its first task gets a terminal.
+// process. Only a job step's own task count shows that there are others. The shell of `srun --pty` is also a single
+// process. The steps that it starts inherit SLURM_PTY_PORT, but not its terminal.
 Rank slurm_rank(const Environment& environment) {
   const auto number = [&](const char* name) { return number_in(environment, name); };
   const std::optional<int> rank = number("SLURM_PROCID");
-  if (!rank || environment("SLURM_PTY_PORT") != nullptr) return {};
-  const bool is_job_shell = rank == 0 && environment("SLURM_JOB_ID") != nullptr;
+  if (!rank || (rank == 0 && environment.has_terminal && environment.variable("SLURM_PTY_PORT") != nullptr)) return {};
+  const bool is_job_shell = rank == 0 && environment.variable("SLURM_JOB_ID") != nullptr;
   const int size = number("SLURM_STEP_NUM_TASKS").value_or(is_job_shell ? 1 : number("SLURM_NTASKS").value_or(1));
   const int nodes = std::max(1, number("SLURM_STEP_NUM_NODES").value_or(1));
   return make_rank("Slurm", *rank, size, number("SLURM_LOCALID"), ceil_div(size, nodes));
@@ -66,6 +69,11 @@ Shard array_shard(const Environment& environment) {
 
 }  // namespace
 
+Environment this_environment() {
+  return {[](const char* name) { return std::getenv(name); }, std::ifstream("/dev/tty").is_open(),
+          cpus_in_affinity_mask(getppid())};
+}
+
 Shard parse_shard(const std::string& text) {
   const std::size_t slash = text.find('/');
   try {
@@ -84,7 +92,8 @@ Rank launcher_rank(const Environment& environment) {
                      number("OMPI_COMM_WORLD_LOCAL_SIZE"));
   }
   // `srun --mpi=pmi2` sets PMI_RANK too, but says which ranks share a machine only in its own variables.
-  const bool is_from_srun = environment("MPI_LOCALRANKID") == nullptr && environment("SLURM_STEP_NUM_TASKS") != nullptr;
+  const bool is_from_srun =
+      environment.variable("MPI_LOCALRANKID") == nullptr && environment.variable("SLURM_STEP_NUM_TASKS") != nullptr;
   if (const auto rank = number("PMI_RANK"), size = number("PMI_SIZE"); rank && size && !is_from_srun) {
     return make_rank("MPI", *rank, *size, number("MPI_LOCALRANKID"), number("MPI_LOCALNRANKS"));
   }
@@ -99,14 +108,23 @@ Shard launcher_shard(const Environment& environment) {
   return {rank.index * task.count + task.index, task.count * rank.count};
 }
 
-std::vector<Device> choose_rank_devices(ComputeOptions options, const Shard& local) {
+// A rank's own affinity mask cannot tell: it may be the whole job's, or a part that the launcher has pinned it to.
+int cpus_of_rank(const Environment& environment) {
+  if (const std::optional<int> cpus = number_in(environment, "SLURM_CPUS_PER_TASK")) return std::max(1, *cpus);
+  const double cpus = number_in(environment, "SLURM_CPUS_ON_NODE").value_or(environment.launcher_cpus);
+  const double allowed = std::min(cpus, cpu_quota().value_or(cpus));
+  return std::max(1, static_cast<int>(allowed) / launcher_rank(environment).local.count);
+}
+
+std::vector<Device> choose_rank_devices(ComputeOptions options, const Environment& environment) {
+  const Shard local = launcher_rank(environment).local;
   std::vector<Device> devices = choose_devices(options);
   if (local.count == 1) return devices;
   if (!devices.front().gpu) {
-    // Ranks that the launcher has not pinned would each take every CPU.
-    const int fair = std::max(1, static_cast<int>(std::thread::hardware_concurrency()) / local.count);
     int& threads = devices.front().threads;
-    if (options.threads == 0 && std::getenv("OMP_NUM_THREADS") == nullptr) threads = std::min(threads, fair);
+    if (options.threads == 0 && environment.variable("OMP_NUM_THREADS") == nullptr) {
+      threads = std::min(threads, cpus_of_rank(environment));
+    }
     return devices;
   }
   if (options.device == "auto" || options.device == "cuda") {  // All ranks would pick the same card.

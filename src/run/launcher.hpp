@@ -16,8 +16,13 @@ struct Shard {
 
 Shard parse_shard(const std::string& text);  // "I/N", with I from 0. Throws InputError.
 
-// The value of a variable, or null.
-using Environment = std::function<const char*(const char* name)>;
+struct Environment {
+  std::function<const char*(const char* name)> variable;  // Null where it is not set.
+  bool has_terminal = false;                              // A controlling one.
+  int launcher_cpus = 1;                                  // Those that the parent process may use.
+};
+
+Environment this_environment();
 
 // One of the processes that a launcher started together.
 struct Rank {
@@ -29,7 +34,9 @@ struct Rank {
 Rank launcher_rank(const Environment& environment);
 Shard launcher_shard(const Environment& environment);  // The rank's share of its job-array task's share.
 
-// The cards that this rank takes of those that `options` allows, or its part of the machine's CPUs.
-std::vector<Device> choose_rank_devices(ComputeOptions options, const Shard& local);
+int cpus_of_rank(const Environment& environment);  // Its part of the job's CPUs on this machine.
+
+// The cards that this rank takes of those that `options` allows, or its part of the CPUs.
+std::vector<Device> choose_rank_devices(ComputeOptions options, const Environment& environment);
 
 }  // namespace mlptrain

@@ -188,12 +188,11 @@ std::optional<std::uint64_t> stored_fingerprint(const std::string& folder) {
 SweepResult run_sweep(const SweepOptions& options, const Destination& destination, RunObserver& observer) {
   const Stopwatch clock;
   const TrainOptions& base = options.base;
-  const Environment environment = [](const char* name) { return std::getenv(name); };
+  const Environment environment = this_environment();
   const Shard shard = options.shard ? *options.shard : launcher_shard(environment);
   DataOptions source = base.data;
   if (!destination.force) source.stored_fingerprint = stored_fingerprint(destination.out);
-  TrainingData data = load_training_data(choose_rank_devices(base.compute, launcher_rank(environment).local),
-                                         base.compute, source, clock);
+  TrainingData data = load_training_data(choose_rank_devices(base.compute, environment), base.compute, source, clock);
   const TrainingSet& set = data.set;
   std::deque<TrainingDevice>& devices = data.devices;
   if (options.folds > std::ssize(*set.train)) {

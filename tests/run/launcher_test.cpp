@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "core/limits.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -12,7 +13,7 @@ namespace {
 using Variables = std::map<std::string, std::string>;
 
 Environment environment_of(const Variables& variables) {
-  return [&variables](const char* name) { return variables.contains(name) ? variables.at(name).c_str() : nullptr; };
+  return {[&variables](const char* name) { return variables.contains(name) ? variables.at(name).c_str() : nullptr; }};
 }
 
 std::string text_of(const Shard& shard) { return std::to_string(shard.index) + "/" + std::to_string(shard.count); }
@@ -57,7 +58,23 @@ TEST(Launcher, OnlyAStepOfSeveralTasksSharesTheWork) {
   EXPECT_EQ(share_under(slurm), "3/4");
   EXPECT_EQ(local_under(slurm), "1/2");
   slurm["SLURM_PTY_PORT"] = "40000";
-  EXPECT_EQ(share_under(slurm), "0/1") << "an interactive shell";
+  EXPECT_EQ(share_under(slurm), "3/4") << "srun from an interactive shell";
+  slurm["SLURM_PROCID"] = slurm["PMI_RANK"] = "0";
+  EXPECT_EQ(share_under(slurm), "0/4") << "its first rank";
+  Environment shell = environment_of(slurm);
+  shell.has_terminal = true;
+  EXPECT_EQ(text_of(launcher_shard(shell)), "0/1") << "the shell of srun -n 4 --pty";
+}
+
+TEST(Launcher, RanksDivideTheCpusOfTheJob) {
+  Variables variables = {{"OMPI_COMM_WORLD_RANK", "1"}, {"OMPI_COMM_WORLD_SIZE", "2"}};
+  Environment environment = environment_of(variables);
+  environment.launcher_cpus = 64;
+  EXPECT_EQ(cpus_of_rank(environment), std::max(1, static_cast<int>(std::min(64.0, cpu_quota().value_or(64))) / 2));
+  variables["SLURM_CPUS_ON_NODE"] = "2";
+  EXPECT_EQ(cpus_of_rank(environment), 1);
+  variables["SLURM_CPUS_PER_TASK"] = "3";
+  EXPECT_EQ(cpus_of_rank(environment), 3);
 }
 
 TEST(Launcher, AnArrayMayStartAnywhereAndHaveSteps) {
