@@ -107,6 +107,7 @@ Regressor Regressor::fit_table(const TableView& x, const TableView& y, const Fit
       options.on_epoch(losses_of(group.history(0), reported++));
   };
   FitResult result = *mlptrain::fit(data, spec, {progress});
+  std::ranges::copy(result.warnings, std::back_inserter(data.set.notes.warnings));
   return Regressor(std::make_shared<State>(State{std::move(result.model), data.devices.front().info().id(),
                                                  std::move(result.history), data.set.notes.warnings}));
 }
@@ -122,7 +123,8 @@ Regressor Regressor::tune_table(const TableView& x, const TableView& y, const Tu
   const SplitKind kind = is_second("split", options.split, "random", "tail") ? SplitKind::kTail : SplitKind::kRandom;
   const SplitOptions validation = {0, options.val_fraction, kind, options.seed};
   check_spec(spec, validation);
-  TrainingData data = make_data(x, y, options, {0, 0, kind, options.seed, options.standardize});
+  TrainingData data =
+      make_data(x, y, options, {0, 0, kind, options.seed, options.standardize, /*validated_later=*/true});
   std::vector<std::string> warnings = data.set.notes.warnings;
   bool stopped = false;
   const auto progress = [&](const std::string& stage, double share_done) {

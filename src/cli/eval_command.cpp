@@ -40,9 +40,16 @@ void run_eval(const EvalOptions& options) {
   const Model model = load_model(options.model);
   BatchReader reader(options.data, options.read, model.schema, Targets::kRequired, device.threads);
   Scorer scorer(model.shape.outputs);
-  for (Batch batch; reader.next(batch);) scorer.add(batch.actual, predict(model, device, batch.data));
+  for (Batch batch; reader.next(batch);) {
+    const std::vector<double> predicted = predict(model, device, batch.data);
+    require_finite(model, batch.data, predicted, batch.numbers);
+    scorer.add(batch.actual, predicted);
+  }
   print_notes(reader.notes());
   if (scorer.rows() == 0) throw InputError(fmt::format("{} has no row with a target to score", options.data));
+  if (!std::isfinite(scorer.scores().overall.mse)) {
+    throw InputError("the errors are too large to square; divide the target by a power of ten, and train again");
+  }
   if (options.json) {
     write_output(evaluation_json(model.schema, scorer.scores(), scorer.rows(), reader.dropped_rows()));
   } else {

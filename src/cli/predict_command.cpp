@@ -82,6 +82,7 @@ void run_predict(const PredictOptions& options) {
   const std::size_t targets = model.schema.targets.size();
   for (Batch batch; reader.next(batch);) {
     const std::vector<double> predicted = predict(model, device, batch.data);
+    require_finite(model, batch.data, predicted, batch.numbers);
     if (stop_requested()) throw Interrupted(fmt::format("interrupted; {} was not written", options.out));
     for (std::size_t i = 0; i < predicted.size(); ++i) {
       fmt::format_to(std::back_inserter(text), "{}{}", predicted[i], (i + 1) % targets == 0 ? '\n' : ',');

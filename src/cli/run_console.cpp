@@ -102,9 +102,7 @@ std::string run_summary(const FinishedRun& run) {
       text += score_line(fmt::format("  {} ", targets[i].name), test.per_target[i]);
     }
     if (run.linear) text += score_line("linear fit", run.linear->overall);
-    if (run.linear && run.linear->overall.r2 > test.overall.r2) {
-      text += "The network did worse than a linear fit: train longer or with less dropout, or use the linear fit.\n";
-    }
+    if (!run.diagnosis.empty()) text += run.diagnosis + '\n';
   } else {
     text += fmt::format("{:12}no rows were held out\n", "test");
   }

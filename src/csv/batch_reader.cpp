@@ -48,10 +48,13 @@ BatchReader::BatchReader(const std::string& path, const ReadOptions& options, co
 bool BatchReader::next(Batch& batch) {
   batch.data.rows = 0;
   batch.actual.clear();
+  batch.numbers.clear();
   while (batch.data.rows == 0 && !reader_->finished()) {
     reader_->read(batch_rows_);
     const Table table = reader_->take();
-    encoder_.encode(table, encoder_.usable_rows(table), batch.data, batch.actual);
+    const std::vector<RowIndex> rows = encoder_.usable_rows(table);
+    encoder_.encode(table, rows, batch.data, batch.actual);
+    for (const RowIndex row : rows) batch.numbers.push_back(table.first_row + row + 1);
   }
   return batch.data.rows > 0;
 }

@@ -23,7 +23,8 @@ std::unique_ptr<TableReader> open_for_schema(const std::string& path, ReadOption
 
 struct Batch {
   Dataset data;
-  std::vector<double> actual;  // [rows, targets], where they are required.
+  std::vector<double> actual;         // [rows, targets], where they are required.
+  std::vector<std::int64_t> numbers;  // Each row's among the data rows, from 1.
 };
 
 // Streams a file in bounded memory. It gives every data row, in order, less those that lack a required target.

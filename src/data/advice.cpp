@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <map>
 #include <optional>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "core/setting.hpp"
@@ -21,9 +24,11 @@ constexpr std::size_t kMinRows = 10;
 struct Numbers {
   const TableColumn& source;
   const Column& fitted;
+  std::vector<double> strays = {};  // Values that may be codes, and are left out of correlations.
 
   // Within the training range, so that no size of value overflows a sum of squares.
   [[nodiscard]] double position(RowIndex row) const {
+    if (std::ranges::count(strays, source.cells[row]) > 0) return NAN;
     return (source.cells[row] - fitted.fill) / (fitted.max - fitted.min);
   }
 };
@@ -62,8 +67,21 @@ bool looks_like_code(double value) {
          is_listed("|6999|7999|32767|32768|65535|2147483647|2147483648|4294967295|", digits);
 }
 
-// The lowest and the highest value, where a wide gap parts them from all the others.
-std::vector<double> stray_values(const Cells& cells, std::span<const RowIndex> rows) {
+// A column's lowest or highest value.
+struct Extreme {
+  double value = 0;
+  double gap = 0;          // To the nearest other value.
+  double inner_range = 0;  // Of the values other than both extremes.
+
+  [[nodiscard]] bool is_stray() const {
+    return looks_like_code(value) ? gap > inner_range && gap > std::abs(value) / 2
+                                  : inner_range > 0 && gap > 50 * inner_range;
+  }
+  // Enough where other columns end at the same value. 0 is that of any idle machine.
+  [[nodiscard]] bool stands_apart() const { return value != 0 && inner_range > 0 && gap > 1.5 * inner_range; }
+};
+
+std::vector<Extreme> extremes_of(const Cells& cells, std::span<const RowIndex> rows) {
   double low = HUGE_VAL, next_low = HUGE_VAL, high = -HUGE_VAL, next_high = -HUGE_VAL;
   for (const RowIndex row : rows) {
     const double value = cells[row];
@@ -76,18 +94,30 @@ std::vector<double> stray_values(const Cells& cells, std::span<const RowIndex> r
       high = std::max(high, value);
     }
   }
-  std::vector<double> strays;
-  const double rest = next_high - next_low;
-  const auto check = [&](double value, double gap) {
-    if (looks_like_code(value) ? gap > rest && gap > std::abs(value) / 2 : rest > 0 && gap > 50 * rest) {
-      strays.push_back(value);
-    }
+  if (low >= high) return {};
+  return {{low, next_low - low, next_high - next_low}, {high, high - next_high, next_high - next_low}};
+}
+
+void find_strays(std::span<Numbers> columns, std::span<const RowIndex> rows, Workers& workers) {
+  std::vector<std::vector<Extreme>> extremes(columns.size());
+  workers.for_each(columns.size(), [&](std::size_t i) { extremes[i] = extremes_of(columns[i].source.cells, rows); });
+  struct Use {
+    int columns = 0;
+    bool stands_apart = false;
   };
-  if (low < high) {
-    check(low, next_low - low);
-    check(high, high - next_high);
+  std::map<double, Use> uses;
+  for (const std::vector<Extreme>& own : extremes) {
+    for (const Extreme& each : own) {
+      ++uses[each.value].columns;
+      uses[each.value].stands_apart |= each.stands_apart();
+    }
   }
-  return strays;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    for (const Extreme& each : extremes[i]) {
+      const Use& use = uses[each.value];
+      if (each.is_stray() || (use.columns > 1 && use.stands_apart)) columns[i].strays.push_back(each.value);
+    }
+  }
 }
 
 void warn_of_cells(const TableColumn& column, std::span<const RowIndex> rows, std::span<const double> strays,
@@ -106,15 +136,14 @@ void warn_of_columns(const Table& table, const Schema& schema, std::span<const R
                      DataNotes& notes) {
   constexpr double kNearlyEqual = 0.98;
   constexpr std::size_t kMaxTargetsCompared = 16;
-  const std::vector<Numbers> features = numeric_columns(table, schema.features, 0);
-  const std::vector<Numbers> targets = numeric_columns(table, schema.targets, schema.features.size());
-  std::vector<std::string> codes, sparse, constant, copies;
-  std::vector<Numbers> columns = features;
-  std::ranges::copy(targets, std::back_inserter(columns));
-  std::vector<std::vector<double>> strays(columns.size());
+  std::vector<Numbers> columns = numeric_columns(table, schema.features, 0);
+  const std::size_t first_target = columns.size();
+  std::ranges::copy(numeric_columns(table, schema.targets, schema.features.size()), std::back_inserter(columns));
+  const auto features = std::span(columns).first(first_target), targets = std::span(columns).subspan(first_target);
   Workers workers(threads, table.cells());
-  workers.for_each(columns.size(), [&](std::size_t i) { strays[i] = stray_values(columns[i].source.cells, rows); });
-  for (std::size_t i = 0; i < columns.size(); ++i) warn_of_cells(columns[i].source, rows, strays[i], codes, sparse);
+  find_strays(columns, rows, workers);
+  std::vector<std::string> codes, sparse, constant, copies;
+  for (const Numbers& column : columns) warn_of_cells(column.source, rows, column.strays, codes, sparse);
   for (const Numbers& target : targets) {
     if (target.fitted.min == target.fitted.max) constant.push_back(target.fitted.name);
   }
@@ -139,18 +168,46 @@ void warn_of_columns(const Table& table, const Schema& schema, std::span<const R
        " If it is not known when predicting, leave it out with " + setting("ignore") + ".");
 }
 
-void warn_of_time_order(const Table& table, const Schema& schema, std::span<const RowIndex> rows, bool has_timestamp,
-                        DataNotes& notes) {
+bool seems_in_time_order(const Table& table, const Schema& schema, std::span<const RowIndex> rows, bool has_timestamp) {
   constexpr double kAlike = 0.5;
   constexpr std::size_t kEnoughRows = 30;
-  if (rows.size() < kEnoughRows) return;
+  if (rows.size() < kEnoughRows) return false;
   const auto drifts = [&](const Numbers& column) { return correlation(column, column, rows, 1) > kAlike; };
-  if (std::ranges::any_of(numeric_columns(table, schema.targets, schema.features.size()), drifts) ||
-      (has_timestamp && std::ranges::any_of(numeric_columns(table, schema.features, 0), drifts))) {
-    notes.warnings.emplace_back(
-        "The rows seem to be in time order, each much like the one before, so a random split will flatter the score. " +
-        setting("split", "tail") + " tests on the last rows instead.");
+  return std::ranges::any_of(numeric_columns(table, schema.targets, schema.features.size()), drifts) ||
+         (has_timestamp && std::ranges::any_of(numeric_columns(table, schema.features, 0), drifts));
+}
+
+void warn_of_repeats(const Dataset& data, std::span<const RowIndex> train, std::span<const RowIndex> test, int threads,
+                     DataNotes& notes) {
+  constexpr std::size_t kRowsPerTask = 1 << 14;
+  constexpr double kShareToWarn = 0.02;
+  const auto hash_of = [&](RowIndex row) {
+    const auto hash = [row](const std::vector<float>& values, std::size_t width) {
+      return std::hash<std::string_view>()(
+          {reinterpret_cast<const char*>(&values[row * width]), width * sizeof(float)});
+    };
+    return 31 * hash(data.x, data.inputs) + hash(data.y, data.outputs);
+  };
+  std::unordered_map<std::size_t, std::int64_t> rows_by_hash;  // Of an even sample of the test rows.
+  std::int64_t sampled = 0, repeats = 0;
+  for (std::size_t i = 0; i < test.size(); i += test.size() / kSampleRows + 1, ++sampled)
+    ++rows_by_hash[hash_of(test[i])];
+  if (sampled == 0) return;
+  std::vector<std::vector<std::size_t>> found(train.size() / kRowsPerTask + 1);
+  Workers(threads, std::ssize(data.x)).for_each(found.size(), [&](std::size_t task) {
+    for (std::size_t i = task * kRowsPerTask; i < std::min(train.size(), (task + 1) * kRowsPerTask); ++i) {
+      if (const std::size_t hash = hash_of(train[i]); rows_by_hash.contains(hash)) found[task].push_back(hash);
+    }
+  });
+  for (const std::vector<std::size_t>& hashes : found) {
+    for (const std::size_t hash : hashes) repeats += std::exchange(rows_by_hash[hash], 0);
   }
+  const double share = static_cast<double>(repeats) / static_cast<double>(sampled);
+  if (repeats < 2 || share < kShareToWarn) return;
+  notes.warnings.push_back(
+      fmt::format("{:.0f}% of the test rows repeat a training row exactly, so the score flatters the model unless new "
+                  "data repeats them too. Remove the duplicates, or test on another recording.",
+                  100 * share));
 }
 
 }  // namespace mlptrain

@@ -184,13 +184,29 @@ std::vector<RowIndex> rows_with_targets(const Table& table, std::size_t first_ta
   return rows;
 }
 
+void Encoder::warn_of_empty_inputs(std::vector<std::string>& warnings) const {
+  std::vector<std::string> empty;
+  for (std::size_t i = 0; i < schema_.features.size() && !file_.empty(); ++i) {
+    if (!reports_[i].has_values) empty.push_back(column(i).name);
+  }
+  if (empty.empty()) return;
+  warnings.push_back(fmt::format("Missing in every row of {}, so the model is blind to it: {}.", file_, listed(empty)));
+}
+
 std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
+  if (table.first_row == 0 && table.rows > 0) {
+    warn_of_empty_inputs(warnings_);
+    file_ = table.name;
+    for (ColumnReport& report : reports_) report.has_values = false;
+  }
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     const TableColumn& source = table.columns[i];
     const Column& fitted = column(i);
     const bool binary = (fitted.min == 0 || fitted.min == 1) && (fitted.max == 0 || fitted.max == 1);
     if (fitted.kind != ColumnKind::kCategory) require_numbers(table, source, binary);
     if (strict_) require_no_missing(table, source, fitted, schema_.exact_levels);
+    const std::int64_t statuses = fitted.levels.empty() ? source.seen(CellKind::kStatus).count : 0;
+    reports_[i].has_values |= source.seen(CellKind::kMissing).count + statuses < table.rows;
     if (i >= schema_.features.size()) {
       if (const CellStats& status = source.seen(CellKind::kStatus); status.count > 0) reports_[i].status = status.text;
       reports_[i].missing += source.seen(CellKind::kMissing).count + source.seen(CellKind::kStatus).count;
@@ -278,6 +294,8 @@ void Encoder::add_notes(DataNotes& notes) const {
   if (!filled.empty()) {
     notes.facts.push_back(fmt::format("Filled missing cells from the training rows: {}.", listed(filled)));
   }
+  std::ranges::copy(warnings_, std::back_inserter(notes.warnings));
+  warn_of_empty_inputs(notes.warnings);
   if (!unseen.empty()) {
     notes.warnings.push_back(
         fmt::format("Levels unseen in training count as none of the known ones: {}.", listed(unseen)));

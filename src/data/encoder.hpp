@@ -39,17 +39,21 @@ class Encoder {
     std::string example;     // Of those.
     std::string status;      // A word that was taken to mean "missing".
     std::uint64_t hash = 0;
+    bool has_values = false;  // In the current file.
   };
 
   class Source;
 
   [[nodiscard]] const Column& column(std::size_t index) const;
+  void warn_of_empty_inputs(std::vector<std::string>& warnings) const;
 
   const Schema& schema_;
   bool strict_;
   int threads_;
   std::vector<ColumnReport> reports_;
   std::int64_t dropped_rows_ = 0;
+  std::string file_;                   // The current one.
+  std::vector<std::string> warnings_;  // Of earlier files.
 };
 
 // The rows in which no column from `first_target` on is missing.

@@ -90,8 +90,16 @@ class Builder {
     }
     encoder.add_notes(set_.notes);
     warn_of_columns(source_.table, set_.schema, rows_, source_.columns.threads, set_.notes);
-    if (options_.kind == SplitKind::kRandom && options_.test_fraction > 0) {
-      warn_of_time_order(source_.table, set_.schema, rows_, has_timestamp_, set_.notes);
+    warn_of_repeats(set_.data, split_.train, split_.test, source_.columns.threads, set_.notes);
+    const bool holds_out = !split_.test.empty() || !split_.val.empty() || options_.validated_later;
+    if (options_.kind == SplitKind::kRandom && holds_out &&
+        seems_in_time_order(source_.table, set_.schema, rows_, has_timestamp_)) {
+      const bool tests = options_.test_fraction > 0;
+      set_.notes.warnings.push_back(fmt::format(
+          "The rows seem to be in time order, each much like the one before, so {} will flatter the score. {} {} on "
+          "the last rows instead.",
+          tests ? "a random split" : "any validation rows picked at random", setting("split", "tail"),
+          tests ? "tests" : "validates"));
     }
     set_.dropped_rows = encoder.dropped_rows();
     set_.fingerprint = encoder.fingerprint();

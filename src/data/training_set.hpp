@@ -21,6 +21,7 @@ struct SplitOptions {
   SplitKind kind = SplitKind::kRandom;
   std::uint64_t seed = 0;
   bool standardize = true;
+  bool validated_later = false;  // On folds of the training rows.
 };
 
 struct TrainingSet {

@@ -14,7 +14,10 @@ namespace {
 
 // Exports are held to 1e-4 of a target's standard deviation. The probes are few, so they are held to half of that.
 constexpr double kTolerance = 5e-5;
-constexpr double kProbeBudget = 2e8;  // Multiplications.
+// Real rows are many more than the probes, and may lie where the network is steeper.
+constexpr double kRealRowsFactor = 4;
+constexpr double kLeastCoarseness = 8 * std::numeric_limits<float>::epsilon();  // Below it, no column is at fault.
+constexpr double kProbeBudget = 2e8;                                            // Multiplications.
 constexpr std::size_t kMostNamedColumns = 5;
 
 std::vector<Scaling> scalings_of(const std::vector<Column>& columns) {
@@ -38,7 +41,8 @@ double coarseness_of(const Column& column) {
   return size * Float::epsilon() / spread_of(column);
 }
 
-// Raw inputs like a training row's: a level of each category, and numbers within two deviations of their mean.
+// Raw inputs like a training row's: a level of each category, and numbers within two deviations of their mean or,
+// in every other row, anywhere in their range.
 std::vector<double> probe_row(const Schema& schema, std::uint32_t row) {
   std::vector<double> inputs;
   for (const Column& column : schema.features) {
@@ -47,7 +51,8 @@ std::vector<double> probe_row(const Schema& schema, std::uint32_t row) {
       const auto chosen = static_cast<std::size_t>(draw * column.levels.size());
       for (std::size_t level = 0; level < column.levels.size(); ++level) inputs.push_back(level == chosen ? 1 : 0);
     } else {
-      const double value = column.scaling.front().offset + (4 * draw - 2) * spread_of(column);
+      const double value = row % 2 == 0 ? column.scaling.front().offset + (4 * draw - 2) * spread_of(column)
+                                        : std::lerp(column.min, column.max, draw);
       inputs.push_back(std::max(column.min, std::min(value, column.max)));
       inputs.resize(inputs.size() + column.levels.size());  // A number is none of its column's states.
     }
@@ -58,7 +63,7 @@ std::vector<double> probe_row(const Schema& schema, std::uint32_t row) {
 // The largest difference between the export and `predict`, in deviations of the target; infinite on overflow.
 double worst_probe_error(const Model& model) {
   const double row_cost = static_cast<double>(model.shape.parameter_count()) * model.members.size();
-  const auto count = static_cast<std::int64_t>(std::clamp(kProbeBudget / row_cost, 8.0, 512.0));
+  const auto count = static_cast<std::int64_t>(std::clamp(kProbeBudget / row_cost, 32.0, 1024.0));
   Dataset raw{count, model.shape.inputs, model.shape.outputs, {}, {}}, scaled = raw;
   const std::vector<Scaling> scalings = scalings_of(model.schema.features);
   for (std::int64_t row = 0; row < count; ++row) {
@@ -82,17 +87,22 @@ double worst_probe_error(const Model& model) {
   for (std::size_t i = 0; i < sums.size(); ++i) {
     const double error = std::abs(sums[i] / model.members.size() - expected[i]);
     if (!std::isfinite(error)) return std::numeric_limits<double>::infinity();
-    worst = std::max(worst, error / spread_of(model.schema.targets[i % model.shape.outputs]));
+    // A prediction far outside the target's range has a rounding error to match, in `predict` too.
+    const Column& target = model.schema.targets[i % model.shape.outputs];
+    if (std::abs(expected[i] - target.fill) > 100 * (target.max - target.min + spread_of(target))) continue;
+    worst = std::max(worst, error / spread_of(target));
   }
   return worst;
 }
 
+// Empty where float32 resolves every column well.
 std::string coarsest_columns(const Schema& schema) {
   std::vector<std::pair<double, std::string>> ranked;
   for (const auto* columns : {&schema.features, &schema.targets}) {
     for (const Column& column : *columns) ranked.emplace_back(coarseness_of(column), column.name);
   }
   std::ranges::sort(ranked, std::greater());
+  if (ranked.front().first < kLeastCoarseness) return "";
   const std::size_t count =
       std::ranges::count_if(ranked, [&](const auto& entry) { return entry.first >= ranked.front().first / 10; });
   std::string names;
@@ -136,17 +146,18 @@ std::vector<float> fold_scaling(const Model& model, std::size_t member) {
 }
 
 std::string float32_warning(const Model& model) {
-  const double error = worst_probe_error(model);
+  const std::string columns = coarsest_columns(model.schema);
+  const double error = columns.empty() ? 0 : worst_probe_error(model);
   if (error <= kTolerance) return {};
   const std::string effect =
       std::isfinite(error)
           ? fmt::format("differ from `mlptrain predict` by up to about {:.2g} of the target's standard deviation",
-                        error)
+                        kRealRowsFactor * error)
           : "overflow";
   return fmt::format(
       "float32 cannot resolve the raw values of {}, so an exported model's predictions {}; use `mlptrain predict`, or "
       "shift and scale such columns towards 0 before training",
-      coarsest_columns(model.schema), effect);
+      columns, effect);
 }
 
 std::vector<NamedTensor> tensors_of(const Shape& shape, std::span<const float> weights) {

@@ -8,23 +8,44 @@
 #include <utility>
 
 #include "core/setting.hpp"
+#include "data/split.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
 
-// No loss is computed after the last update, so the final weights are checked on this many training rows.
-constexpr std::size_t kCheckedRows = 1024;
+std::string remedy_for_divergence(const Recipe& recipe, const Schema& schema) {
+  const double rate = std::min(recipe.learning_rate / 10, Hyperparameters().learning_rate);
+  return fmt::format("Try a lower rate, such as {}{}{}", setting("learning_rate", fmt::format("{:.2g}", rate)),
+                     recipe.weight_decay > 0 ? ", or less " + setting("weight_decay") : "",
+                     is_standardized(schema) ? "" : ", or leave out " + setting("standardize", "false"));
+}
 
 [[noreturn]] void diverged(const MemberRecord& member, const Schema& schema, std::string_view symptom) {
   const Cursor& cursor = member.cursor;
   const bool within_epoch = cursor.batch > 0 || cursor.status == Status::kDiverged;
-  const double rate = std::min(member.recipe.learning_rate / 10, Hyperparameters().learning_rate);
-  throw DivergedError(fmt::format("training diverged in epoch {}: {}. Try a lower rate, such as {}{}{}",
-                                  cursor.epoch + (within_epoch ? 1 : 0), symptom,
-                                  setting("learning_rate", fmt::format("{:.2g}", rate)),
-                                  member.recipe.weight_decay > 0 ? ", or less " + setting("weight_decay") : "",
-                                  is_standardized(schema) ? "" : ", or leave out " + setting("standardize", "false")));
+  throw DivergedError(fmt::format("training diverged in epoch {}: {}. {}", cursor.epoch + (within_epoch ? 1 : 0),
+                                  symptom, remedy_for_divergence(member.recipe, schema)));
+}
+
+// How many times over the loss rose, if it never recovered; otherwise 0.
+double unrecovered_rise(const MemberRecord& member, const Scores& final, const Schema& schema) {
+  constexpr double kRise = 10, kPoorR2 = 0.5, kSafeRate = 0.01;
+  if (member.history.empty()) return 0;
+  // The first epoch's mean may hold the blow-up already. Before it, a fresh network's standardised loss is about 1.
+  double start = member.history.front().train_loss;
+  if (is_standardized(schema) && member.recipe.learning_rate > kSafeRate) start = std::min(start, 1.0);
+  double peak = 0;
+  for (std::size_t i = 0; i < schema.targets.size(); ++i) {
+    const double error = final.per_target[i].rmse / schema.targets[i].scaling.front().scale;
+    peak += error * error / static_cast<double>(schema.targets.size());
+  }
+  const auto [lowest, highest] = std::ranges::minmax(member.history, {}, &EpochRecord::train_loss);
+  peak = std::max(peak, highest.train_loss);
+  if (peak > kRise * start && final.overall.r2 < kPoorR2) return peak / start;
+  const double last = member.history.back().train_loss;
+  const bool ended_high = member.recipe.patience == 0 && last > kRise * lowest.train_loss && last > start / kRise;
+  return ended_high ? last / lowest.train_loss : 0;
 }
 
 std::size_t shared_epochs(std::span<const MemberRecord> members) {
@@ -70,10 +91,17 @@ MemberState finite_state(Trainer& trainer, std::size_t member, const Schema& sch
   return state;
 }
 
-void require_finite_predictions(const Model& model, const MemberRecord& first, TrainingDevice& device) {
-  const std::span<const RowIndex> rows = *first.member.train_rows;
-  if (!all_finite(predict(model, device.data(), rows.first(std::min(kCheckedRows, rows.size()))))) {
-    diverged(first, model.schema, "the predictions are not finite numbers");
+void score_training(FitResult& result, std::span<const MemberRecord> members, TrainingDevice& device) {
+  const Schema& schema = result.model.schema;
+  result.train = evaluate(result.model, device, *sample_rows(members.front().member.train_rows, kCheckedRows, 0));
+  if (!all_finite(result.train->predicted)) diverged(members.front(), schema, "the predictions are not finite numbers");
+  for (const MemberRecord& member : members) {
+    const double rise = unrecovered_rise(member, result.train->scores, schema);
+    if (rise == 0) continue;
+    result.unstable = true;
+    result.warnings.push_back(fmt::format("Training blew up: the loss rose {:.2g}-fold, and did not recover. {}.", rise,
+                                          remedy_for_divergence(member.recipe, schema)));
+    return;
   }
 }
 

@@ -13,6 +13,9 @@
 
 namespace mlptrain {
 
+// No loss is computed after the last update, so the final weights are scored on this many training rows.
+inline constexpr std::int64_t kCheckedRows = 1024;
+
 struct Evaluation {
   std::vector<double> predicted;  // [rows, targets], in the targets' own units.
   Scores scores;
@@ -29,9 +32,12 @@ struct FitResult {
   std::int64_t steps = 0;                 // Of the member that took most.
   std::vector<std::int64_t> best_epochs;  // Whose weights each member kept; empty without patience.
   bool stopped_early = false;             // Every member did.
+  bool unstable = false;                  // The loss blew up, though it stayed finite.
+  std::optional<Evaluation> train;        // Of a sample of the training rows.
   std::optional<Evaluation> val, test;    // None without such rows.
   std::optional<CrossValidation> cross_validation;
   Timings seconds;
+  std::vector<std::string> warnings;
 };
 
 // Appends to `history` the members' mean losses for each further epoch that all of them have finished. A member that
@@ -41,7 +47,9 @@ void extend_history(std::vector<EpochRecord>& history, std::span<const MemberRec
 // Each throws DivergedError, naming the epoch and a remedy: for a status of kDiverged, or a value that is not finite.
 void require_not_diverged(std::span<const MemberRecord> members, const Schema& schema);
 MemberState finite_state(Trainer& trainer, std::size_t member, const Schema& schema);
-void require_finite_predictions(const Model& model, const MemberRecord& first, TrainingDevice& device);
+
+// Sets result.train, and warns if training was unstable. Throws DivergedError for predictions that are not finite.
+void score_training(FitResult& result, std::span<const MemberRecord> members, TrainingDevice& device);
 
 // The model of `count` members from `first` on, without history or scores. Throws DivergedError.
 FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema);

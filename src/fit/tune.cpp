@@ -205,7 +205,8 @@ class Tuner {
   void add_wave(Trainer& trainer, TuneResult& result) {
     const std::span<const MemberRecord> added = trainer.records();
     FitResult wave = collect_result(trainer, 0, added.size(), set_.schema);
-    require_finite_predictions(wave.model, added.front(), device_);
+    score_training(wave, added, device_);
+    if (wave.unstable) throw DivergedError("the loss blew up");
     for (std::size_t i = 0; i < added.size(); ++i) result.states.push_back(trainer.state(i));
     result.members.insert(result.members.end(), added.begin(), added.end());
     wave.model.members.insert(wave.model.members.begin(), result.fit.model.members.begin(),
@@ -240,11 +241,12 @@ std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, const S
   FitResult& fit = result->fit;
   TrainingSet& set = data.set;
   fit.seconds.train = phase.lap();
+  const RowList rows = (result->members.empty() ? result->winner.member : result->members.front().member).train_rows;
+  fit.train = evaluate(fit.model, data.devices.front(), *sample_rows(rows, kCheckedRows, 0));
   fit.test = evaluate(fit.model, data.devices.front(), *set.test);
   fit.seconds.eval = phase.lap();
   fit.seconds.total = fit.seconds.train + fit.seconds.eval;
 
-  const RowList rows = (result->members.empty() ? result->winner.member : result->members.front().member).train_rows;
   if (rows != set.train) {
     set.notes.warnings.push_back(
         fmt::format("The model has learned from only {} of the {}; {}.", grouped(std::ssize(*rows)),

@@ -11,6 +11,7 @@
 #include "data/workers.hpp"
 #include "export/export.hpp"
 #include "report/analysis.hpp"
+#include "report/diagnosis.hpp"
 #include "report/page.hpp"
 #include "report/run_charts.hpp"
 #include "report/run_page.hpp"
@@ -105,6 +106,7 @@ Extras write_extras(const std::filesystem::path& folder, const Model& model, con
   });
   attempt(kPageFile, [&] {
     const StoredRun run = read_run(folder);
+    extras.diagnosis = diagnose(run);
     const Png scatter = write_report(folder, run, threads, attempt);
     if (!scatter.bytes.empty()) log.add_image("Scatter", scatter);
     log.add_hyperparameters(run.summary.options, final_metrics(run));

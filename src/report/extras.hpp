@@ -18,6 +18,7 @@ namespace mlptrain {
 struct Extras {
   // Least squares on the training rows, scored on the test rows. None without test rows or with too many inputs.
   std::optional<Scores> linear;
+  std::string diagnosis;
   std::vector<std::string> warnings;  // Finished sentences. They hold users' text, unescaped.
 };
 

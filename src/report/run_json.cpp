@@ -68,7 +68,11 @@ RunSummary summary_in(const Json& json) {
   json.at("notes").at("facts").get_to(summary.notes.facts);
   json.at("notes").at("warnings").get_to(summary.notes.warnings);
   if (summary.targets.empty()) throw Error("it names no target");
-  if (!json.at("test").is_null()) summary.test = scores_in(json.at("test"), summary.targets.size());
+  for (const auto& [key, scores] :
+       {std::pair("train", &summary.train), {"val", &summary.val}, {"test", &summary.test}}) {
+    if (!json.value(key, Json()).is_null()) *scores = scores_in(json.at(key), summary.targets.size());
+  }
+  summary.unstable = json.value("unstable", false);
   for (const auto& [phase, seconds] : json.at("seconds").items())
     summary.seconds.emplace_back(phase, number_in(seconds));
   summary.options = options_in(json.at("options"));

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "report/diagnosis.hpp"
 #include "report/run_charts.hpp"
 
 namespace mlptrain::report {
@@ -37,12 +38,6 @@ std::string subtitle_of(const RunSummary& summary) {
   return fmt::format("{} of {}.", text, file == "-" ? "standard input" : file);
 }
 
-// Like R², this weighs every target alike. The plain mean of the MSEs serves where R² is not defined.
-bool is_worse(const Scores& network, const Scores& baseline) {
-  const Score &ours = network.overall, &theirs = baseline.overall;
-  return std::isnan(ours.r2) ? ours.mse > theirs.mse : ours.r2 < theirs.r2;
-}
-
 void add_headline(Blocks& blocks, const StoredRun& run, const std::optional<Scores>& scores) {
   if (scores) {
     const std::string rows = ", " + run.scored_on() + " rows";
@@ -52,10 +47,7 @@ void add_headline(Blocks& blocks, const StoredRun& run, const std::optional<Scor
     const bool has_linear = run.analysis && run.analysis->linear;
     if (has_linear) tiles.facts.push_back({"R² of a linear fit", readable_r2(run.analysis->linear->overall.r2)});
     blocks.emplace_back(std::move(tiles));
-    if (has_linear && is_worse(*scores, *run.analysis->linear)) {
-      blocks.emplace_back(Warning{
-          "The network did worse than a linear fit. Train for more epochs, lower --dropout, or use the linear model."});
-    }
+    if (const std::string advice = diagnose(run); !advice.empty()) blocks.emplace_back(Warning{advice});
   }
   if (!run.summary.test) {
     blocks.emplace_back(Warning{"This run kept no test rows, so nothing here says how well it predicts new data."});

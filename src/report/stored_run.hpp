@@ -21,8 +21,9 @@ struct RunSummary {
   std::vector<std::string> targets;
   std::int64_t train_rows = 0, val_rows = 0, test_rows = 0, dropped_rows = 0;
   std::int64_t threads = 0, members = 0, epochs = 0, steps = 0;
-  std::vector<std::int64_t> best_epochs;  // Whose weights each member kept; empty where they kept their last.
-  std::optional<Scores> test;
+  std::vector<std::int64_t> best_epochs;   // Whose weights each member kept; empty where they kept their last.
+  std::optional<Scores> train, val, test;  // Version 0.1.0 wrote no `train`.
+  bool unstable = false;
   std::vector<std::pair<std::string, double>> seconds;  // By phase.
   HyperparameterList options;                           // A list's items are joined by commas.
   DataNotes notes;

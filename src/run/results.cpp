@@ -96,6 +96,7 @@ void RunWriter::write_extras(FinishedRun& run, RunObserver& observer) {
                                          *log_, device_.info().threads, std::move(baselines_));
   for (const std::string& warning : extras.warnings) observer.warning(warning);
   run.linear = std::move(extras.linear);
+  run.diagnosis = std::move(extras.diagnosis);
 }
 
 void RunWriter::write_trial_extras(const FinishedRun& run, const Score& ranked_by, RunObserver& observer) {

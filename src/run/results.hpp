@@ -27,6 +27,7 @@ struct FinishedRun {
   FitResult result;
   std::string summary;                // The content of summary.json.
   std::optional<Scores> linear = {};  // The baseline, on the test rows.
+  std::string diagnosis = {};
 };
 
 class RunWriter {

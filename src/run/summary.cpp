@@ -47,11 +47,14 @@ std::string RunWriter::summary_text(const FitResult& result) const {
   summary["steps"] = result.steps;
   summary["stopped_early"] = result.stopped_early;
   summary["best_epochs"] = result.best_epochs;
+  summary["unstable"] = result.unstable;
+  summary["train"] = result.train ? scores_json(result.train->scores, targets) : Json();
   summary["val"] = result.val ? scores_json(result.val->scores, targets) : Json();
   summary["test"] = result.test ? scores_json(result.test->scores, targets) : Json();
   for (const auto& [name, phase] : kPhases) summary["seconds"][name] = result.seconds.*phase;
   summary["notes"]["facts"] = set.notes.facts;
   summary["notes"]["warnings"] = set.notes.warnings;
+  for (const std::string& warning : result.warnings) summary["notes"]["warnings"].push_back(warning);
   summary["out"] = folder_.string();
   summary["command"] = repeat_command(options_);
   summary["options"] = option_fields(options_);

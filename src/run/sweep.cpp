@@ -191,6 +191,7 @@ SweepResult run_sweep(const SweepOptions& options, const Destination& destinatio
   const Environment environment = this_environment();
   const Shard shard = options.shard ? *options.shard : launcher_shard(environment);
   DataOptions source = base.data;
+  source.split.validated_later = options.folds > 0;
   if (!destination.force) source.stored_fingerprint = stored_fingerprint(destination.out);
   TrainingData data = load_training_data(choose_rank_devices(base.compute, environment), base.compute, source, clock);
   const TrainingSet& set = data.set;

@@ -47,9 +47,7 @@ struct Training {
       if (!group.has_ended(0)) writer.write_metrics(group.history(0));
     };
     fit.finished = [&](std::size_t, FitResult result) {
-      if (result.test && !std::isfinite(result.test->scores.overall.mae)) {
-        observer.warning("some test rows lie so far outside the training rows that their predictions overflow");
-      }
+      for (const std::string& warning : result.warnings) observer.warning(warning);
       finished = writer.write_results(std::move(result));
       writer.write_extras(*finished, observer);
       end_extension(claim.path(), options.settings);

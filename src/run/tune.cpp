@@ -75,6 +75,7 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   const SplitOptions validation = options.data.split;
   check_spec(options, validation);
   options.data.split.val_fraction = 0;  // The final model is an ordinary run without validation rows.
+  options.data.split.validated_later = true;
   const FolderClaim claim = claim_new_folder(destination, "tune");
   const std::filesystem::path& folder = claim.path();
   protect_inputs(folder, options.data);

@@ -33,7 +33,11 @@ class Cards : public testing::Test {
 
   static std::string cards_of(const char* device, const Shard& local) {
     std::string ids;
-    for (const Device& each : choose_rank_devices({device}, local)) ids += each.id() + " ";
+    const std::map<std::string, std::string> rank = {{"PMI_RANK", std::to_string(local.index)},
+                                                     {"PMI_SIZE", std::to_string(local.count)}};
+    const Environment environment = {
+        [&](const char* name) { return rank.contains(name) ? rank.at(name).c_str() : nullptr; }};
+    for (const Device& each : choose_rank_devices({device}, environment)) ids += each.id() + " ";
     return ids;
   }
 
