@@ -8,6 +8,7 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
+#include "cli/console.hpp"
 #include "mlptrain/error.hpp"
 #include "options/config.hpp"
 
@@ -21,8 +22,17 @@ CLI::Option* declare(CLI::App& parser, const Flag& flag) {
   return flag.is_positional ? option : option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
-void assign_uses(Flag& flag, std::vector<std::string> uses) {
+void assign_uses(Flag& flag, std::vector<std::string> uses, bool has_config) {
+  if (flag.kind == ValueKind::kPath && uses.front() != uses.back()) {
+    defer_warning(fmt::format("{} is given more than once, and the last, \"{}\", replaces \"{}\"", flag.spelling(),
+                              uses.back(), uses.front()));
+  }
   if (!flag.repeatable) uses.erase(uses.begin(), uses.end() - 1);
+  // An empty value clears a config file's setting. Without such a file, it is more likely a shell variable left unset.
+  if (has_config && uses == std::vector{std::string()} && flag.recorded && !flag.is_required && flag.get().empty()) {
+    flag.given = true;
+    return;
+  }
   std::vector<std::string> items;
   for (const std::string& use : uses) {
     const std::vector<std::string> more = flag.comma_separated ? split_items(use) : std::vector{use};
@@ -62,7 +72,11 @@ Request parse_arguments(Command& command, std::vector<std::string> arguments) {
   }
 
   for (std::size_t i = 0; i < flags.size(); ++i) {
-    if (options[i]->count() > 0) assign_uses(flags[i], options[i]->results());
+    if (options[i]->count() > 0) assign_uses(flags[i], options[i]->results(), config->count() > 0);
+  }
+  for (const Flag& flag : flags) {
+    if (!flag.given || flag.rival.empty() || find_flag(flags, flag.rival).get().empty()) continue;
+    defer_warning(fmt::format("{} has no effect beside --{}", flag.spelling(), flag.rival));
   }
   if (config->count() > 0) read_config(config->results().front(), flags);
   for (const Flag& flag : flags) {

@@ -9,6 +9,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include "core/text.hpp"
 #include "mlptrain/error.hpp"
@@ -17,11 +19,15 @@ namespace mlptrain::cli {
 namespace {
 
 std::atomic<bool> status_is_shown = false;
+std::vector<std::string> deferred_warnings;
 
 void write_error_stream(std::string_view bytes) { std::fwrite(bytes.data(), 1, bytes.size(), stderr); }
 
 [[noreturn]] void output_failed() {
-  throw Error("cannot write to standard output: " + std::generic_category().message(errno));
+  const int cause = errno;
+  const std::string message = "cannot write to standard output: " + std::generic_category().message(cause);
+  if (cause == EPIPE) throw BrokenPipe(message);
+  throw Error(message);
 }
 
 }  // namespace
@@ -52,9 +58,16 @@ void print_notes(const DataNotes& notes) {
   for (const std::string& warning : notes.warnings) print_warning(warning);
 }
 
+void defer_warning(std::string line) { deferred_warnings.push_back(std::move(line)); }
+
+void print_deferred_warnings() {
+  for (const std::string& line : std::exchange(deferred_warnings, {})) print_warning(line);
+}
+
 void announce(const Device& device) {
   print_notice("device " + device.describe());
   if (!device.notice.empty()) print_notice(device.notice);
+  print_deferred_warnings();
 }
 
 void announce(const Device& device, const EngineChoice& choice) {
@@ -62,6 +75,7 @@ void announce(const Device& device, const EngineChoice& choice) {
                            name_of(choice.precision), choice.advice.empty() ? "" : " (" + choice.advice + ")"));
   if (!device.notice.empty()) print_notice(device.notice);
   if (!choice.notice.empty()) print_notice(choice.notice);
+  print_deferred_warnings();
 }
 
 bool has_status_line() {

@@ -6,8 +6,14 @@
 #include "data/training_set.hpp"
 #include "engines/backend.hpp"
 #include "engines/device.hpp"
+#include "mlptrain/error.hpp"
 
 namespace mlptrain::cli {
+
+// Nothing reads standard output any more.
+struct BrokenPipe : Error {
+  using Error::Error;
+};
 
 // Bytes for another program, as they are. Throws Error where they cannot be written, as do the next two.
 void write_output(std::string_view bytes);
@@ -21,6 +27,10 @@ void flush_output();
 void print_notice(std::string_view line);
 void print_warning(std::string_view line);
 void print_notes(const DataNotes& notes);
+
+// For warnings that arise before the first line, which must name the device. announce() prints them.
+void defer_warning(std::string line);
+void print_deferred_warnings();
 
 // The first line of a command that computes, then why `auto` chose as it did.
 void announce(const Device& device);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <exception>
 #include <new>
 #include <string>
@@ -25,7 +26,14 @@ namespace mlptrain::cli {
 
 namespace {
 
-enum ExitCode { kDone = 0, kFailed = 1, kBadInput = 2, kDeviceTrouble = 3, kDiverged = 4 };
+enum ExitCode {
+  kDone = 0,
+  kFailed = 1,
+  kBadInput = 2,
+  kDeviceTrouble = 3,
+  kDiverged = 4,
+  kOutputClosed = 128 + SIGPIPE
+};
 
 std::vector<Command> all_commands() {
   return {
@@ -61,6 +69,7 @@ void dispatch(std::vector<std::string> arguments) {
       return print_result(version_text());
     case Request::kRun:
       command.run(command.flags);
+      print_deferred_warnings();
       return flush_output();
   }
 }
@@ -84,6 +93,8 @@ int run_program(int argc, char** argv) {
     install_signal_handlers();
     dispatch({argv + std::min(argc, 1), argv + argc});
     return kDone;
+  } catch (const OutputClosed&) {
+    return kOutputClosed;
   } catch (const Interrupted& interruption) {
     print_notice(interruption.what());
     return interrupted_exit_code();

@@ -58,7 +58,7 @@ std::string header_line(const Schema& schema) {
   return line;
 }
 
-void run_predict(const PredictOptions& options) {
+void run_predict(const PredictOptions& options) try {
   const Device device = choose_device(options.compute);
   announce(device);
   const Model model = load_model(options.model);
@@ -92,6 +92,8 @@ void run_predict(const PredictOptions& options) {
   write();
   file ? file->commit() : flush_output();
   print_notes(reader.notes());
+} catch (const BrokenPipe&) {
+  throw OutputClosed();  // As after `| head`, the reader has all that it wants.
 }
 
 }  // namespace

@@ -28,4 +28,7 @@ struct Interrupted : Error {
 
 int interrupted_exit_code();
 
+// Ends the program in silence, with the exit code of SIGPIPE.
+struct OutputClosed : std::exception {};
+
 }  // namespace mlptrain::cli

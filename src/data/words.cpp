@@ -30,6 +30,11 @@ bool is_ascii(std::string_view text) {
   return bits < 0x80;
 }
 
+bool is_utf8(std::string_view text) {
+  return utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), nullptr, 0, {}) >=
+         0;
+}
+
 std::string_view trim_padding(std::string_view text) {
   const auto is_padding = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
   for (std::size_t before = 0; before != text.size();) {

@@ -12,6 +12,7 @@ constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 bool is_ascii(std::string_view text);
+bool is_utf8(std::string_view text);
 
 std::string_view trim_padding(std::string_view text);
 

@@ -6,6 +6,7 @@
 
 #include "core/setting.hpp"
 #include "core/shape.hpp"
+#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -56,6 +57,13 @@ void check_spec(const TuneSpec& spec, const SplitOptions& split) {
   require_count("trials", spec.trials.value_or(1), kMaxCandidates);
   require_count("max_epochs", spec.max_epochs, kMaxTunedEpochs);
   check_spec(ModelSpec{spec.hidden.empty() ? Hidden{1} : spec.hidden, {}, spec.ensemble.value_or(1)}, split);
+}
+
+void note_clamped_batch(std::int64_t batch_size, TrainingSet& set) {
+  if (batch_size <= std::ssize(*set.train)) return;
+  set.notes.facts.push_back(fmt::format("{} is more than the training rows, so the batch size is clamped to those {}.",
+                                        setting("batch_size", std::to_string(batch_size)),
+                                        grouped(std::ssize(*set.train))));
 }
 
 std::vector<Member> make_members(const ModelSpec& spec, const TrainingSet& set) {

@@ -38,6 +38,9 @@ struct TuneSpec {
 void check_spec(const ModelSpec& spec, const SplitOptions& split);
 void check_spec(const TuneSpec& spec, const SplitOptions& split);
 
+// Notes that a batch of this size will be cut down to the training rows, if it will.
+void note_clamped_batch(std::int64_t batch_size, TrainingSet& set);
+
 // The members of the ensemble. Throws InputError where early stopping would have no validation rows.
 std::vector<Member> make_members(const ModelSpec& spec, const TrainingSet& set);
 

@@ -1,16 +1,18 @@
 #include "options/config.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <iterator>
 #include <limits>
+#include <set>
 #include <sstream>
 #include <system_error>
 #include <toml.hpp>
 
+#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -66,9 +68,22 @@ std::vector<Setting> parse_toml(const std::filesystem::path& file) {
   }
 }
 
+// TOML has no way to write text that is not UTF-8, as a path may be. It becomes { bytes = [47, 233] }.
+constexpr const char* kBytesKey = "bytes";
+
+std::string bytes_in(const toml::value& list) {
+  std::string text;
+  for (const toml::value& byte : list.as_array()) {
+    if (!byte.is_integer() || byte.as_integer() < 1 || byte.as_integer() > 255) throw InputError("expected bytes");
+    text += static_cast<char>(byte.as_integer());
+  }
+  return text;
+}
+
 // A value as it would be typed on the command line. A list within a list is one comma-separated value.
 std::string as_typed(const toml::value& node) {
   if (node.is_string()) return toml::get<std::string>(node);
+  if (node.is_table() && node.contains(kBytesKey) && node.at(kBytesKey).is_array()) return bytes_in(node.at(kBytesKey));
   // toml11 3 clamps a number that is out of range. The flag gets such a number as it was written, and refuses it.
   const auto number = [&]<class T>(T value) {
     const bool clamped = value == std::numeric_limits<T>::max() || value == std::numeric_limits<T>::lowest();
@@ -96,6 +111,10 @@ std::vector<std::string> items_of(const toml::value& node, const Flag& flag) {
 // Text goes on one line. toml11 3 would fold it, and leave control characters unescaped.
 std::string toml_item(const std::string& item, ValueKind kind) {
   if (kind == ValueKind::kSwitch || kind == ValueKind::kNumber) return item;
+  if (!is_utf8(item)) {
+    const std::vector<unsigned char> bytes(item.begin(), item.end());
+    return fmt::format("{{ {} = [{}] }}", kBytesKey, fmt::join(bytes, ", "));
+  }
   std::string text = "\"";
   for (const unsigned char c : item) {
     if (c == '"' || c == '\\') text += '\\';
@@ -107,6 +126,10 @@ std::string toml_item(const std::string& item, ValueKind kind) {
 }  // namespace
 
 void read_config(const std::filesystem::path& file, Flags& flags) {
+  std::set<std::string> overridden;
+  for (const Flag& flag : flags) {
+    if (flag.given) overridden.insert({flag.name, flag.rival});
+  }
   for (const auto& [key, node] : parse_toml(file)) {
     std::string name = key;
     std::ranges::replace(name, '_', '-');
@@ -118,7 +141,7 @@ void read_config(const std::filesystem::path& file, Flags& flags) {
                         "stand under no [heading]",
                         key));
       }
-      if (!flag->given) flag->assign(items_of(node, *flag));
+      if (!overridden.contains(name)) flag->assign(items_of(node, *flag));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}:{}: {}", file.string(), line_of(node.location()), error.what()));
     }
@@ -164,6 +187,12 @@ std::string shell_quoted(std::string_view word) {
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@%";
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string_view::npos) return std::string(word);
   std::string quoted = "'";
+  if (!is_utf8(word)) {  // The command is stored in JSON, which holds only UTF-8.
+    for (const unsigned char c : word)
+      quoted += kPlain.find(static_cast<char>(c)) != kPlain.npos && c != '%' ? std::string(1, static_cast<char>(c))
+                                                                             : fmt::format("\\{:03o}", c);
+    return fmt::format("\"$(printf -- {}')\"", quoted);
+  }
   for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
   return quoted + "'";
 }

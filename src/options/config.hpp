@@ -10,7 +10,8 @@
 
 namespace mlptrain {
 
-// Assigns the file's settings to the flags that are not yet given. Throws InputError, naming the file and line.
+// Assigns the file's settings to the flags that are not yet given, and whose rivals are not. Throws InputError, naming
+// the file and line.
 void read_config(const std::filesystem::path& file, Flags& flags);
 
 // The flag's items as a run records them: paths are made absolute.

@@ -39,6 +39,7 @@ struct Flag {
   bool recorded = true;  // In a run's config.toml, summary and command.
   bool given = false;    // By the command line or a config file.
   std::string group = "Options";
+  std::string rival = {};         // A flag that does the same job another way, and wins if both are set.
   std::string default_text = {};  // For --help, in place of the value.
 
   // Chained onto a new flag.
@@ -47,6 +48,7 @@ struct Flag {
   Flag unrecorded() && { return with(recorded, false); }
   Flag last_use_wins() && { return with(repeatable, false); }
   Flag unsplit() && { return with(comma_separated, false); }
+  Flag gives_way_to(std::string other) && { return with(rival, std::move(other)); }
   Flag default_is(std::string text) && { return with(default_text, std::move(text)); }
 
   [[nodiscard]] std::string spelling() const;          // "--epochs", or a positional's placeholder.

@@ -53,6 +53,7 @@ std::optional<CurveRun> run_curve(const TrainOptions& options, const Destination
   const FolderClaim claim = claim_new_folder(destination, "curve-" + run_name(options.settings));
   for (const char* name : {kCurveTable, kCurveSummary}) refuse_to_overwrite(claim.path() / name, options.data);
   TrainingData data = load_training_data({choose_device(options.compute)}, options.compute, options.data, {});
+  note_clamped_batch(options.settings.batch_size, data.set);
   TrainingDevice& device = data.devices.front();
   bool started = false;
   const auto progress = [&](const FitGroup& group) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "core/shape.hpp"
+#include "data/words.hpp"
 #include "options/config.hpp"
 #include "options/shared_flags.hpp"
 
@@ -60,7 +61,8 @@ void add_data_flags(Flags& flags, DataOptions& options) {
             options.include, text_value()),
        switch_flag("exact-levels", "Keep apart levels of text that differ only in case, and take NA for a level",
                    options.exact_levels),
-       flag("test-fraction", "SHARE", "The share of rows kept for the final score", split.test_fraction, fraction()),
+       flag("test-fraction", "SHARE", "The share of rows kept for the final score", split.test_fraction, fraction())
+           .gives_way_to("test-data"),
        flag("test-data", "FILE", "Score on this file's rows instead", options.test_path, path_value()),
        flag("val-fraction", "SHARE", "The share of the training rows kept for validation", split.val_fraction,
             fraction())
@@ -116,7 +118,8 @@ Flags tune_flags(TuneRunOptions& options) {
     each.default_text = "";
   }
   add_flags(flags, "Search",
-            {flag("time-limit", "SECONDS", "For the whole command", options.time_limit, positive_number()),
+            {flag("time-limit", "SECONDS", "For the whole command", options.time_limit, positive_number())
+                 .gives_way_to("trials"),
              flag("trials", "N", "Try N candidates however long it takes, which makes the result repeatable",
                   options.trials, whole_number<int>(1, kMaxCandidates))
                  .default_is("as many as --time-limit allows"),
@@ -148,6 +151,7 @@ std::map<std::string, std::string> fixed_settings(const Flags& flags, bool escap
 std::map<std::string, std::string> fixed_settings(TrainOptions options) {
   std::map<std::string, std::string> settings = fixed_settings(train_flags(options), /*escape_single_values=*/true);
   settings.erase("epochs");
+  std::erase_if(settings, [](const auto& setting) { return !is_utf8(setting.second); });  // JSON would alter them.
   return settings;
 }
 

@@ -194,6 +194,7 @@ SweepResult run_sweep(const SweepOptions& options, const Destination& destinatio
   source.split.validated_later = options.folds > 0;
   if (!destination.force) source.stored_fingerprint = stored_fingerprint(destination.out);
   TrainingData data = load_training_data(choose_rank_devices(base.compute, environment), base.compute, source, clock);
+  for (const std::int64_t batch_size : options.batch_sizes) note_clamped_batch(batch_size, data.set);
   const TrainingSet& set = data.set;
   std::deque<TrainingDevice>& devices = data.devices;
   if (options.folds > std::ssize(*set.train)) {

@@ -23,6 +23,7 @@ struct Training {
                                 initial ? &initial->schema : nullptr)),
         group(data.devices.front(), options.hidden, {make_members(options, data.set)}),
         choice(data.devices.front().choice(options.hidden)) {
+    note_clamped_batch(options.settings.batch_size, data.set);
     for (int i = 0; initial && i < options.ensemble; ++i) {
       group.trainer().start_from(i, initial->members[i % initial->members.size()]);
     }
@@ -193,6 +194,11 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
   const FolderClaim claim = claim_new_folder(destination, run_name(options.settings));
   const fs::path& folder = claim.path();
   protect_inputs(folder, options.data);
+  // The run replaces the model that it starts from, so only its own copy of that can repeat it.
+  if (std::error_code absent;
+      fs::equivalent(options.init, folder, absent) || fs::equivalent(options.init, folder / kModelFileName, absent)) {
+    options.init = folder / kInitialModelFile;
+  }
 
   // With its settings on disk, a run that is killed while loading can be resumed. But an earlier run in the folder
   // stays whole until this one can no longer be refused.

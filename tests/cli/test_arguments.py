@@ -3,9 +3,10 @@
 import os
 import re
 import shlex
+import subprocess
 
 import pytest
-from conftest import ROOT, SAMPLE_HEADER, Run, sample_rows, write_csv
+from conftest import PROGRAM, ROOT, SAMPLE_HEADER, Run, sample_rows, write_csv
 
 
 def test_help_lists_commands_defaults_and_examples(mlptrain):
@@ -114,3 +115,50 @@ def test_the_saved_config_and_the_command_each_repeat_the_run(mlptrain, train, t
     for again in Run(elsewhere / "a"), Run(elsewhere / "b"):
         assert again.model == first.model
         assert again.summary["options"] == first.summary["options"]
+
+
+def test_the_command_line_overrides_or_clears_a_configs_test_data(mlptrain, train, tmp_path):
+    write_csv(tmp_path / "test.csv", SAMPLE_HEADER, sample_rows(7, seed=1))
+    both = train("--test-data", "test.csv", "--test-fraction", 0.1, "--ignore", "heat")
+    assert both.process.stderr.startswith("device ")
+    assert "warning: --test-fraction has no effect beside --test-data" in both.process.stderr
+
+    def repeat(*flags):
+        assert "warning" not in mlptrain("--config", "run/config.toml", *flags, "--out", "again", "--force").stderr
+        summary = Run(tmp_path / "again").summary
+        return summary["rows"]["test"], len(summary["features"])
+
+    assert repeat() == (7, 2)
+    assert repeat("--test-fraction", 0.5) == (100, 2)
+    assert repeat("--test-data", "", "--ignore", "") == (20, 3)
+    assert "--target" in train("--target", "", out="unset", code=2).process.stderr
+
+
+def test_a_replaced_path_is_named(train, tmp_path):
+    write_csv(tmp_path / "second.csv", SAMPLE_HEADER, sample_rows(50))
+    run = train("--data", "second.csv")
+    assert 'warning: --data is given more than once, and the last, "second.csv", replaces' in run.process.stderr
+    assert run.summary["rows"]["train"] == 40
+
+
+@pytest.mark.parametrize("start", ["run", "run/model.safetensors"])
+def test_a_run_that_replaced_its_initial_model_can_be_repeated(mlptrain, train, tmp_path, start):
+    train()
+    model = train("--init", start, "--force").model
+    for out in "again", "run":
+        mlptrain("--config", "run/config.toml", "--out", out, "--force")
+        assert Run(tmp_path / out).model == model
+
+
+def test_text_that_is_not_utf8_is_resumed_and_repeated(mlptrain, train, data, tmp_path):
+    latin = data.rename(tmp_path / os.fsdecode(b"m\xe9tre 100%.csv"))
+    run = train("--data", latin, "--na", os.fsdecode(b"\xb0"), errors="replace")
+    mlptrain("resume", "run", "--epochs", 6, errors="replace")
+    command = run.summary["command"].replace("mlptrain", shlex.quote(str(PROGRAM)), 1)
+    subprocess.run(command + " --device cpu --out again", shell=True, cwd=tmp_path, check=True, capture_output=True)
+    assert Run(tmp_path / "again").model == run.model
+
+
+def test_a_clamped_batch_is_announced(train):
+    assert "--bs 161 is more than the training rows" in train("--bs", 161).process.stderr
+    assert "--bs" not in train("--bs", 160, out="whole").process.stderr

@@ -77,6 +77,14 @@ def test_predict_answers_before_its_input_ends(mlptrain, tmp_path):
     assert (tmp_path / "out.csv").read_text().splitlines()[1:] == ["15.5,70", "14.25,59"] * (rows // 2)
 
 
+def test_predict_ends_quietly_when_its_reader_has_had_enough(predict):
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = predict("speed,mode,fan\n1500,idle,1\n", stdout=writer, code=141)
+    os.close(writer)
+    assert "error" not in process.stderr
+
+
 def test_out_appears_whole_or_not_at_all(predict, tmp_path):
     predict("speed,mode,fan\n1500,idle,1\n", "--out", "p.csv")
     assert (
