@@ -84,15 +84,15 @@ double worst_probe_error(const Model& model) {
     std::ranges::transform(sums, outputs, sums.begin(), std::plus());
   }
   double worst = 0;
+  std::size_t wild = 0;
   for (std::size_t i = 0; i < sums.size(); ++i) {
     const double error = std::abs(sums[i] / model.members.size() - expected[i]);
     if (!std::isfinite(error)) return std::numeric_limits<double>::infinity();
-    // A prediction far outside the target's range has a rounding error to match, in `predict` too.
     const Column& target = model.schema.targets[i % model.shape.outputs];
-    if (std::abs(expected[i] - target.fill) > 100 * (target.max - target.min + spread_of(target))) continue;
+    wild += std::abs(expected[i] - target.fill) > 100 * (target.max - target.min + spread_of(target)) ? 1 : 0;
     worst = std::max(worst, error / spread_of(target));
   }
-  return worst;
+  return 10 * wild > sums.size() ? 0 : worst;  // A network that blew up magnifies any rounding; no column is at fault.
 }
 
 // Empty where float32 resolves every column well.

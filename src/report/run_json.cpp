@@ -135,7 +135,7 @@ Json scores_json(const Scores& scores, std::span<const std::string> targets) {
 }
 
 RunSummary read_summary(const std::filesystem::path& folder) {
-  if (!std::filesystem::exists(folder / "summary.json") && std::filesystem::exists(folder / "checkpoint.safetensors")) {
+  if (!std::filesystem::exists(folder / "summary.json") && std::filesystem::exists(folder / "config.toml")) {
     throw InputError(
         fmt::format("the run in {} is not finished, and so has no summary.json; `mlptrain resume` goes on with it",
                     folder.string()));

@@ -5,7 +5,7 @@ import math
 import random
 
 import pytest
-from conftest import SAMPLE_HEADER, sample_rows, write_csv
+from conftest import FIXTURES, SAMPLE_HEADER, sample_rows, write_csv
 
 
 @pytest.fixture
@@ -89,11 +89,10 @@ def test_a_blow_up_names_the_rate(train, flags):
 
 
 @pytest.mark.parametrize("command", ["predict", "eval"])
-def test_a_prediction_that_overflows_is_an_error(mlptrain, train, table, command):
-    train("--epochs", 20, "--lr", 10)
-    rows = [[1000, 0.5, 60, ""], [1000, 0.5, 60, 5], [1000, 9e37, 60, 5]]
-    process = mlptrain(command, "--model", "run", "--data", table(rows), code=2)
-    assert 'data row 3: the prediction overflows, since "load"' in process.stderr and process.stdout == ""
+def test_a_prediction_that_overflows_is_an_error(mlptrain, command):
+    text = 'speed,mode,fan,amps,"=heat, C"\n1500,run,1,,\n1500,run,1,5,6\n-1.5e41,run,1,5,6\n'
+    process = mlptrain(command, "--model", FIXTURES / "model_v1.safetensors", "--data", "-", input=text, code=2)
+    assert 'data row 3: the prediction overflows, since "speed"' in process.stderr and process.stdout == ""
 
 
 def test_an_input_that_is_missing_throughout_is_a_warning(mlptrain, train, table):

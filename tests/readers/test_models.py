@@ -106,5 +106,6 @@ def test_an_export_agrees_with_predict_or_says_that_it_does_not(train, offset):
         assert re.search(r'float32 .* column "volts"', metadata["warning"])
         assert metadata["warning"] in run.messages
         assert error > TOLERANCE / 5, "a false alarm"
+        assert error < float(re.search(r"up to about (\S+)", metadata["warning"])[1]) < 30 * error
     else:
         assert error < TOLERANCE
