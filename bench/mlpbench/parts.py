@@ -140,8 +140,8 @@ def loading(session: Session) -> Results:
     helps = [processes.run([session.program("mlptrain"), "--help"], session.deadline()) for _ in range(21)]
     yield "help", {"seconds": [run.seconds for run in helps]}
 
-    def load(csv: Path, thread_count: int) -> dict[str, Any]:
-        train = _train(session, csv, 1, "--device", "cpu", "--threads", thread_count, "--hidden", 16)
+    def load(csv: Path, thread_count: int, *flags: str) -> dict[str, Any]:
+        train = _train(session, csv, 1, "--device", "cpu", "--threads", thread_count, "--hidden", 16, *flags)
         runs = [processes.run(train, session.deadline()) for _ in range(5)]
         return {
             "threads": thread_count,
@@ -154,6 +154,7 @@ def loading(session: Session) -> Results:
     yield "csv", load(data.csv_file(session.scratch, 10**6 // data.BLOCK_ROWS), 1)
     short_numbers = data.repeated_amps(session.scratch, 100)
     yield "short numbers", load(short_numbers, 1)
+    yield "short numbers, history", load(short_numbers, 1, "--history", "5,30,200")
     yield "short numbers, threads", load(short_numbers, min(4, len(CPUS)))
 
 

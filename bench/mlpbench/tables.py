@@ -109,7 +109,8 @@ def _machine_blocks(machine: Json) -> Iterator[str]:
         yield from ("### The whole command", table(["Program", "Epochs", "Threads", "Seconds"], commands))
     loads = [
         [
-            "`data/amps.csv` repeated (short numbers)" if name.startswith("short") else "the benchmark's rows",
+            ("`data/amps.csv` repeated (short numbers)" if name.startswith("short") else "the benchmark's rows")
+            + (", with three spans of history" if name.endswith("history") else ""),
             str(result.get("threads", 1)),
             spread([result["file_bytes"] / seconds / 1e6 for seconds in result["seconds"]]),
             figure(result["peak_bytes"] / result["matrix_bytes"]) + "×",

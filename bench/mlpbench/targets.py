@@ -61,6 +61,7 @@ def cpu_targets(machine: Json) -> list[Target]:
     ]
     loading = part(machine, "loading")
     csv, threaded = loading.get("csv", {}), loading.get("short numbers, threads", {})
+    plain, history = (_median(loading.get(name), "seconds") for name in ("short numbers", "short numbers, history"))
     per_thread = ratio(megabytes_a_second(threaded), threaded.get("threads"))
     return [
         at_least("`cpu`, one thread: speed against the best PyTorch", 2, "×", lead),
@@ -73,6 +74,7 @@ def cpu_targets(machine: Json) -> list[Target]:
         at_most(
             "Peak memory, against the fp32 matrix", 3.5, "×", ratio(csv.get("peak_bytes"), csv.get("matrix_bytes"))
         ),
+        at_most("Loading with three spans of history: time against without", 2, "×", ratio(history, plain)),
         at_most("`--help`", 20, " ms", _median(loading.get("help"), "seconds", 1e3)),
     ]
 

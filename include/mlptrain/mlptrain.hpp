@@ -61,6 +61,15 @@ struct EpochLosses {
   double val_loss;     // NaN without validation rows.
 };
 
+// For rows that are a recording. The two columns are named among those of x, and are no features.
+struct LogOptions {
+  std::string group = {};         // Rows with one value here are never split, and have a history of their own.
+  std::string time = {};          // Timestamps or numbers. Empty: the rows are in time order.
+  std::vector<int> history = {};  // Spans of exponential averages, in rows.
+  std::vector<int> lags = {};
+  bool calendar = false;
+};
+
 // The defaults are those of `mlptrain train`, except that no test rows are held out. A field's flag is given where it
 // is spelled otherwise. New fields are only ever added at the end.
 struct FitOptions {
@@ -87,6 +96,8 @@ struct FitOptions {
   // Called for every epoch in order, on the caller's thread, and some time after the epoch on a GPU. An exception from
   // it abandons the fit.
   std::function<void(const EpochLosses&)> on_epoch = {};
+
+  LogOptions log = {};
 };
 
 // The defaults are those of `mlptrain tune`, except that no test rows are held out. New fields are only added at the
@@ -110,6 +121,9 @@ struct TuneOptions {
   // Called often, on the caller's thread. If it returns false, tune ends with the best model so far, or throws Error
   // where there is none yet. With trials, share_done is 0.
   std::function<bool(const std::string& stage, double share_done)> on_progress = {};
+
+  LogOptions log = {};
+  bool choose_history = false;  // In place of log.history.
 };
 
 struct InferenceOptions {
@@ -147,10 +161,12 @@ class MLPTRAIN_API Regressor {
   [[nodiscard]] std::vector<double> predict(RowsView x, const InferenceOptions& options = {}) const;
 
   // The same from a column for each of feature_names(). They match by name, and other columns are ignored. If no column
-  // has a name, they match by position.
+  // has a name, they match by position. History starts afresh with each call; it follows the model's group and time
+  // columns if x has them, and otherwise takes the rows as one session in time order.
   [[nodiscard]] std::vector<double> predict_table(const TableView& x, const InferenceOptions& options = {}) const;
 
-  // A text feature has a 0/1 input for each of its levels, such as "load=heavy".
+  // A text feature has a 0/1 input for each of its levels, such as "load=heavy", and history adds such as
+  // "speed_ewm30".
   [[nodiscard]] std::vector<std::string> feature_names() const;
   [[nodiscard]] std::vector<std::string> input_names() const;
   [[nodiscard]] std::vector<std::string> target_names() const;

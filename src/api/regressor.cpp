@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/tables.hpp"
+#include "data/keys.hpp"
 #include "fit/fit.hpp"
 #include "fit/tune.hpp"
 #include "mlptrain/mlptrain.hpp"
@@ -22,24 +23,31 @@ bool is_second(const char* field, const std::string& value, const char* first, c
 }
 
 template <class Options>
-TrainingData make_data(const TableView& x, const TableView& y, const Options& options, const SplitOptions& split) {
-  return {training_table(with_names(x, options.feature_names, "x"), with_names(y, options.target_names, "y")),
+TrainingData make_data(const TableView& x, const TableView& y, const Options& options, const SplitOptions& split,
+                       bool choose_history = false) {
+  const LogOptions& log = options.log;
+  const auto is_within = [](int most) { return [most](int value) { return value >= 1 && value <= most; }; };
+  if (!std::ranges::all_of(log.history, is_within(kMaxSpan)) || !std::ranges::all_of(log.lags, is_within(kMaxLag))) {
+    throw InputError(fmt::format("log: expected spans of 1 to {} rows, and lags of 1 to {}", kMaxSpan, kMaxLag));
+  }
+  return {training_table(with_names(x, options.feature_names, "x"), with_names(y, options.target_names, "y"), log),
           split,
-          {.device = options.device, .precision = parse_precision(options.precision), .threads = options.threads}};
+          {.device = options.device, .precision = parse_precision(options.precision), .threads = options.threads},
+          {log.history, log.lags, {}, log.calendar, choose_history}};
 }
 
 EpochLosses losses_of(std::span<const EpochRecord> history, std::size_t index) {
   return {static_cast<std::int64_t>(index + 1), history[index].train_loss, history[index].val_loss};
 }
 
-// The schema for callers who give each level of a category as a 0/1 column of its own. Where one of a category's
-// values in a row of `x` is missing, this makes them all missing.
+// The schema for callers who give each level of a category as a 0/1 column of its own, and their own history. Where one
+// of a category's values in a row of `x` is missing, this makes them all missing.
 Schema expand_levels(const Schema& schema, std::span<double> x) {
   Schema expanded = {{}, schema.targets};
   const std::size_t inputs = schema.inputs();
   for (const Column& column : schema.features) {
     for (std::size_t at = expanded.features.size(); !column.levels.empty() && at < x.size(); at += inputs) {
-      const std::span<double> levels = x.subspan(at, column.scaling.size());
+      const std::span<double> levels = x.subspan(at, column.first_history_input());
       if (!all_finite(levels)) std::ranges::fill(levels, NAN);
     }
     const bool category = column.kind == ColumnKind::kCategory;
@@ -52,7 +60,11 @@ Schema expand_levels(const Schema& schema, std::span<double> x) {
       expanded.features.push_back(
           {column.name, ColumnKind::kNumber, {}, fill, 0, 1, {column.scaling[category ? i : i + 1]}});
     }
+    for (const Scaling& past : std::span(column.scaling).last(column.history_inputs())) {
+      expanded.features.push_back({column.name, ColumnKind::kNumber, {}, column.fill, column.min, column.max, {past}});
+    }
   }
+  expanded.features.resize(inputs, {schema.keys.time_name(), ColumnKind::kNumber, {}, 0, -1, 1, {Scaling()}});
   return expanded;
 }
 
@@ -118,13 +130,13 @@ Regressor Regressor::tune(RowsView x, RowsView y, const TuneOptions& options) {
 
 Regressor Regressor::tune_table(const TableView& x, const TableView& y, const TuneOptions& options) {
   const auto unless_zero = [](int value) { return value != 0 ? std::optional(value) : std::nullopt; };
-  const TuneSpec spec = {options.time_limit, unless_zero(options.trials), options.seed,
-                         options.hidden,     options.max_epochs,          unless_zero(options.ensemble)};
+  const TuneSpec spec = {options.time_limit, unless_zero(options.trials),   options.seed,          options.hidden,
+                         options.max_epochs, unless_zero(options.ensemble), options.choose_history};
   const SplitKind kind = is_second("split", options.split, "random", "tail") ? SplitKind::kTail : SplitKind::kRandom;
   const SplitOptions validation = {0, options.val_fraction, kind, options.seed};
   check_spec(spec, validation);
-  TrainingData data =
-      make_data(x, y, options, {0, 0, kind, options.seed, options.standardize, /*validated_later=*/true});
+  TrainingData data = make_data(
+      x, y, options, {0, 0, kind, options.seed, options.standardize, /*validated_later=*/true}, options.choose_history);
   std::vector<std::string> warnings = data.set.notes.warnings;
   bool stopped = false;
   const auto progress = [&](const std::string& stage, double share_done) {
@@ -157,8 +169,7 @@ std::vector<double> Regressor::predict(RowsView x, const InferenceOptions& optio
     throw InputError(fmt::format("x has {} columns, and the model takes {}", x.columns, model.shape.inputs));
   }
   const TableView columns = columns_of(x, "x");
-  if (std::ranges::all_of(model.schema.features, &std::vector<std::string>::empty, &Column::levels))
-    return predict_table(columns, options);
+  if (input_names() == feature_names()) return predict_table(columns, options);
   std::vector<double> values(x.values.begin(), x.values.end());
   const Schema expanded = expand_levels(model.schema, values);
   return predict_in_blocks(model, expanded, with_names(columns_of({values, x.columns}, "x"), input_names(), "x"),
@@ -171,12 +182,30 @@ std::vector<double> Regressor::predict_table(const TableView& x, const Inference
   if (unnamed && x.size() != names.size()) {
     throw InputError(fmt::format("x has {} columns, and the model takes {}", x.size(), names.size()));
   }
-  return predict_in_blocks(state_->model, state_->model.schema,
-                           unnamed ? with_names(x, names, "x") : select_columns(with_names(x, {}, "x"), names),
-                           options);
+  const Model& model = state_->model;
+  const TableView named = with_names(x, unnamed ? names : std::vector<std::string>(), "x");
+  const TableView features = unnamed ? TableView(named.begin(), named.begin() + std::ssize(model.schema.features))
+                                     : select_columns(named, names_of(model.schema.features));
+  const TimeUse use = time_use_of(model.schema);
+  if (use == TimeUse::kLabels) return predict_in_blocks(model, model.schema, features, options);
+  // The rows may be in any order, so they cannot be taken a block at a time.
+  Table table = copy_rows(features, 0, count_rows(named, "x"));
+  copy_keys(named, model.schema.keys, table);
+  if (use == TimeUse::kCalendar && table.time_cells.empty() && table.rows > 0) {
+    throw InputError(
+        fmt::format("x has no column \"{}\", which the model's calendar needs", model.schema.keys.time_name()));
+  }
+  KeyReader(model.schema.keys, use).read(table);
+  return mlptrain::predict(model, choose_device({.device = options.device, .threads = options.threads}), table,
+                           model.schema);
 }
 
-std::vector<std::string> Regressor::feature_names() const { return names_of(state_->model.schema.features); }
+std::vector<std::string> Regressor::feature_names() const {
+  std::vector<std::string> names;
+  for (const InputSource& source : state_->model.schema.sources()) names.push_back(source.name);
+  return names;
+}
+
 std::vector<std::string> Regressor::input_names() const { return state_->model.schema.input_names(); }
 std::vector<std::string> Regressor::target_names() const { return names_of(state_->model.schema.targets); }
 std::string Regressor::trained_on() const { return state_->trained_on; }

@@ -20,6 +20,10 @@ TableView with_names(TableView table, const std::vector<std::string>& names, con
 TableView select_columns(const TableView& table, const std::vector<std::string>& names);
 
 Table copy_rows(const TableView& table, std::size_t first, std::size_t count);
-TrainingTable training_table(TableView x, const TableView& y);
+
+// Gives the table the cells of those key columns that x has.
+void copy_keys(const TableView& x, const KeyColumns& keys, Table& table);
+
+TrainingTable training_table(const TableView& x, const TableView& y, const LogOptions& log);
 
 }  // namespace mlptrain

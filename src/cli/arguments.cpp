@@ -1,7 +1,7 @@
 // The only file that includes CLI11, which is slow to compile.
 #include "cli/arguments.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -22,10 +22,32 @@ CLI::Option* declare(CLI::App& parser, const Flag& flag) {
   return flag.is_positional ? option : option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
+// No argument can hold this, so it parts the words that one use of a flag has taken.
+constexpr char kWordBreak = '\0';
+
+std::vector<std::string> words_of(const std::string& use) {
+  std::vector<std::string> words(1);
+  for (const char c : use) c == kWordBreak ? (void)words.emplace_back() : words.back().push_back(c);
+  return words;
+}
+
+// Makes one argument of all the words that follow such a flag as --data.
+std::vector<std::string> join_words(const std::vector<std::string>& arguments, const Flags& flags) {
+  std::vector<std::string> joined;
+  for (auto next = arguments.begin(); next != arguments.end();) {
+    const std::string& argument = joined.emplace_back(*next++);
+    const auto flag = std::ranges::find(flags, argument.substr(0, argument.find('=')), &Flag::spelling);
+    if (flag == flags.end() || !flag->several_words) continue;
+    if (argument == flag->spelling() && next != arguments.end()) joined.push_back(*next++);
+    while (next != arguments.end() && (*next == "-" || !next->starts_with('-'))) joined.back() += kWordBreak + *next++;
+  }
+  return joined;
+}
+
 void assign_uses(Flag& flag, std::vector<std::string> uses, bool has_config) {
   if (flag.kind == ValueKind::kPath && uses.front() != uses.back()) {
     defer_warning(fmt::format("{} is given more than once, and the last, \"{}\", replaces \"{}\"", flag.spelling(),
-                              uses.back(), uses.front()));
+                              fmt::join(words_of(uses.back()), " "), fmt::join(words_of(uses.front()), " ")));
   }
   if (!flag.repeatable) uses.erase(uses.begin(), uses.end() - 1);
   // An empty value clears a config file's setting. Without such a file, it is more likely a shell variable left unset.
@@ -35,7 +57,7 @@ void assign_uses(Flag& flag, std::vector<std::string> uses, bool has_config) {
   }
   std::vector<std::string> items;
   for (const std::string& use : uses) {
-    const std::vector<std::string> more = flag.comma_separated ? split_items(use) : std::vector{use};
+    const std::vector<std::string> more = flag.comma_separated ? split_items(use) : words_of(use);
     items.insert(items.end(), more.begin(), more.end());
   }
   flag.assign(items);
@@ -57,6 +79,7 @@ Request parse_arguments(Command& command, std::vector<std::string> arguments) {
   std::vector<const CLI::Option*> options;
   options.reserve(flags.size());
   for (const Flag& flag : flags) options.push_back(declare(parser, flag));
+  arguments = join_words(arguments, flags);
   std::ranges::reverse(arguments);  // As CLI11 takes them.
   try {
     parser.parse(arguments);
@@ -71,11 +94,23 @@ Request parse_arguments(Command& command, std::vector<std::string> arguments) {
     refuse(command, fmt::format("{} \"{}\"", extra.starts_with("--") ? "unknown flag" : "unexpected argument", extra));
   }
 
+  // In `resume --data moved.csv RUN`, the last word is the positional one.
+  const auto positional = std::ranges::find_if(flags, &Flag::is_positional);
   for (std::size_t i = 0; i < flags.size(); ++i) {
-    if (options[i]->count() > 0) assign_uses(flags[i], options[i]->results(), config->count() > 0);
+    std::vector<std::string> uses = options[i]->results();
+    if (uses.empty()) continue;
+    if (const std::size_t last = uses.back().rfind(kWordBreak); last != std::string::npos &&
+                                                                positional != flags.end() && !positional->given &&
+                                                                options[positional - flags.begin()]->count() == 0) {
+      positional->assign({uses.back().substr(last + 1)});
+      uses.back().resize(last);
+    }
+    assign_uses(flags[i], std::move(uses), config->count() > 0);
   }
   for (const Flag& flag : flags) {
-    if (!flag.given || flag.rival.empty() || find_flag(flags, flag.rival).get().empty()) continue;
+    if (!flag.given || flag.rival.empty() || !find_flag(flags, flag.rival).given ||
+        find_flag(flags, flag.rival).get().empty())
+      continue;
     defer_warning(fmt::format("{} has no effect beside --{}", flag.spelling(), flag.rival));
   }
   if (config->count() > 0) read_config(config->results().front(), flags);

@@ -5,21 +5,23 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "csv/batch_reader.hpp"
-#include "mlptrain/error.hpp"
-#include "model/predict.hpp"
 #include "options/shared_flags.hpp"
-#include "run/results.hpp"
+#include "run/evaluation.hpp"
 
 namespace mlptrain::cli {
 namespace {
 
 struct EvalOptions : ModelUseOptions {
   bool json = false;
+  Destination destination;
 };
 
 Flags eval_flags(EvalOptions& options) {
-  return model_use_flags(options, {switch_flag("json", "Print the scores as JSON", options.json)});
+  return model_use_flags(
+      options, {switch_flag("json", "Print the scores as JSON", options.json),
+                flag("out", "DIR", "Write a report there as well, with the inputs that have drifted",
+                     options.destination.out, path_value()),
+                switch_flag("force", "Write into a folder that holds other files", options.destination.force)});
 }
 
 std::string score_line(std::string_view name, const Score& score) {
@@ -31,30 +33,21 @@ std::string scores_text(const Scores& scores, const Schema& schema) {
   std::string text;
   for (std::size_t i = 0; i < schema.targets.size(); ++i)
     text += score_line(schema.targets[i].name, scores.per_target[i]);
-  return schema.targets.size() > 1 ? text + score_line("All targets", scores.overall) : text;
+  if (schema.targets.size() > 1) text += score_line("All targets", scores.overall);
+  if (scores.per_group.size() < 2) return text;
+  return text +
+         score_line(fmt::format("The worst of {} groups, {}", scores.per_group.size(), scores.per_group.front().name),
+                    scores.per_group.front().score);
 }
 
 void run_eval(const EvalOptions& options) {
   const Device device = choose_device(options.compute);
   announce(device);
   const Model model = load_model(options.model);
-  BatchReader reader(options.data, options.read, model.schema, Targets::kRequired, device.threads);
-  Scorer scorer(model.shape.outputs);
-  for (Batch batch; reader.next(batch);) {
-    const std::vector<double> predicted = predict(model, device, batch.data);
-    require_finite(model, batch.data, predicted, batch.numbers);
-    scorer.add(batch.actual, predicted);
-  }
-  print_notes(reader.notes());
-  if (scorer.rows() == 0) throw InputError(fmt::format("{} has no row with a target to score", options.data));
-  if (!std::isfinite(scorer.scores().overall.mse)) {
-    throw InputError("the errors are too large to square; divide the target by a power of ten, and train again");
-  }
-  if (options.json) {
-    write_output(evaluation_json(model.schema, scorer.scores(), scorer.rows(), reader.dropped_rows()));
-  } else {
-    print_result(scores_text(scorer.scores(), model.schema));
-  }
+  const NewScores result = evaluate_files(model, options.data, device, options.destination);
+  print_notes(result.notes);
+  options.json ? write_output(result.json) : print_result(scores_text(result.scores, model.schema));
+  if (!result.page.empty()) print_notice("Wrote " + result.page.string());
 }
 
 }  // namespace

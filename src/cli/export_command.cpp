@@ -29,6 +29,11 @@ void run_export(const ExportOptions& options) {
   print_result(
       fmt::format("Wrote {}: float32 [batch, {}] to [batch, {}], both in the data's own units.\nInputs, in order: {}\n",
                   options.to, model.shape.inputs, model.shape.outputs, inputs));
+  const std::vector<std::string> derived = derived_inputs(model.schema);
+  if (!derived.empty())
+    print_result(
+        "The file keeps no state. The caller must make these inputs, in time order and afresh for each session:\n");
+  for (const std::string& line : derived) print_result("  " + line + '\n');
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <iterator>
 #include <optional>
@@ -30,15 +31,19 @@ Flags predict_flags(PredictOptions& options) {
       {flag("out", "FILE", "Where to write the predictions", options.out, path_value()).default_is("standard output")});
 }
 
+bool is_input(const fs::path& output, const PredictOptions& options) {
+  std::vector<fs::path> inputs = {options.model, fs::path(options.model) / kModelFileName};
+  for (const InputFile& file : list_files(options.data.paths)) inputs.push_back(file_of(file.path));
+  std::error_code absent;
+  return fs::is_regular_file(output, absent) &&
+         std::ranges::any_of(inputs, [&](const fs::path& input) { return fs::equivalent(output, input, absent); });
+}
+
 // The file takes the place of whatever has its name, so that must not be an input, a folder or a device.
 void open_output(const PredictOptions& options, std::optional<AtomicFile>& file) {
+  if (is_input(options.out, options))
+    throw InputError(fmt::format("--out: {} is being read, and would be lost", options.out));
   std::error_code absent;
-  for (const fs::path& input :
-       {file_of(options.data), fs::path(options.model), fs::path(options.model) / kModelFileName}) {
-    if (fs::is_regular_file(input, absent) && fs::equivalent(options.out, input, absent)) {
-      throw InputError(fmt::format("--out: {} is being read, and would be lost", options.out));
-    }
-  }
   const bool exists = fs::exists(options.out, absent);
   if (exists && !fs::is_regular_file(options.out, absent)) {
     throw InputError(
@@ -62,16 +67,15 @@ void run_predict(const PredictOptions& options) try {
   const Device device = choose_device(options.compute);
   announce(device);
   const Model model = load_model(options.model);
-  BatchReader reader(options.data, options.read, model.schema, Targets::kIgnored, device.threads);
+  BatchReader reader(options.data, model.schema, Targets::kIgnored, device.threads);
 
   // Deferring signals lets the unfinished file be removed. They are not deferred for a pipe, which may block for ever.
   std::optional<DeferredSignals> deferred;
   std::optional<AtomicFile> file;
   if (!options.out.empty() && options.out != "-") {
-    if (std::error_code absent; fs::is_regular_file(options.data, absent)) deferred.emplace();
+    if (can_be_read_twice(list_files(options.data.paths))) deferred.emplace();
     open_output(options, file);
-  } else if (std::error_code absent; fs::is_regular_file("/dev/stdout", absent) &&
-                                     fs::equivalent(file_of(options.data), "/dev/stdout", absent)) {
+  } else if (is_input("/dev/stdout", options)) {
     throw InputError("standard output goes to the file that is being read; send it elsewhere");
   }
   std::string text = header_line(model.schema);

@@ -23,8 +23,9 @@ Flags make_flags(ResumeArguments& arguments) {
   add_flags(flags, "The run",
             {flag("epochs", "N", "The new total of epochs", changes.settings.epochs,
                   whole_number<std::int64_t>(1, kMaxEpochs)),
-             flag("data", "FILE", "Where the same data is now; - is standard input", changes.data.path, path_value()),
-             flag("test-data", "FILE", "Where the same test data is now", changes.data.test_path, path_value()),
+             paths_flag("data", "Where the same data is now; - is standard input", changes.data.paths),
+             paths_flag("test-data", "Where the same test data is now", changes.data.test_paths),
+             paths_flag("val-data", "Where the same validation data is now", changes.data.val_paths),
              checkpoint_flag(changes.checkpoint_seconds)});
   add_compute_flags(flags, changes.compute);
   for (Flag& each : flags) each.default_text = "as before";
@@ -49,7 +50,6 @@ void drop_overruled(ComputeOptions& options, const Flags& flags) {
 }
 
 void require_available(const std::string& path, const Flag& flag) {
-  if (path.empty() || flag.given) return;
   std::error_code ignored;
   if (path == "-" ? isatty(STDIN_FILENO) == 0 : std::filesystem::exists(path, ignored)) return;
   throw InputError(fmt::format("the run read {} name the same data with {}",
@@ -58,17 +58,21 @@ void require_available(const std::string& path, const Flag& flag) {
 }
 
 void amend(TrainOptions& options, const Flags& flags) {
-  if (find_flag(flags, "test-data").given && options.data.test_path.empty()) {
+  if (find_flag(flags, "test-data").given && options.data.test_paths.empty()) {
     throw InputError("--test-data: the run began without a test file; `mlptrain eval` scores its model on one");
+  }
+  if (find_flag(flags, "val-data").given && options.data.val_paths.empty()) {
+    throw InputError("--val-data: the run began without a validation file");
   }
   drop_overruled(options.compute, flags);
   for (Flag& stored : train_flags(options)) {
     for (const Flag& change : flags) {
-      if (change.given && change.name == stored.name) stored.assign(change.get());
+      if (change.name != stored.name) continue;
+      if (change.given) stored.assign(change.get());
+      if (change.given || !stored.several_words) continue;
+      for (const std::string& path : stored.get()) require_available(path, change);
     }
   }
-  require_available(options.data.path, find_flag(flags, "data"));
-  require_available(options.data.test_path, find_flag(flags, "test-data"));
 }
 
 void resume(const ResumeArguments& arguments, const Flags& flags) {

@@ -101,6 +101,8 @@ std::string run_summary(const FinishedRun& run) {
     for (std::size_t i = 0; targets.size() > 1 && i < targets.size(); ++i) {
       text += score_line(fmt::format("  {} ", targets[i].name), test.per_target[i]);
     }
+    if (test.per_group.size() > 1)
+      text += score_line("worst group", test.per_group.front().score).insert(12, test.per_group.front().name + ": ");
     if (run.linear) text += score_line("linear fit", run.linear->overall);
     if (!run.diagnosis.empty()) text += run.diagnosis + '\n';
   } else {

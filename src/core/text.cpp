@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+#include <cmath>
+
 namespace mlptrain {
 
 std::string printable(std::string_view text) {
@@ -21,10 +24,23 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string csv_cell(std::string_view text) {
+static bool looks_like_formula(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" \t\r\n");
-  const bool formula = first != std::string_view::npos && std::string_view("=+-@").find(text[first]) != text.npos;
-  std::string cell = formula ? "'" : "";
+  return first != std::string_view::npos && std::string_view("=+-@").find(text[first]) != text.npos;
+}
+
+std::string_view without_guard(std::string_view cell) {
+  return cell.starts_with('\'') && looks_like_formula(cell.substr(1)) ? cell.substr(1) : cell;
+}
+
+std::string copied_cell(std::string_view text) {
+  double number = NAN;
+  const bool is_number = std::from_chars(text.begin(), text.end(), number).ptr == text.end() && std::isfinite(number);
+  return is_number ? std::string(text) : csv_cell(text);
+}
+
+std::string csv_cell(std::string_view text) {
+  std::string cell = looks_like_formula(text) ? "'" : "";
   cell += text;
   if (cell.find_first_of(",;\t\"\r\n") == std::string::npos) return cell;
   std::string quoted = "\"";

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
-#include "data/words.hpp"
+#include "data/log_advice.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -15,53 +16,76 @@ constexpr std::int64_t kMaxBatchRows = 16384;
 
 }  // namespace
 
-std::unique_ptr<TableReader> open_for_schema(const std::string& path, ReadOptions options, const Schema& schema,
-                                             Targets targets, int threads) {
-  std::vector<std::string> names;
-  names.reserve(schema.features.size() + schema.targets.size());
-  for (const Column& column : schema.features) names.push_back(column.name);
-  if (targets == Targets::kRequired) {
-    for (const Column& column : schema.targets) names.push_back(column.name);
-  }
-  options.na.insert(options.na.end(), schema.na.begin(), schema.na.end());
-  if (options.encoding.empty()) options.encoding = schema.text_format.encoding;
-  const ClosingTotals totals = targets == Targets::kRequired ? ClosingTotals::kSkipped : ClosingTotals::kKept;
-  auto reader = std::make_unique<TableReader>(path, options, Expectation{names, &schema}, totals, threads);
-  const std::vector<std::size_t> columns = reader->names().find(names, "the model needs");
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (const Layout& layout = reader->layout(); columns[i] >= layout.max_cells) {
-      throw InputError(fmt::format("{}:{}: the rows below this header end before column {}, which the model needs",
-                                   reader->table().name, layout.header_line, quote(names[i])));
-    }
-    reader->select(columns[i], i < schema.features.size() && !schema.features[i].levels.empty());
-  }
-  return reader;
-}
-
-BatchReader::BatchReader(const std::string& path, const ReadOptions& options, const Schema& schema, Targets targets,
-                         int threads)
-    : reader_(open_for_schema(path, options, schema, targets, threads)),
-      encoder_(schema, options.strict, threads),
+BatchReader::BatchReader(const Source& source, const Schema& schema, Targets targets, int threads)
+    : source_(source),
+      schema_(schema),
+      threads_(threads),
+      reader_(source, schema, targets, threads),
+      keys_(reader_.keys(), time_use_of(schema), threads),
+      encoder_(schema, source.read.strict, threads, /*in_parts=*/true),
       batch_rows_(
           std::clamp<std::int64_t>(kBatchCells / (schema.inputs() + std::ssize(schema.targets)), 1, kMaxBatchRows)) {}
+
+// Of a pipe, only the first rows can be known.
+bool BatchReader::is_in_time_order(Table first) const {
+  KeyReader keys(reader_.keys(), TimeUse::kLabels, threads_);
+  if (!can_be_read_twice(reader_.files())) {
+    keys.read(first);
+    return keys.in_time_order();
+  }
+  ModelReader again(source_, schema_, Targets::kIgnored, threads_);
+  for (std::optional<Table> table; keys.in_time_order() && (table = again.next(batch_rows_));) keys.read(*table);
+  return keys.in_time_order();
+}
+
+std::optional<Table> BatchReader::next_table() {
+  std::optional<Table> table = reader_.next(batch_rows_);
+  if (!table) return table;
+  const bool first = rows_read_ == 0, timed = schema_.has_history() && !table->time_cells.empty();
+  if (first && timed && !reader_.finished() && !is_in_time_order(*table)) table = reader_.read_rest(std::move(table));
+  keys_.read(*table);
+  if (timed && keys_.late_row() > 0) {
+    throw InputError(
+        fmt::format("{}: data row {} is earlier than rows that have been answered, whose history it belongs to. Sort "
+                    "the rows by time, "
+                    "or give them as a file",
+                    table->name, keys_.late_row()));
+  }
+  if (timed && sampling_.warnings.empty() && keys_.time_format()) {
+    check_sampling(*table, schema_.keys, keys_.time_format()->kind, sampling_);
+  }
+  return table;
+}
 
 bool BatchReader::next(Batch& batch) {
   batch.data.rows = 0;
   batch.actual.clear();
   batch.numbers.clear();
-  while (batch.data.rows == 0 && !reader_->finished()) {
-    reader_->read(batch_rows_);
-    const Table table = reader_->take();
-    const std::vector<RowIndex> rows = encoder_.usable_rows(table);
-    encoder_.encode(table, rows, batch.data, batch.actual);
-    for (const RowIndex row : rows) batch.numbers.push_back(table.first_row + row + 1);
+  batch.groups.clear();
+  batch.times.resize(0);
+  for (std::optional<Table> table; batch.data.rows == 0 && (table = next_table()); rows_read_ += table->rows) {
+    const std::vector<RowIndex> rows = encoder_.usable_rows(*table);
+    encoder_.encode(*table, rows, batch.data, batch.actual);
+    for (const RowIndex row : rows) {
+      batch.numbers.push_back(rows_read_ + row + 1);
+      if (!table->keys.groups.empty()) batch.groups.push_back(table->keys.groups[row]);
+      if (!table->keys.times.empty()) batch.times.push_back(table->time_cells[row]);
+    }
   }
   return batch.data.rows > 0;
 }
 
+KeyColumns BatchReader::keys() const {
+  KeyColumns keys = reader_.keys();
+  if (!keys_.time_format()) keys.time.clear();
+  if (keys_.time_format()) keys.date_order = keys_.time_format()->order;
+  return keys;
+}
+
 DataNotes BatchReader::notes() const {
-  DataNotes notes;
-  reader_->add_notes(notes);
+  DataNotes notes = reader_.notes();
+  keys_.add_notes(notes);
+  std::ranges::copy(sampling_.warnings, std::back_inserter(notes.warnings));
   encoder_.add_notes(notes);
   return notes;
 }

@@ -1,48 +1,54 @@
-// Reading a file for a trained model.
+// Reading files for a trained model.
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/dataset.hpp"
-#include "csv/read_options.hpp"
-#include "csv/table_reader.hpp"
+#include "csv/model_reader.hpp"
 #include "data/encoder.hpp"
-#include "data/notes.hpp"
-#include "data/schema.hpp"
+#include "data/keys.hpp"
 
 namespace mlptrain {
-
-enum class Targets { kIgnored, kRequired };
-
-// A reader that has selected the schema's features and then perhaps its targets, as an Encoder takes them.
-std::unique_ptr<TableReader> open_for_schema(const std::string& path, ReadOptions options, const Schema& schema,
-                                             Targets targets, int threads);
 
 struct Batch {
   Dataset data;
   std::vector<double> actual;         // [rows, targets], where they are required.
-  std::vector<std::int64_t> numbers;  // Each row's among the data rows, from 1.
+  std::vector<std::int64_t> numbers;  // Each row's among the data rows of all files, from 1.
+  std::vector<std::int32_t> groups;   // These two are empty without such a column.
+  TextCells times;
 };
 
-// Streams a file in bounded memory. It gives every data row, in order, less those that lack a required target.
+// Gives every data row, in order, less those that lack a required target. It streams in bounded memory, but for a small
+// state for each group. The exception is a model with history on rows that are not in time order: those come as one
+// batch.
 class BatchReader {
  public:
   // `schema` must outlive it. All throw InputError.
-  BatchReader(const std::string& path, const ReadOptions& options, const Schema& schema, Targets targets, int threads);
+  BatchReader(const Source& source, const Schema& schema, Targets targets, int threads);
 
-  // False at the file's end; otherwise `batch` has at least one row.
+  // False at the end; otherwise `batch` has at least one row.
   bool next(Batch& batch);
 
   [[nodiscard]] std::int64_t dropped_rows() const { return encoder_.dropped_rows(); }
+  [[nodiscard]] const std::vector<std::string>& group_names() const { return keys_.group_names(); }
+  [[nodiscard]] KeyColumns keys() const;  // As they were read.
   [[nodiscard]] DataNotes notes() const;  // Of the rows read so far.
 
  private:
-  std::unique_ptr<TableReader> reader_;
+  std::optional<Table> next_table();
+  [[nodiscard]] bool is_in_time_order(Table first) const;
+
+  Source source_;
+  const Schema& schema_;
+  int threads_;
+  ModelReader reader_;
+  KeyReader keys_;
   Encoder encoder_;
-  std::int64_t batch_rows_;
+  std::int64_t batch_rows_, rows_read_ = 0;
+  DataNotes sampling_;
 };
 
 }  // namespace mlptrain

@@ -43,7 +43,7 @@ void ParsedRows::add(const Record& record, std::span<const SelectedColumn> colum
   MarkEvidence* evidences = evidence_.data();
   for (std::size_t at = row; const SelectedColumn& column : columns) {
     const std::string_view text = record.cell(column.index);
-    auto [cell, evidence] = column.builder.number_in(text);
+    auto [cell, evidence, as_thousands] = column.builder.number_in(text);
     if (evidence == MarkEvidence::kNotNumber) {
       cell = word_cell(text_ends_.size());
       text_ends_.push_back(text_.append(text).size());

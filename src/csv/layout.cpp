@@ -320,6 +320,8 @@ Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClas
     if (hints.categories.contains(fold_name(layout.names[i]))) layout.holds_values[i] = false;
   }
   const auto rows = std::span(reading.records).subspan(reading.search.first_row);
+  constexpr std::size_t kRowsToKeep = 100;
+  layout.rows.assign(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(std::min(rows.size(), kRowsToKeep)));
   analyze_rows(layout, rows);
   analyze_last_cells(layout, rows);
   return layout;

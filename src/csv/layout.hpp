@@ -22,6 +22,7 @@ struct Layout {
   std::int64_t lines_above = 0;    // Titles and export details.
   std::int64_t unit_rows = 0;      // Between the header and the data.
   std::vector<StoredRecord> top;   // The records before the data, which recur where files were joined.
+  std::vector<StoredRecord> rows;  // The first few below those.
   std::vector<std::string> names;  // As written; empty where a column has none.
   std::size_t spare_columns = 0;   // The last ones, which the sample's rows leave out or, with no header, leave empty.
   std::vector<bool> holds_values;  // For each column.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "csv/key_columns.hpp"
 #include "csv/read_options.hpp"
 #include "data/schema.hpp"
 #include "data/training_set.hpp"
@@ -13,24 +14,24 @@
 namespace mlptrain {
 
 struct DataOptions {
-  std::string path;       // "-" is standard input.
-  std::string test_path;  // If given, its rows are the test rows, and test_fraction is not used.
+  std::vector<std::string> paths;  // Files and folders; "-" is standard input.
+  // If given, their rows are the test and the validation rows, and the split's share is not used.
+  std::vector<std::string> test_paths, val_paths;
   std::vector<std::string> targets, features, ignore;
   ReadOptions read;
   SplitOptions split;
   std::vector<std::string> include = {};
   bool exact_levels = false;
+  KeyOptions keys = {};
+  HistoryOptions history = {};
   // Of a run or a sweep that is being continued. Version 0.1.0's choice of columns is tried if today's gives another.
   std::optional<std::uint64_t> stored_fingerprint = {};
 };
 
-// The columns of options.path that the options choose, or those of a file that a model uses. Both throw InputError.
-TrainingTable read_chosen_columns(const DataOptions& options, int threads);
-TrainingTable read_model_columns(const std::string& path, const ReadOptions& options, const Schema& schema,
-                                 int threads);
-
 // With `fixed`, takes the columns and their scaling from it instead of from the training rows. The result is the same
 // for any number of threads. Throws InputError.
 TrainingSet load_training_set(const DataOptions& options, const Schema* fixed = nullptr, int threads = 1);
+
+std::vector<std::string> all_paths(const DataOptions& options);
 
 }  // namespace mlptrain

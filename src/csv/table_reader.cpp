@@ -35,8 +35,38 @@ TableReader::TableReader(LineReader lines, const ReadOptions& options, const Exp
 }
 
 void TableReader::select(std::size_t column, bool has_levels) {
-  selected_.push_back({column, ColumnBuilder(classifier_, has_levels), layout_.format.decimal_mark});
+  selected_.push_back(
+      {column, ColumnBuilder(classifier_, has_levels ? ColumnBuilder::Mode::kLevels : ColumnBuilder::Mode::kAny),
+       layout_.format.decimal_mark});
   start_column(selected_.back());
+}
+
+void TableReader::select_keys(const KeyPlaces& places, std::string file_group) {
+  keys_ = places;
+  file_group_ = std::move(file_group);
+  std::vector<std::size_t> columns = places.time;
+  if (places.group) columns.push_back(*places.group);
+  for (const std::size_t column : columns) {
+    selected_.push_back({column, ColumnBuilder(classifier_, ColumnBuilder::Mode::kVerbatim)});
+    start_column(selected_.back());
+  }
+}
+
+// They are the table's last columns until now.
+void TableReader::take_keys() {
+  const auto take_last = [&] {
+    TextCells cells = std::move(table_.columns.back().verbatim);
+    table_.columns.pop_back();
+    return cells;
+  };
+  if (keys_.group) table_.group_cells = take_last();
+  for (std::int64_t row = 0; !keys_.group && !file_group_.empty() && row < table_.rows; ++row)
+    table_.group_cells.push_back(file_group_);
+  if (keys_.time.size() == 1) table_.time_cells = take_last();
+  if (keys_.time.size() < 2) return;
+  const TextCells times = take_last(), dates = take_last();
+  for (std::int64_t row = 0; row < table_.rows; ++row)
+    table_.time_cells.push_back(joined_cells(dates[row], times[row]));
 }
 
 void TableReader::start_column(const SelectedColumn& selected) {
@@ -54,11 +84,12 @@ void TableReader::read(std::int64_t rows) {
 
 Table TableReader::take() {
   table_.text_format = layout_.format;
+  take_keys();
   apply_decimal_marks();
   finished() ? check_closing_totals() : sums_.add(table_);
   if (layout_.header_line == 0) {
     std::size_t width = names_.size() - layout_.spare_columns;
-    for (std::size_t i = 0; i < selected_.size(); ++i) {
+    for (std::size_t i = 0; i < table_.columns.size(); ++i) {
       if (table_.columns[i].seen(CellKind::kMissing).count < table_.rows)
         width = std::max(width, selected_[i].index + 1);
     }
@@ -74,14 +105,14 @@ Table TableReader::take() {
 void TableReader::apply_decimal_marks() {
   std::vector<MarkCounts> counts = layout_.marks;
   std::vector<bool> numeric(selected_.size());
-  for (std::size_t i = 0; i < selected_.size(); ++i) {
+  for (std::size_t i = 0; i < table_.columns.size(); ++i) {
     const TableColumn& column = table_.columns[i];
     numeric[i] = column.seen(CellKind::kNumber).count >= column.seen(CellKind::kText).count;
     counts[selected_[i].index] = numeric[i] ? selected_[i].builder.marks() : MarkCounts();
   }
   const std::vector<char> marks = choose_marks(counts, layout_.format.delimiter, trained_format_);
   std::set<char> used;
-  for (std::size_t i = 0; i < selected_.size(); ++i) {
+  for (std::size_t i = 0; i < table_.columns.size(); ++i) {
     SelectedColumn& selected = selected_[i];
     const MarkCounts& own = selected.builder.marks();
     const bool has_marks =
@@ -92,7 +123,7 @@ void TableReader::apply_decimal_marks() {
   used.erase(kUnknownMark);
   layout_.decimal_comma = used.contains(',');
   if (used.size() == 1) table_.text_format.decimal_mark = *used.begin();
-  Workers(threads_, table_.cells()).for_each(selected_.size(), [&](std::size_t i) {
+  Workers(threads_, table_.cells()).for_each(table_.columns.size(), [&](std::size_t i) {
     selected_[i].builder.finish(selected_[i].decimal_mark, table_.columns[i]);
   });
 }
@@ -117,6 +148,8 @@ void TableReader::check_closing_totals() {
   for (; table_.rows > end; --table_.rows) {
     for (TableColumn& column : table_.columns) column.pop_back();
   }
+  for (TextCells* keys : {&table_.group_cells, &table_.time_cells})
+    keys->resize(std::min<std::size_t>(keys->size(), end));
   rows_.count_totals_rows(closing);
 }
 
@@ -137,12 +170,14 @@ void TableReader::check_size() const {
   if (bytes > memory_bytes_ || expected > doubt * memory_bytes_) refuse_size(table_.name, expected, memory_bytes_);
 }
 
-void TableReader::add_notes(DataNotes& notes) const {
+DataNotes TableReader::notes() const {
+  DataNotes notes;
   notes.facts.push_back(fmt::format("Read {} from {} ({}).", counted(table_.first_row + table_.rows, "row"),
                                     table_.name, layout_.describe()));
   notes.warnings.insert(notes.warnings.end(), layout_.warnings.begin(), layout_.warnings.end());
   rows_.add_notes(notes);
   if (!totals_warning_.empty()) notes.warnings.push_back(totals_warning_);
+  return notes;
 }
 
 }  // namespace mlptrain

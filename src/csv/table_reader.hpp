@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "csv/block_reader.hpp"
+#include "csv/key_columns.hpp"
 #include "csv/layout.hpp"
 #include "csv/row_reader.hpp"
 #include "csv/totals.hpp"
@@ -33,6 +34,9 @@ class TableReader {
   // Adds a column of the file to those that are read. Where it is known to have levels, all its words are kept.
   void select(std::size_t column, bool has_levels = false);
 
+  // Follows those. Without a group column, `file_group` names the group of every row, unless it is empty.
+  void select_keys(const KeyPlaces& places, std::string file_group);
+
   // Adds up to `rows` more to the table. Throws InputError, also where they would not fit in memory.
   void read(std::int64_t rows = INT64_MAX);
   [[nodiscard]] bool finished() const { return blocks_.finished(); }
@@ -40,12 +44,13 @@ class TableReader {
   Table take();                                                // Leaves an empty table for the rows that follow.
 
   // Says how the rows that were taken were read, and what was skipped.
-  void add_notes(DataNotes& notes) const;
+  [[nodiscard]] DataNotes notes() const;
 
  private:
   TableReader(LineReader lines, const ReadOptions& options, const Expectation& expected, ClosingTotals totals,
               int threads);
   void start_column(const SelectedColumn& selected);
+  void take_keys();
   void apply_decimal_marks();
   void check_closing_totals();
   void check_size() const;
@@ -56,6 +61,8 @@ class TableReader {
   ColumnNames names_;
   RowReader rows_;
   std::vector<SelectedColumn> selected_;
+  KeyPlaces keys_;
+  std::string file_group_;
   BlockReader blocks_;
   ClosingTotals totals_;
   ColumnSums sums_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <iterator>
 #include <map>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "core/setting.hpp"
+#include "data/hash.hpp"
 #include "data/words.hpp"
 #include "data/workers.hpp"
 
@@ -181,27 +183,34 @@ void warn_of_repeats(const Dataset& data, std::span<const RowIndex> train, std::
                      DataNotes& notes) {
   constexpr std::size_t kRowsPerTask = 1 << 14;
   constexpr double kShareToWarn = 0.02;
-  const auto hash_of = [&](RowIndex row) {
-    const auto hash = [row](const std::vector<float>& values, std::size_t width) {
-      return std::hash<std::string_view>()(
-          {reinterpret_cast<const char*>(&values[row * width]), width * sizeof(float)});
-    };
-    return 31 * hash(data.x, data.inputs) + hash(data.y, data.outputs);
+  const auto hash = [](const std::vector<float>& values, std::size_t width, RowIndex row) {
+    return std::hash<std::string_view>()({reinterpret_cast<const char*>(&values[row * width]), width * sizeof(float)});
   };
-  std::unordered_map<std::size_t, std::int64_t> rows_by_hash;  // Of an even sample of the test rows.
-  std::int64_t sampled = 0, repeats = 0;
-  for (std::size_t i = 0; i < test.size(); i += test.size() / kSampleRows + 1, ++sampled)
+  const auto hash_of = [&](RowIndex row) {
+    return 31 * hash(data.x, data.inputs, row) + hash(data.y, data.outputs, row);
+  };
+  // A cheap first test, which spares most rows the hash of all their inputs.
+  std::vector<bool> may_repeat(1 << 20);
+  const auto bit_of = [&](RowIndex row) {
+    const auto first_input = std::bit_cast<std::uint32_t>(data.x[static_cast<std::size_t>(row) * data.inputs]);
+    return may_repeat.begin() +
+           static_cast<std::ptrdiff_t>(mix(hash(data.y, data.outputs, row), first_input) % may_repeat.size());
+  };
+  std::unordered_map<std::size_t, std::atomic<std::int64_t>> rows_by_hash;  // Of an even sample of the test rows.
+  std::int64_t sampled = 0;
+  for (std::size_t i = 0; i < test.size(); i += test.size() / kSampleRows + 1, ++sampled) {
     ++rows_by_hash[hash_of(test[i])];
+    *bit_of(test[i]) = true;
+  }
   if (sampled == 0) return;
-  std::vector<std::vector<std::size_t>> found(train.size() / kRowsPerTask + 1);
-  Workers(threads, std::ssize(data.x)).for_each(found.size(), [&](std::size_t task) {
-    for (std::size_t i = task * kRowsPerTask; i < std::min(train.size(), (task + 1) * kRowsPerTask); ++i) {
-      if (const std::size_t hash = hash_of(train[i]); rows_by_hash.contains(hash)) found[task].push_back(hash);
+  std::atomic<std::int64_t> repeats = 0;
+  Workers(threads, std::ssize(data.x)).for_each(train.size() / kRowsPerTask + 1, [&](std::size_t task) {
+    for (std::size_t i = task * kRowsPerTask;
+         i < std::min(train.size(), (task + 1) * kRowsPerTask) && repeats < sampled; ++i) {
+      const auto found = *bit_of(train[i]) ? rows_by_hash.find(hash_of(train[i])) : rows_by_hash.end();
+      if (found != rows_by_hash.end()) repeats += found->second.exchange(0);
     }
   });
-  for (const std::vector<std::size_t>& hashes : found) {
-    for (const std::size_t hash : hashes) repeats += std::exchange(rows_by_hash[hash], 0);
-  }
   const double share = static_cast<double>(repeats) / static_cast<double>(sampled);
   if (repeats < 2 || share < kShareToWarn) return;
   notes.warnings.push_back(

@@ -31,6 +31,8 @@ class CellClassifier {
 
   [[nodiscard]] bool is_missing_word(std::string_view text) const;  // Does --na name it?
 
+  [[nodiscard]] bool has_missing_codes() const { return !na_numbers_.empty(); }
+
   // Does --na name this value, however it is spelled?
   [[nodiscard]] bool is_missing_code(double value) const {
     for (const double code : na_numbers_) {

@@ -16,7 +16,8 @@ bool same_shape(std::string_view a, std::string_view b) {
 }  // namespace
 
 MarkedNumber ColumnBuilder::long_number_in(std::string_view text) const {
-  const MarkedNumber number = same_shape(text, last_time_) ? MarkedNumber() : read_number(text);
+  const MarkedNumber number =
+      mode_ == Mode::kVerbatim || same_shape(text, last_time_) ? MarkedNumber() : read_number(text);
   return std::isfinite(number.value) ? number : MarkedNumber();
 }
 
@@ -28,6 +29,7 @@ void ColumnBuilder::append_numbers(std::span<const double> cells, std::span<cons
 }
 
 void ColumnBuilder::append(std::string_view text, std::int64_t line, TableColumn& column) {
+  if (mode_ == Mode::kVerbatim) return column.verbatim.push_back(text);
   const auto [cell, kind] = read_cell(text, line, column);
   column.cells.push_back(cell);
   if (CellStats& stats = column.seen(kind); stats.count++ == 0 && kind != CellKind::kNumber) {
@@ -55,7 +57,7 @@ ColumnBuilder::TypedCell ColumnBuilder::read_cell(std::string_view text, std::in
 
 ColumnBuilder::TypedCell ColumnBuilder::read_word(std::string_view text, TableColumn& column) {
   const CellKind kind = classifier_->classify(text);
-  const bool kept = column.words.size() < kMaxWords || keep_all_words_;
+  const bool kept = column.words.size() < kMaxWords || mode_ == Mode::kLevels;
   const double cell = kind == CellKind::kBoolean ? static_cast<double>(fold(text) == "true")
                                                  : word_cell(kept ? column.words.size() : 0);
   if (kept) {
@@ -99,7 +101,7 @@ void ColumnBuilder::finish(char decimal_mark, TableColumn& column) {
 
 TableColumn text_column(std::string name, std::span<const std::string> cells) {
   const CellClassifier classifier({});
-  ColumnBuilder builder(classifier, /*keep_all_words=*/true);
+  ColumnBuilder builder(classifier, ColumnBuilder::Mode::kLevels);
   TableColumn column;
   column.name = std::move(name);
   std::int64_t row = 0;

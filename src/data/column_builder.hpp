@@ -39,12 +39,18 @@ TableColumn text_column(std::string name, std::span<const std::string> cells);
 // Reads a column's cells from text, in order. Numbers may have either decimal mark until finish() says which is right.
 class ColumnBuilder {
  public:
-  // `classifier` must outlive it. A column that is known to have levels keeps all its words, however many.
-  explicit ColumnBuilder(const CellClassifier& classifier, bool keep_all_words = false)
-      : classifier_(&classifier), keep_all_words_(keep_all_words) {}
+  enum class Mode {
+    kAny,
+    kLevels,    // It is known to have levels, and keeps all its words, however many.
+    kVerbatim,  // Its cells are only copied.
+  };
+
+  // `classifier` must outlive it.
+  explicit ColumnBuilder(const CellClassifier& classifier, Mode mode = Mode::kAny)
+      : classifier_(&classifier), mode_(mode) {}
 
   // The cell for append_numbers, or kNotNumber where `text` needs append. Threads may call this together.
-  [[nodiscard]] MarkedNumber number_in(std::string_view text) const {
+  [[nodiscard, gnu::always_inline]] MarkedNumber number_in(std::string_view text) const {
     MarkedNumber number = read_short_number(text);
     if (number.evidence == MarkEvidence::kNotNumber) number = long_number_in(text);
     // The first number of each kind is kept as text too, for messages.
@@ -74,19 +80,19 @@ class ColumnBuilder {
   static constexpr std::uint64_t kAmbiguousTag = kWordTag | std::uint64_t{1} << 48;
   static constexpr std::uint64_t kCommaBit = std::uint64_t{1} << 32;
 
-  static std::int32_t digits_of(double value) {
-    return static_cast<std::int32_t>(value * 1000 + std::copysign(0.5, value));
-  }
-
+  // Without a branch, since a column may have 0.987 and 1.234 in any order.
   static double cell_of(const MarkedNumber& number) {
-    if (!number.ambiguous()) return number.value;
-    return std::bit_cast<double>(kAmbiguousTag | (number.evidence == MarkEvidence::kEitherComma ? kCommaBit : 0) |
-                                 static_cast<std::uint32_t>(digits_of(number.value)));
+    const std::uint64_t mask = number.ambiguous() ? ~std::uint64_t{0} : 0;
+    const auto bits = std::bit_cast<std::uint64_t>(number.value);
+    const std::uint64_t tagged = kAmbiguousTag | (number.evidence == MarkEvidence::kEitherComma ? kCommaBit : 0) |
+                                 static_cast<std::uint32_t>(number.as_thousands);
+    return std::bit_cast<double>((tagged & mask) | (bits & ~mask));
   }
 
   [[nodiscard]] bool may_be_missing_code(const MarkedNumber& number) const {
-    return classifier_->is_missing_code(number.value) ||
-           (number.ambiguous() && classifier_->is_missing_code(digits_of(number.value)));
+    return classifier_->has_missing_codes() &&
+           (classifier_->is_missing_code(number.value) ||
+            (number.ambiguous() && classifier_->is_missing_code(number.as_thousands)));
   }
 
   [[nodiscard]] MarkedNumber long_number_in(std::string_view text) const;
@@ -95,7 +101,7 @@ class ColumnBuilder {
   void resolve_ambiguous(char decimal_mark, TableColumn& column) const;
 
   const CellClassifier* classifier_;
-  bool keep_all_words_;
+  Mode mode_;
   MarkCounts marks_;
   std::map<MarkEvidence, CellStats> first_numbers_;
   CellStats first_possible_code_;

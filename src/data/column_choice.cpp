@@ -18,20 +18,31 @@ ChosenColumns choose_columns(const ColumnNames& names, const ColumnChoice& choic
     ignored.insert(column);
     chosen.ignored.push_back(names[column] + " (--ignore)");
   }
+  if (choice.group) {
+    const auto is_group = [&](const std::string& name) { return fold_name(name) == fold_name(names[*choice.group]); };
+    if (std::ranges::any_of(choice.targets, is_group) || std::ranges::any_of(choice.features, is_group) ||
+        std::ranges::any_of(choice.include, is_group)) {
+      throw InputError(
+          fmt::format("column {} is the --group, which is never a feature or a target", quote(names[*choice.group])));
+    }
+    if (ignored.insert(*choice.group).second) chosen.ignored.push_back(names[*choice.group] + " (--group)");
+  }
   std::vector<std::size_t> others;
   for (std::size_t column = 0; column < names.size(); ++column) {
     if (ignored.contains(column)) continue;
     others.push_back(column);
-    if (choice.targets.empty() && column + spare < names.size()) chosen.targets = {column};
+    if (choice.targets.empty() && column + spare < names.size() && std::ranges::count(choice.time, column) == 0)
+      chosen.targets = {column};
   }
   if (others.empty() || chosen.targets.empty()) throw InputError("--ignore leaves no column");
   const std::vector<std::size_t> listed = names.find_patterns(choice.features, "--features names", chosen.targets);
   const std::vector<std::size_t> included = names.find_patterns(choice.include, "--include names", chosen.targets);
   for (const std::size_t target : chosen.targets) {
-    const std::string_view flag = std::ranges::count(listed, target) > 0     ? "--features"
-                                  : std::ranges::count(included, target) > 0 ? "--include"
-                                  : ignored.contains(target)                 ? "--ignore"
-                                                                             : "";
+    const std::string_view flag = std::ranges::count(listed, target) > 0        ? "--features"
+                                  : std::ranges::count(included, target) > 0    ? "--include"
+                                  : std::ranges::count(choice.time, target) > 0 ? "--time"
+                                  : ignored.contains(target)                    ? "--ignore"
+                                                                                : "";
     if (flag.empty()) continue;
     throw InputError(fmt::format("column {} is the target, so it cannot be in {}; --target chooses another",
                                  quote(names[target]), flag));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct ColumnChoice {
   std::vector<std::string> features;  // By default all others.
   std::vector<std::string> ignore;
   std::vector<std::string> include = {};  // Features even if they would be left out.
+  std::optional<std::size_t> group = {};  // Neither a feature nor a target.
+  std::vector<std::size_t> time = {};     // No target.
 };
 
 struct ChosenColumns {

@@ -28,6 +28,8 @@ class ColumnNames {
   // naming every column that is absent; `wanted_by` ends the phrase "no column "x", which ...".
   [[nodiscard]] std::vector<std::size_t> find(const std::vector<std::string>& names, std::string_view wanted_by) const;
 
+  [[nodiscard]] bool has(std::string_view name) const { return by_folded_name_.contains(fold_name(name)); }
+
   // As find, but a name that no column has may be a pattern with '*'. Patterns pass over the columns in `except`.
   [[nodiscard]] std::vector<std::size_t> find_patterns(const std::vector<std::string>& names,
                                                        std::string_view wanted_by,

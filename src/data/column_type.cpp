@@ -9,6 +9,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "core/setting.hpp"
 #include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
@@ -46,7 +47,8 @@ bool has_readings(const TableColumn& column) {
 
 [[noreturn]] void refuse_cell(const Table& table, const TableColumn& column, const CellStats& cell,
                               std::string_view message) {
-  throw InputError(fmt::format("{}:{}: column {}: {}", table.name, cell.line, quote(column.name), message));
+  throw InputError(fmt::format("{}:{}: column {}: {}", cell.file.empty() ? table.name : cell.file, cell.line,
+                               quote(column.name), message));
 }
 
 std::string fault_message(CellKind kind, const std::string& found) {
@@ -135,6 +137,13 @@ void require_no_missing(const Table& table, const TableColumn& column, const Col
                 fmt::format("the value is missing ({}), and --strict is given",
                             cell.text.empty() ? "the cell is empty" : "found " + quote(cell.text)));
   }
+}
+
+void refuse_value(const Table& table, const Column& column, RowIndex row, double value) {
+  throw InputError(
+      fmt::format("{}: data row {}: column {}: {} is too large to compute with. If it marks a missing "
+                  "value, name it with {}",
+                  table.name, table.first_row + row + 1, quote(column.name), value, setting("na")));
 }
 
 bool is_missing_level(const TableColumn& column, double cell, bool exact_levels) {

@@ -24,6 +24,8 @@ std::string_view name_of(ColumnType type);
 void require_numbers(const Table& table, const TableColumn& column, bool allow_booleans);
 void require_no_missing(const Table& table, const TableColumn& column, const Column& fitted, bool exact_levels);
 
+[[noreturn]] void refuse_value(const Table& table, const Column& column, RowIndex row, double value);  // As too large.
+
 // With exact levels, a marker such as "NA" is a level like any other.
 bool is_missing_level(const TableColumn& column, double cell, bool exact_levels);
 

@@ -11,6 +11,7 @@
 
 #include "data/column_fit.hpp"
 #include "data/column_type.hpp"
+#include "data/hash.hpp"
 #include "data/number.hpp"
 #include "data/words.hpp"
 #include "data/workers.hpp"
@@ -23,11 +24,6 @@ constexpr std::size_t kStripRows = 256;  // Their encoded rows stay in cache whi
 constexpr int kUnseenLevel = -1;
 constexpr int kMissingLevel = -2;
 
-// Stored checkpoints hold fingerprints, so this must never change.
-std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
-  return std::rotl((hash ^ value) * 0x9e3779b97f4a7c15U, 29) + 1;
-}
-
 // Takes the page faults on all threads, which the one that fills a vector would otherwise take alone. Only a hint.
 void map_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes, [[maybe_unused]] Workers& workers) {
 #ifdef MADV_POPULATE_WRITE
@@ -37,13 +33,6 @@ void map_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes
     madvise(static_cast<char*>(memory) + piece * kPiece, kPiece, MADV_POPULATE_WRITE);
   });
 #endif
-}
-
-[[noreturn]] void refuse_value(const Table& table, const Column& column, RowIndex row, double value) {
-  throw InputError(
-      fmt::format("{}: data row {}: column {}: {} is too large to compute with. If it marks a missing "
-                  "value, name it with --na",
-                  table.name, table.first_row + row + 1, quote(column.name), value));
 }
 
 }  // namespace
@@ -147,7 +136,7 @@ class Encoder::Source {
 
   // An unseen level is none of the known ones.
   void encode_levels(std::span<const RowIndex> rows, float* out, std::size_t stride) const {
-    const auto scaling = std::span(column_.scaling).last(column_.levels.size());
+    const auto scaling = std::span(column_.scaling).first(column_.first_history_input()).last(column_.levels.size());
     for (const RowIndex row : rows) {
       int level = level_of(source_.cells[row]);
       if (level == kMissingLevel && column_.kind == ColumnKind::kCategory) level = fill_level();
@@ -165,8 +154,12 @@ class Encoder::Source {
   std::vector<int> level_of_word_;
 };
 
-Encoder::Encoder(const Schema& schema, bool strict, int threads)
-    : schema_(schema), strict_(strict), threads_(threads), reports_(schema.features.size() + schema.targets.size()) {}
+Encoder::Encoder(const Schema& schema, bool strict, int threads, bool in_parts)
+    : schema_(schema),
+      strict_(strict),
+      threads_(threads),
+      history_(schema, in_parts, threads),
+      reports_(schema.features.size() + schema.targets.size()) {}
 
 const Column& Encoder::column(std::size_t index) const {
   const std::size_t features = schema_.features.size();
@@ -259,6 +252,7 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
       }
     }
   });
+  history_.encode(table, rows, data.x.data() + first * inputs);
 }
 
 std::uint64_t Encoder::fingerprint() const {

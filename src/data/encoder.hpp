@@ -8,17 +8,19 @@
 #include <vector>
 
 #include "core/dataset.hpp"
+#include "data/history.hpp"
 #include "data/notes.hpp"
 #include "data/schema.hpp"
 #include "data/table.hpp"
 
 namespace mlptrain {
 
-// The tables that it is given hold the schema's features, in order, and then perhaps its targets.
+// The tables that it is given hold the schema's features, in order, and then perhaps its targets. Their keys have been
+// read.
 class Encoder {
  public:
-  // `schema` must outlive it.
-  Encoder(const Schema& schema, bool strict, int threads = 1);
+  // `schema` must outlive it. With `in_parts`, each table's history goes on from the one before.
+  Encoder(const Schema& schema, bool strict, int threads = 1, bool in_parts = false);
 
   // Refuses cells that cannot be used, and returns the rows that lack no target.
   std::vector<RowIndex> usable_rows(const Table& table);
@@ -50,6 +52,7 @@ class Encoder {
   const Schema& schema_;
   bool strict_;
   int threads_;
+  History history_;
   std::vector<ColumnReport> reports_;
   std::int64_t dropped_rows_ = 0;
   std::string file_;                   // The current one.

@@ -121,8 +121,8 @@ MarkedNumber read_number(std::string_view text) {
   const std::optional<double> by_comma = mark == text.end() ? std::nullopt : parse_spelled(text, ',');
   if (!by_comma) return by_point ? MarkedNumber{*by_point, point} : MarkedNumber();
   if (!by_point) return {*by_comma, MarkEvidence::kComma};
-  return *mark == '.' ? MarkedNumber{*by_point, MarkEvidence::kEitherPoint}
-                      : MarkedNumber{*by_comma, MarkEvidence::kEitherComma};
+  return *mark == '.' ? MarkedNumber{*by_point, MarkEvidence::kEitherPoint, static_cast<std::int32_t>(*by_comma)}
+                      : MarkedNumber{*by_comma, MarkEvidence::kEitherComma, static_cast<std::int32_t>(*by_point)};
 }
 
 }  // namespace mlptrain

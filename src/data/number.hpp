@@ -29,6 +29,7 @@ enum class MarkEvidence : std::uint8_t {
 struct MarkedNumber {
   double value = 0;
   MarkEvidence evidence = MarkEvidence::kNotNumber;
+  std::int32_t as_thousands = 0;  // The other reading, where there are two.
 
   [[nodiscard]] bool ambiguous() const { return evidence >= MarkEvidence::kEitherPoint; }
 };
@@ -41,7 +42,8 @@ inline MarkedNumber number_from_digits(std::int64_t digits, int decimals, bool n
                                                           1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
   const int evidence = static_cast<int>(ambiguous ? MarkEvidence::kEitherPoint : MarkEvidence::kPoint) + (mark == ',');
   return {static_cast<double>(digits) / kPowersOfTen[decimals] * (1 - 2 * static_cast<int>(negative)),
-          decimals == 0 ? MarkEvidence::kNone : static_cast<MarkEvidence>(evidence)};
+          decimals == 0 ? MarkEvidence::kNone : static_cast<MarkEvidence>(evidence),
+          static_cast<std::int32_t>(negative ? -digits : digits)};
 }
 
 // As read_number, for a number such as -12.5 of up to eight characters after its sign; kNotNumber for anything else.
@@ -77,7 +79,8 @@ inline MarkedNumber number_from_digits(std::int64_t digits, int decimals, bool n
   word = (word * 10 + (word >> 8)) & 0x00ff'00ff'00ff'00ff;  // Pairs of digits, then fours, then all eight.
   word = (word * 100 + (word >> 16)) & 0x0000'ffff'0000'ffff;
   word = (word * 10'000 + (word >> 32)) & 0xffff'ffff;
-  const bool ambiguous = decimals == 3 && size <= 7 && text.front() != '0';
+  const bool ambiguous =
+      ((decimals ^ 3) | (size > 7 ? 1 : 0) | (text.front() == '0' ? 1 : 0)) == 0;  // Without a branch.
   return number_from_digits(static_cast<std::int64_t>(word), decimals, negative, mark, ambiguous);
 }
 

@@ -47,7 +47,9 @@ bool is_clock(const TableColumn& column, const Steps& steps, ColumnRules rules) 
   const auto is_unix_time = [](double value) {
     return (value > 1.2e9 && value < 2.2e9) || (value > 1.2e12 && value < 2.2e12);  // In seconds or milliseconds.
   };
-  return steps.count >= 20 && steps.down == 0 && 2 * steps.up > steps.count && all_numbers(column, is_unix_time);
+  const bool ticks = rules == ColumnRules::kFirstRelease ? steps.down == 0 && 2 * steps.up > steps.count
+                                                         : steps.one_way() && 2 * (steps.up + steps.down) > steps.count;
+  return steps.count >= 20 && ticks && all_numbers(column, is_unix_time);
 }
 
 // Whole numbers that all differ.

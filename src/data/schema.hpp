@@ -5,10 +5,12 @@
 #include <vector>
 
 #include "data/text_format.hpp"
+#include "data/timestamp.hpp"
 
 namespace mlptrain {
 
 inline constexpr int kMaxLevels = 32;
+inline constexpr int kMaxSpan = 1'000'000, kMaxLag = 4096;
 
 enum class ColumnKind { kNumber, kBoolean, kCategory };
 
@@ -25,11 +27,47 @@ struct Column {
   ColumnKind kind = ColumnKind::kNumber;
   // Each becomes a 0/1 input, in this order. In a column of numbers they are states such as "Off", after the number.
   std::vector<std::string> levels;
-  double fill = 0;               // Stands in for a missing cell. Of a category, the index of a level.
-  double min = 0, max = 0;       // Over the training rows.
-  std::vector<Scaling> scaling;  // One for each input that the column becomes.
+  double fill = 0;          // Stands in for a missing cell. Of a category, the index of a level.
+  double min = 0, max = 0;  // Over the training rows.
+  // One for each input that the column becomes: the number, its levels, its averages and its lags.
+  std::vector<Scaling> scaling;
+  std::vector<int> spans = {}, lags = {};  // Of its exponential averages, and in rows. Both ascend.
+
+  [[nodiscard]] std::size_t history_inputs() const { return spans.size() + lags.size(); }
+  [[nodiscard]] std::size_t first_history_input() const { return scaling.size() - history_inputs(); }
 
   bool operator==(const Column&) const = default;
+};
+
+// The standard deviation, or a stand-in for it where the column was not standardised.
+double spread_of(const Column& column);
+
+// Which rows belong together, and in what order.
+struct KeyColumns {
+  std::string group;  // Empty: none.
+  bool group_by_file = false;
+  std::vector<std::string> time;  // None; one column; or a date and a time of day.
+  bool time_was_found = false;    // The user did not name it.
+  DateOrder date_order = DateOrder::kUnknown;
+  double interval = 0;  // The median step of the training rows' time, where there is history; otherwise 0.
+
+  [[nodiscard]] bool has_groups() const { return group_by_file || !group.empty(); }
+  [[nodiscard]] std::string time_name() const;
+  bool operator==(const KeyColumns&) const = default;
+};
+
+// Which inputs are made from the time column. They follow those of the features.
+struct Calendar {
+  bool time_of_day = false, weekday = false, season = false;
+
+  [[nodiscard]] std::vector<std::string> input_names() const;  // "day_sin"
+  bool operator==(const Calendar&) const = default;
+};
+
+// A column of the file, and the inputs that it becomes.
+struct InputSource {
+  std::string name;
+  std::size_t first_input, inputs;
 };
 
 struct Schema {
@@ -38,9 +76,15 @@ struct Schema {
   std::vector<std::string> na = {};  // What --na marked as missing in training; it holds for new files too.
   bool exact_levels = false;         // Levels match only as they are spelled, and "NA" is one of them.
   TextFormat text_format = {};
+  KeyColumns keys = {};
+  Calendar calendar = {};
 
   [[nodiscard]] int inputs() const;
-  [[nodiscard]] std::vector<std::string> input_names() const;  // "speed", "load=light", "load=heavy"
+  [[nodiscard]] std::vector<std::string> input_names() const;  // "speed", "speed_ewm30", "load=heavy"
+  [[nodiscard]] std::vector<Scaling> input_scalings() const;
+  [[nodiscard]] std::vector<InputSource> sources() const;  // The features, and then the time if it makes inputs.
+  [[nodiscard]] bool has_history() const;
+  [[nodiscard]] bool has_calendar() const { return calendar != Calendar(); }
   bool operator==(const Schema&) const = default;
 };
 

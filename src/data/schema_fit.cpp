@@ -77,7 +77,8 @@ void require_numeric_targets(const Table& table, std::size_t targets) {
     }
     const CellStats& text = target.seen(CellKind::kText);
     throw InputError(fmt::format("{}{}: the target, column {}, holds no numbers ({}). Choose one with --target{}",
-                                 table.name, text.count > 0 ? fmt::format(":{}", text.line) : "", quote(target.name),
+                                 text.count > 0 && !text.file.empty() ? text.file : table.name,
+                                 text.count > 0 ? fmt::format(":{}", text.line) : "", quote(target.name),
                                  text.count > 0 ? "found " + quote(text.text) : std::string(name_of(type)),
                                  others.empty() ? "" : ": " + listed(others)));
   }

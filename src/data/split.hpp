@@ -1,32 +1,63 @@
-// The one splitter: test rows, validation rows, folds and samples.
+// The one splitter: test rows, validation rows, folds and samples. It never cuts a group.
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/dataset.hpp"
-#include "data/training_set.hpp"
 
 namespace mlptrain {
 
-struct Split {
-  std::vector<RowIndex> train, val, test;  // Each in ascending order.
+enum class SplitKind { kRandom, kTail };
+
+struct SplitOptions {
+  double test_fraction = 0.2;
+  double val_fraction = 0;  // Of the rows that are left for training.
+  SplitKind kind = SplitKind::kRandom;
+  std::uint64_t seed = 0;
+  bool standardize = true;
+  bool validated_later = false;  // On folds of the training rows.
 };
 
-// A share above 0 gets at least one row. The test rows do not depend on val_fraction. `train` is empty where the rows
-// are too few.
-Split split_rows(std::int64_t rows, const SplitOptions& options, int threads = 1);
+// For each row.
+struct SplitKeys {
+  std::vector<std::int32_t> groups;  // Empty without groups.
+  std::vector<double> recency;  // Larger is later; a group is as late as its latest row. Empty: the rows' own order.
+};
 
-// Both keep the order of the rows that they were cut from.
+struct Split {
+  std::vector<RowIndex> train, val, test;  // In ascending order, except that a tail split's `train` is in time order.
+};
+
+// A share above 0 gets at least one row or group. The test rows do not depend on val_fraction. `train` is empty where
+// the rows or groups are too few.
+Split split_rows(std::int64_t rows, const SplitKeys& keys, const SplitOptions& options, int threads = 1);
+
 struct Fold {
   RowList chosen, others;
 };
 
-// Ranks the rows, at random or for a tail split from the last one back, and chooses the ranks from `begin` to `end`.
-Fold make_fold(const std::vector<RowIndex>& rows, const SplitOptions& split, std::int64_t begin, std::int64_t end);
+// Cuts folds from some rows, and keeps their order. It ranks its units, which are the groups or else the rows: at
+// random, or for a tail split from the latest back.
+class FoldCutter {
+ public:
+  // `rows` must outlive it.
+  FoldCutter(const std::vector<RowIndex>& rows, const SplitKeys& keys, const SplitOptions& split);
 
-// Every row is chosen by exactly one fold.
-std::vector<Fold> make_folds(const std::vector<RowIndex>& rows, const SplitOptions& split, int count);
+  [[nodiscard]] std::int64_t units() const { return std::ssize(rows_before_) - 1; }
+  [[nodiscard]] Fold cut(std::int64_t begin, std::int64_t end) const;  // Chooses the units with these ranks.
+  [[nodiscard]] Fold leading(double share) const;                      // At least one unit.
+
+  // Of about equal size. Every row is chosen by exactly one. Throws InputError where the units are fewer.
+  [[nodiscard]] std::vector<Fold> folds(int count) const;
+
+ private:
+  const std::vector<RowIndex>& rows_;
+  bool has_groups_;
+  std::vector<std::int32_t> ranks_;        // Of each row's unit.
+  std::vector<std::int32_t> rows_before_;  // For each rank, and one more.
+};
 
 // At most `count` of the rows, in time proportional to that. A smaller sample is part of a larger one.
 RowList sample_rows(const RowList& rows, std::int64_t count, std::uint64_t seed);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <new>
+#include <unordered_map>
 #include <utility>
 
 #include "data/memory.hpp"
@@ -49,6 +50,28 @@ std::shared_ptr<double> arena_block(std::size_t cells) {
   return {arena, block};
 }
 
+void append_column(const TableColumn& more, const std::string& file, TableColumn& column) {
+  column.too_many_words |= more.too_many_words;
+  std::unordered_map<std::string, std::size_t> index_of_word;
+  for (std::size_t i = 1; i < column.words.size(); ++i) index_of_word.emplace(column.words[i].text, i);
+  std::vector<double> cell_of_word(more.words.size(), word_cell(0));
+  for (std::size_t i = 1; i < more.words.size() && !column.too_many_words; ++i) {
+    const auto [entry, is_new] = index_of_word.emplace(more.words[i].text, column.words.size());
+    if (is_new) column.words.push_back(more.words[i]);
+    cell_of_word[i] = word_cell(entry->second);
+  }
+  for (std::size_t row = 0; row < more.cells.size(); ++row) {
+    const double cell = more.cells[row];
+    column.cells.push_back(std::isnan(cell) ? cell_of_word[word_of(cell)] : cell);
+  }
+  for (std::size_t kind = 0; kind < kCellKinds; ++kind) {
+    CellStats& stats = column.cell_stats[kind];
+    const CellStats& added = more.cell_stats[kind];
+    if (stats.count == 0) stats = {0, added.line, added.text, added.file.empty() ? file : added.file};
+    stats.count += added.count;
+  }
+}
+
 }  // namespace
 
 Cells::Cells(const Cells& other) {
@@ -84,6 +107,17 @@ void Cells::grow() {
   if (size_ > 0) std::copy_n(blocks_.front().get(), size_, first->begin());
   blocks_ = {std::shared_ptr<double>(first, first->data())};
   capacity_ = first->size();
+}
+
+void Table::append(const Table& more) {
+  for (std::size_t i = 0; i < columns.size(); ++i) append_column(more.columns[i], more.name, columns[i]);
+  for (const auto text : {&Table::group_cells, &Table::time_cells}) {
+    if ((this->*text).empty() && (more.*text).empty()) continue;
+    (this->*text).resize(rows);
+    (this->*text).append(more.*text);
+    (this->*text).resize(rows + more.rows);
+  }
+  rows += more.rows;
 }
 
 void TableColumn::pop_back() {

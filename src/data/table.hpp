@@ -10,7 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "core/dataset.hpp"
 #include "data/cell.hpp"
+#include "data/text_cells.hpp"
 #include "data/text_format.hpp"
 
 namespace mlptrain {
@@ -62,6 +64,7 @@ struct CellStats {
   std::int64_t count = 0;
   std::int64_t line = 0;  // In a file; elsewhere the row, from 1.
   std::string text;
+  std::string file = {};  // Where the table joins several.
 };
 
 struct TableColumn {
@@ -71,11 +74,26 @@ struct TableColumn {
   std::vector<Word> words = {Word()};  // Word 0 is an empty cell, one that --na names, or a word that was not kept.
   bool too_many_words = false;         // It has far too many to be a category.
   std::array<CellStats, kCellKinds> cell_stats = {};  // Of numbers, only the count.
+  TextCells verbatim;                                 // Instead of all the above, for a column that is only copied.
 
   [[nodiscard]] const CellStats& seen(CellKind kind) const { return cell_stats[static_cast<std::size_t>(kind)]; }
   CellStats& seen(CellKind kind) { return cell_stats[static_cast<std::size_t>(kind)]; }
 
   void pop_back();
+};
+
+// What a KeyReader makes of a table's group and time cells. Each is empty where the table has none.
+struct RowKeys {
+  std::vector<std::int32_t> groups;
+  std::vector<double> times;       // A row without a time has that of its neighbour.
+  std::vector<double> wall_clock;  // Only for a calendar. NaN without a time.
+  std::vector<RowIndex> sequence;  // The rows by group, and then by time. Empty where that is the file's order.
+  bool in_time_order = true;       // The file has each group's rows in that order.
+
+  [[nodiscard]] std::int32_t group_of(RowIndex row) const { return groups.empty() ? 0 : groups[row]; }
+  [[nodiscard]] RowIndex row_at(std::size_t place) const {
+    return sequence.empty() ? static_cast<RowIndex>(place) : sequence[place];
+  }
 };
 
 struct Table {
@@ -84,8 +102,13 @@ struct Table {
   std::int64_t rows = 0;
   std::vector<TableColumn> columns;
   TextFormat text_format = {};
+  TextCells group_cells = {}, time_cells = {};  // Empty where there is no such column.
+  RowKeys keys = {};
 
   [[nodiscard]] std::int64_t cells() const { return rows * std::ssize(columns); }
+
+  // Adds the rows of a table with the same columns, whose keys have not been read.
+  void append(const Table& more);
 };
 
 }  // namespace mlptrain

@@ -6,33 +6,28 @@
 #include <vector>
 
 #include "core/dataset.hpp"
+#include "data/history.hpp"
 #include "data/notes.hpp"
 #include "data/schema.hpp"
 #include "data/schema_fit.hpp"
+#include "data/split.hpp"
 #include "data/table.hpp"
 
 namespace mlptrain {
 
-enum class SplitKind { kRandom, kTail };
-
-struct SplitOptions {
-  double test_fraction = 0.2;
-  double val_fraction = 0;  // Of the rows that are left for training.
-  SplitKind kind = SplitKind::kRandom;
-  std::uint64_t seed = 0;
-  bool standardize = true;
-  bool validated_later = false;  // On folds of the training rows.
-};
-
 struct TrainingSet {
   Schema schema;
   Dataset data;
-  RowList train, val, test;               // Each in the file's order, and never null.
+  RowList train, val, test;               // In the order of a Split, and never null.
   std::vector<double> actual;             // [rows, targets], as read.
-  std::vector<std::int32_t> source_rows;  // Each row's number among its file's data rows, from 1.
+  std::vector<std::int32_t> source_rows;  // Each row's number among its source's data rows, from 1.
   std::int64_t dropped_rows = 0;
   std::uint64_t fingerprint = 0;  // Of the values read; other data gives another.
   DataNotes notes;
+  SplitKeys keys;
+  std::vector<std::string> group_names;
+  TextCells test_times;            // As written, for each test row. Empty without a time column.
+  std::uint64_t history_hash = 0;  // The part of the fingerprint that history adds.
 };
 
 // A table of possible features and then the targets, and what is known of it.
@@ -41,6 +36,8 @@ struct TrainingTable {
   SchemaOptions columns;
   std::vector<std::string> ignored = {};  // "Num (--ignore)"
   DataNotes notes = {};
+  KeyColumns keys = {};  // Those of the table's group and time cells.
+  std::size_t files = 1;
 };
 
 struct TrainingSetOptions {
@@ -48,11 +45,21 @@ struct TrainingSetOptions {
   const Schema* fixed = nullptr;  // Gives the columns and their scaling, instead of the training rows.
   std::vector<std::string> na = {};
   bool strict = false;
-  // If set, gives the test rows: a table of this schema's features and targets. split.test_fraction is then not used.
-  std::function<TrainingTable(const Schema&)> test_table = {};
+  // If set, these give the test and the validation rows, in place of the split's shares: each a table of this schema's
+  // features and targets. Their history starts afresh.
+  std::function<TrainingTable(const Schema&)> test_table = {}, val_table = {};
+  HistoryOptions history = {};  // Not used with `fixed`.
 };
 
 // Types the columns, splits the rows and encodes them. Throws InputError.
 TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& options);
+
+// The set that make_training_set would have made with only these of its spans. With `rows`, it holds only those, and
+// nothing but their data.
+TrainingSet with_spans(const TrainingSet& set, const std::vector<int>& spans,
+                       const std::vector<RowIndex>* rows = nullptr);
+
+// "History: ...", or nothing for a schema with neither history nor a calendar.
+std::vector<std::string> describe_history(const Schema& schema);
 
 }  // namespace mlptrain

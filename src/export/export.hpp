@@ -9,6 +9,9 @@
 
 namespace mlptrain {
 
+// Neither format holds any state, so the caller must make the inputs of history and the calendar. A line defines each.
+std::vector<std::string> derived_inputs(const Schema& schema);
+
 // Writes a PyTorch state_dict (.pt, .pth) or an ONNX graph (.onnx), as the file's extension says. Returns a warning
 // where float32 makes the result disagree with `predict`, and otherwise nothing. Throws InputError for another
 // extension, and for an ensemble as a state_dict.

@@ -20,19 +20,6 @@ constexpr double kLeastCoarseness = 8 * std::numeric_limits<float>::epsilon();  
 constexpr double kProbeBudget = 2e8;                                            // Multiplications.
 constexpr std::size_t kMostNamedColumns = 5;
 
-std::vector<Scaling> scalings_of(const std::vector<Column>& columns) {
-  std::vector<Scaling> scalings;
-  for (const Column& column : columns) scalings.insert(scalings.end(), column.scaling.begin(), column.scaling.end());
-  return scalings;
-}
-
-// The standard deviation, or a stand-in for it where the column was not standardised.
-double spread_of(const Column& column) {
-  const Scaling& scaling = column.scaling.front();
-  const bool standardized = scaling.offset != 0 || scaling.scale != 1;
-  return standardized || column.max == column.min ? scaling.scale : (column.max - column.min) / 4;
-}
-
 // The gap between neighbouring float32 values at the column's size, in standard deviations.
 double coarseness_of(const Column& column) {
   using Float = std::numeric_limits<float>;
@@ -55,8 +42,13 @@ std::vector<double> probe_row(const Schema& schema, std::uint32_t row) {
                                         : std::lerp(column.min, column.max, draw);
       inputs.push_back(std::max(column.min, std::min(value, column.max)));
       inputs.resize(inputs.size() + column.levels.size());  // A number is none of its column's states.
+      for (const Scaling& past : std::span(column.scaling).last(column.history_inputs())) {
+        inputs.push_back(past.offset +
+                         (value - column.scaling.front().offset) / column.scaling.front().scale * past.scale);
+      }
     }
   }
+  inputs.resize(schema.inputs());  // No calendar.
   return inputs;
 }
 
@@ -65,7 +57,7 @@ double worst_probe_error(const Model& model) {
   const double row_cost = static_cast<double>(model.shape.parameter_count()) * model.members.size();
   const auto count = static_cast<std::int64_t>(std::clamp(kProbeBudget / row_cost, 32.0, 1024.0));
   Dataset raw{count, model.shape.inputs, model.shape.outputs, {}, {}}, scaled = raw;
-  const std::vector<Scaling> scalings = scalings_of(model.schema.features);
+  const std::vector<Scaling> scalings = model.schema.input_scalings();
   for (std::int64_t row = 0; row < count; ++row) {
     const std::vector<double> inputs = probe_row(model.schema, row);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -121,7 +113,7 @@ std::vector<float> fold_scaling(const Model& model, std::size_t member) {
 
   // w (x - offset) / scale + b  =  (w / scale) x + (b - (w / scale) offset)
   const Layer& first = layers.front();
-  const std::vector<Scaling> inputs = scalings_of(model.schema.features);
+  const std::vector<Scaling> inputs = model.schema.input_scalings();
   for (int unit = 0; unit < first.outputs; ++unit) {
     double bias = weights[first.bias_offset + unit];
     for (int i = 0; i < first.inputs; ++i) {
@@ -134,13 +126,13 @@ std::vector<float> fold_scaling(const Model& model, std::size_t member) {
 
   // (w h + b) scale + offset
   const Layer& last = layers.back();
-  const std::vector<Scaling> targets = scalings_of(model.schema.targets);
   for (int unit = 0; unit < last.outputs; ++unit) {
     const auto row =
         std::span(weights).subspan(last.weight_offset + static_cast<std::size_t>(unit) * last.inputs, last.inputs);
-    for (float& weight : row) weight = static_cast<float>(weight * targets[unit].scale);
+    const Scaling& target = model.schema.targets[unit].scaling.front();
+    for (float& weight : row) weight = static_cast<float>(weight * target.scale);
     float& bias = weights[last.bias_offset + unit];
-    bias = static_cast<float>(bias * targets[unit].scale + targets[unit].offset);
+    bias = static_cast<float>(bias * target.scale + target.offset);
   }
   return weights;
 }

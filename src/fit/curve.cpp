@@ -42,14 +42,14 @@ std::vector<std::vector<Member>> curve_models(const ModelSpec& spec, const Split
   if (set.test->empty()) {
     throw InputError(fmt::format("a curve is scored on test rows: give {} a share above 0", setting("test_fraction")));
   }
-  if (set.train->size() < kFractions.size()) {
-    throw InputError(fmt::format("a curve needs at least {} training rows, and the data has {}", kFractions.size(),
-                                 set.train->size()));
+  const FoldCutter cutter(*set.train, set.keys, split);
+  if (cutter.units() < std::ssize(kFractions)) {
+    throw InputError(fmt::format("a curve needs at least {} training {}, and the data has {}", kFractions.size(),
+                                 set.keys.groups.empty() ? "rows" : "groups", cutter.units()));
   }
   std::vector<std::vector<Member>> models;
   for (const double fraction : kFractions) {
-    const std::int64_t count = std::llround(fraction * static_cast<double>(set.train->size()));
-    const RowList rows = make_fold(*set.train, split, 0, count).chosen;
+    const RowList rows = cutter.leading(fraction).chosen;
     for (Member& member : models.emplace_back(make_members(spec, set)))
       member = on_part(member, rows, set.data.outputs);
   }

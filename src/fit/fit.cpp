@@ -94,12 +94,7 @@ FitResult FitGroup::finish(std::size_t model) {
   // Scoring brings threads and buffers of its own.
   if (std::ranges::none_of(models_, &ModelProgress::open)) trainer_.release_engine();
   score_training(result, members(model).first(ensemble_), device_);
-  result.val = evaluate(result.model, device_, *set.val);
-  result.test = evaluate(result.model, device_, *set.test);
-  if (result.test && !std::isfinite(result.test->scores.overall.mae)) {
-    result.warnings.emplace_back(
-        "Some test rows lie so far outside the training rows that their predictions overflow.");
-  }
+  score_held_out(result, device_);
   result.history = models_[model].history;
   models_[model].seconds.eval = scoring.seconds();
   result.seconds = seconds(model);

@@ -119,6 +119,26 @@ std::optional<Evaluation> evaluate(const Model& model, TrainingDevice& device, s
   return Evaluation{std::move(predicted), scorer.scores()};
 }
 
+void score_held_out(FitResult& result, TrainingDevice& device) {
+  const TrainingSet& set = device.set();
+  const std::size_t targets = set.data.outputs;
+  for (const auto& [evaluation, rows] : {std::pair(&result.val, set.val), {&result.test, set.test}}) {
+    *evaluation = evaluate(result.model, device, *rows);
+    if (!*evaluation || set.keys.groups.empty()) continue;
+    GroupScorer scorer(set.data.outputs);
+    const double* predicted = (*evaluation)->predicted.data();
+    for (const RowIndex row : *rows) {
+      scorer.add(set.keys.groups[row], {&set.actual[row * targets], targets},
+                 {std::exchange(predicted, predicted + targets), targets});
+    }
+    (*evaluation)->scores.per_group = scorer.scores(set.group_names);
+  }
+  if (result.test && !std::isfinite(result.test->scores.overall.mae)) {
+    result.warnings.emplace_back(
+        "Some test rows lie so far outside the training rows that their predictions overflow.");
+  }
+}
+
 FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema) {
   const std::span<const MemberRecord> members = trainer.records().subspan(first, count);
   require_not_diverged(members, schema);

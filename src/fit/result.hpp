@@ -54,6 +54,9 @@ void score_training(FitResult& result, std::span<const MemberRecord> members, Tr
 // The model of `count` members from `first` on, without history or scores. Throws DivergedError.
 FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema);
 
+// Sets result.val and result.test, with a score for each group.
+void score_held_out(FitResult& result, TrainingDevice& device);
+
 // Also adds the predictions to `pooled`, if that is given. None for no rows.
 std::optional<Evaluation> evaluate(const Model& model, TrainingDevice& device, std::span<const RowIndex> rows,
                                    Scorer* pooled = nullptr);

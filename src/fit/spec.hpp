@@ -32,6 +32,7 @@ struct TuneSpec {
   Hidden hidden;  // Empty: searched.
   std::int64_t max_epochs = 2000;
   std::optional<int> ensemble;
+  bool choose_spans = false;  // Among those that the training set has.
 };
 
 // These throw InputError for a value out of range, or for settings that contradict each other.

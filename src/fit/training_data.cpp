@@ -65,10 +65,11 @@ TrainingData::TrainingData(const std::vector<Device>& chosen, const ComputeOptio
   seconds.setup = seconds.total - seconds.load;
 }
 
-TrainingData::TrainingData(TrainingTable table, const SplitOptions& split, const ComputeOptions& options)
+TrainingData::TrainingData(TrainingTable table, const SplitOptions& split, const ComputeOptions& options,
+                           const HistoryOptions& history)
     : TrainingData({choose_device(options)}, options, [&](int threads) {
         table.columns.threads = threads;
-        return make_training_set(std::move(table), {split});
+        return make_training_set(std::move(table), {.split = split, .history = history});
       }) {}
 
 Shape network_shape(const TrainingSet& set, Hidden hidden) {

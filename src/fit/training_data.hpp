@@ -27,6 +27,7 @@ class TrainingDevice {
 
   [[nodiscard]] const Device& info() const { return device_; }
   [[nodiscard]] const TrainingSet& set() const { return set_; }
+  [[nodiscard]] const ComputeOptions& options() const { return options_; }
   ResidentData& data() { return *data_; }
 
   // Throws InputError where the engine that was asked for cannot train this shape.
@@ -50,7 +51,8 @@ struct TrainingData {
   // meanwhile.
   TrainingData(const std::vector<Device>& chosen, const ComputeOptions& options,
                const std::function<TrainingSet(int threads)>& load, Stopwatch started = {});
-  TrainingData(TrainingTable table, const SplitOptions& split, const ComputeOptions& options);
+  TrainingData(TrainingTable table, const SplitOptions& split, const ComputeOptions& options,
+               const HistoryOptions& history = {});
   TrainingData(const TrainingData&) = delete;
   TrainingData& operator=(const TrainingData&) = delete;
 

@@ -9,6 +9,7 @@
 
 #include "core/setting.hpp"
 #include "data/words.hpp"
+#include "fit/tune_history.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -42,7 +43,6 @@ class Tuner {
 
   // Gives the model without its scores.
   std::optional<TuneResult> run() {
-    observer_.starting(device_.choice(default_.hidden));
     search();
     if (!search_.best()) {
       if (observer_.should_stop()) return std::nullopt;
@@ -51,7 +51,8 @@ class Tuner {
     const auto& [attempt, searched] = *search_.best();
     const Candidate& winner = attempt.candidate;
     TuneResult result = {{}, {}, search_.attempts(), attempt, search_.validation_rows(), {}, {}};
-    const Member first = member_for(winner, set_.train, final_work(attempt), options_.max_epochs);
+    Member first = member_for(winner, set_.train, final_work(attempt), options_.max_epochs);
+    first.val_rows = set_.val;
     try {
       // Training for much less than the search's own networks did would gain nothing.
       if (2 * work_of(winner, first) > work_of(winner, attempt.member)) train_ensemble(winner, first, result);
@@ -236,6 +237,10 @@ class Tuner {
 std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, const SplitOptions& validation,
                                const TuneObserver& observer) {
   Stopwatch phase;
+  const std::vector<Fold> folds = validation_folds(data.set, validation);
+  const EngineChoice engine = data.devices.front().choice(shapes_to_try(spec, data.devices.front()).front());
+  observer.starting(engine);
+  if (spec.choose_spans) choose_spans(data, spec, folds, engine, observer);
   std::optional<TuneResult> result = Tuner(data, spec, validation, observer).run();
   if (!result) return result;
   FitResult& fit = result->fit;
@@ -243,7 +248,8 @@ std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, const S
   fit.seconds.train = phase.lap();
   const RowList rows = (result->members.empty() ? result->winner.member : result->members.front().member).train_rows;
   fit.train = evaluate(fit.model, data.devices.front(), *sample_rows(rows, kCheckedRows, 0));
-  fit.test = evaluate(fit.model, data.devices.front(), *set.test);
+  score_held_out(fit, data.devices.front());
+  for (const std::string& warning : fit.warnings) observer.warning(warning);
   fit.seconds.eval = phase.lap();
   fit.seconds.total = fit.seconds.train + fit.seconds.eval;
 

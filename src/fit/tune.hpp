@@ -16,6 +16,7 @@ struct TuneObserver {
   std::function<void(const EngineChoice&)> starting = [](const EngineChoice&) {};  // No InputError follows this.
   std::function<void(const std::string& stage, double share_done)> progress = [](const std::string&, double) {};
   std::function<void(std::span<const Attempt> best_first)> round_finished = [](std::span<const Attempt>) {};
+  std::function<void(const std::string&)> notice = [](const std::string&) {};
   std::function<void(const std::string&)> warning = [](const std::string&) {};
   std::function<bool()> should_stop = [] { return false; };
 
@@ -35,7 +36,7 @@ struct TuneResult {
   std::vector<MemberState> states;
 };
 
-// `data` has no validation rows: the search holds out its own as `validation` says, and the final model learns from
+// Unless `data` has validation rows, the search holds out its own as `validation` says, and the final model learns from
 // those too. Where it could learn from only some rows, data.set.train becomes those, and its notes get a warning.
 // If the observer stops it, the result is the best so far, or none. Throws DivergedError if every candidate failed.
 std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, const SplitOptions& validation,

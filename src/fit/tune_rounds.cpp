@@ -1,5 +1,7 @@
 #include "fit/tune_rounds.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <tuple>
@@ -15,28 +17,7 @@ namespace {
 // time and add little.
 constexpr std::int64_t kEnoughValidationRows = 800, kMostValidationRows = 20'000, kMostFolds = 5;
 
-std::vector<Fold> validation_folds(const std::vector<RowIndex>& rows, const SplitOptions& split) {
-  const std::int64_t all = std::ssize(rows);
-  if (all < 2) throw InputError("tune needs at least 2 training rows: one to learn from, and one to judge by");
-  const std::int64_t each = std::clamp<std::int64_t>(std::llround(split.val_fraction * static_cast<double>(all)), 1,
-                                                     std::min(all - 1, kMostValidationRows));
-  // In time-ordered data, only the latest rows are a fair test.
-  const std::int64_t count =
-      split.kind == SplitKind::kTail ? 1 : std::min({ceil_div(kEnoughValidationRows, each), all / each, kMostFolds});
-  std::vector<Fold> folds(count);
-  for (std::int64_t i = 0; i < count; ++i) folds[i] = make_fold(rows, split, i * each, (i + 1) * each);
-  return folds;
-}
-
-// The root of the squared error times the absolute error, over the target's variance. On real tables a few outliers
-// make up much of the squared error, and a choice by that alone would go to the network that was luckiest with them.
-double robust_error(const Scores& scores) {
-  double sum = 0;
-  for (const Score& target : scores.per_target) {
-    if (target.rmse != 0) sum += selection_error(target) * target.mae / target.rmse;
-  }
-  return sum;
-}
+constexpr std::int64_t kEnoughValidationGroups = 20;  // A group's rows err together, so it counts almost as one.
 
 // Long training with little regularisation makes networks that are worse alone but better together, so a single
 // network would choose badly. The part of the error that comes from the seed falls as 1 / members, so this
@@ -51,13 +32,52 @@ double selection_bias(std::int64_t validation_rows) { return std::min(0.05, 1.5 
 
 }  // namespace
 
+double robust_error(const Scores& scores) {
+  double sum = 0;
+  for (const Score& target : scores.per_target) {
+    if (target.rmse != 0) sum += selection_error(target) * target.mae / target.rmse;
+  }
+  return sum;
+}
+
+std::vector<Fold> validation_folds(const TrainingSet& set, SplitOptions split) {
+  if (!set.val->empty()) return {{set.val, set.train}};
+  // In time-ordered data, only the latest rows are a fair test.
+  const bool latest_only = split.kind == SplitKind::kTail, grouped = !set.keys.groups.empty();
+  // With history a row holds much of its neighbours, so folds are blocks of time.
+  const bool blocks = !grouped && !latest_only && set.schema.has_history();
+  if (blocks) split.kind = SplitKind::kTail;
+  const FoldCutter cutter(*set.train, set.keys, split);
+  const std::int64_t all = cutter.units();
+  if (all < 2) {
+    throw InputError(fmt::format("tune needs at least 2 training {}: one to learn from, and one to judge by",
+                                 grouped ? "groups" : "rows"));
+  }
+  std::int64_t each = std::clamp<std::int64_t>(std::llround(split.val_fraction * static_cast<double>(all)), 1, all - 1);
+  if (grouped && latest_only) return {cutter.leading(split.val_fraction)};
+  if (grouped || blocks) {
+    std::vector<Fold> folds = cutter.folds(
+        static_cast<int>(std::clamp<double>(std::round(1 / split.val_fraction), 2, std::min<double>(all, 100))));
+    folds.resize(
+        std::min({std::ssize(folds), kMostFolds, blocks ? kMostFolds : ceil_div(kEnoughValidationGroups, each)}));
+    return folds;
+  }
+  each = std::min(each, kMostValidationRows);
+  std::vector<Fold> folds(latest_only ? 1 : std::min({ceil_div(kEnoughValidationRows, each), all / each, kMostFolds}));
+  for (std::int64_t i = 0; i < std::ssize(folds); ++i) folds[i] = cutter.cut(i * each, (i + 1) * each);
+  return folds;
+}
+
 CandidateSearch::CandidateSearch(TrainingDevice& device, const SplitOptions& split, std::int64_t max_epochs,
                                  int ensemble, int concurrent)
     : device_(device),
-      folds_(validation_folds(*device.set().train, split)),
+      folds_(validation_folds(device.set(), split)),
       max_epochs_(max_epochs),
       ensemble_(ensemble),
-      seeds_(std::min(ensemble, 2)),
+      // Folds of groups or of time are large, and tell more than a second seed would.
+      seeds_(folds_.size() > 2 && (!device.set().keys.groups.empty() || device.set().schema.has_history())
+                 ? 1
+                 : std::min(ensemble, 2)),
       throughput_{concurrent} {}
 
 SearchSize CandidateSearch::size(const Candidate& usual) const {
@@ -66,7 +86,9 @@ SearchSize CandidateSearch::size(const Candidate& usual) const {
 }
 
 std::int64_t CandidateSearch::validation_rows() const {
-  return std::ssize(folds_) * std::ssize(*folds_.front().chosen);
+  std::int64_t rows = 0;
+  for (const Fold& fold : folds_) rows += std::ssize(*fold.chosen);
+  return rows;
 }
 
 std::vector<Attempt> CandidateSearch::run_round(int round, std::span<const Candidate> candidates, double work,

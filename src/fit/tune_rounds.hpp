@@ -25,6 +25,13 @@ struct Attempt {
   double error = INFINITY;   // Expected of the final ensemble. Candidates are ranked by this.
 };
 
+// The rows that judge candidates. Throws InputError where the rows or groups are too few to hold any out.
+std::vector<Fold> validation_folds(const TrainingSet& set, SplitOptions split);
+
+// The root of the squared error times the absolute error, over the target's variance. On real tables a few outliers
+// make up much of the squared error, and a choice by that alone would go to the network that was luckiest with them.
+double robust_error(const Scores& scores);
+
 class CandidateSearch {
  public:
   // Asked before each group of networks with the seconds that it should take, and after each chunk with 0.

@@ -164,7 +164,7 @@ std::string config_text(const Flags& flags) {
       value += (value.empty() ? "" : ", ") + toml_item(item, flag.kind);
     }
     if (!flag.recorded || value.empty()) continue;
-    text += fmt::format("{} = {}\n", flag.name, flag.list ? fmt::format("[{}]", value) : value);
+    text += fmt::format("{} = {}\n", flag.name, flag.is_recorded_as_list() ? fmt::format("[{}]", value) : value);
   }
   return text;
 }
@@ -176,7 +176,7 @@ std::string shell_command(std::string_view start, const Flags& flags, const Flag
     std::vector<std::string> values = recorded_items(flag);
     if (flag.comma_separated) values = {join_items(values)};
     for (const std::string& value : values) {
-      if (!flag.is_positional) command += " --" + flag.name;
+      if (!flag.is_positional && (!flag.several_words || &value == values.data())) command += " --" + flag.name;
       if (flag.kind != ValueKind::kSwitch) command += " " + shell_quoted(value);
     }
   }

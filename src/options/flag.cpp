@@ -49,7 +49,8 @@ std::string Flag::spelling() const { return is_positional ? placeholder : "--" +
 
 void Flag::assign(const std::vector<std::string>& items) {
   try {
-    if (!list && items.size() != 1) throw InputError("expected one value");
+    if (list ? several_words && is_required && items.empty() : items.size() != 1)
+      throw InputError("expected one value");
     set(items);
   } catch (const InputError& error) {
     if (std::string_view(error.what()).starts_with(spelling())) throw;
@@ -134,6 +135,12 @@ std::size_t parse_choice(const std::string& text, const std::vector<std::string>
   std::string expected = names.front();
   for (std::size_t i = 1; i < names.size(); ++i) expected += (i + 1 < names.size() ? ", " : " or ") + names[i];
   refuse(expected, text);
+}
+
+Flag paths_flag(std::string name, std::string help, std::vector<std::string>& target) {
+  Flag result = flag(std::move(name), "FILE...", std::move(help), target, path_value()).unsplit().last_use_wins();
+  result.several_words = true;
+  return result;
 }
 
 Flag switch_flag(std::string name, std::string help, bool& target, bool value_when_given) {

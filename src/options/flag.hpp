@@ -34,9 +34,11 @@ struct Flag {
   bool list = false;
   bool comma_separated = false;  // On the command line, a value holds several items; "\," is a plain comma.
   bool repeatable = false;       // A second use adds to the list; otherwise the last use wins.
+  bool several_words = false;    // It takes all the words up to the next flag. One is recorded as a plain value.
   bool is_required = false;
   bool is_positional = false;
   bool recorded = true;  // In a run's config.toml, summary and command.
+  bool is_new = false;   // Version 0.1.0 lacked it, so it is part of a stored run's identity only where it is set.
   bool given = false;    // By the command line or a config file.
   std::string group = "Options";
   std::string rival = {};         // A flag that does the same job another way, and wins if both are set.
@@ -47,10 +49,12 @@ struct Flag {
   Flag positional() && { return with(is_positional, true).required(); }
   Flag unrecorded() && { return with(recorded, false); }
   Flag last_use_wins() && { return with(repeatable, false); }
+  Flag new_since_first_release() && { return with(is_new, true); }
   Flag unsplit() && { return with(comma_separated, false); }
   Flag gives_way_to(std::string other) && { return with(rival, std::move(other)); }
   Flag default_is(std::string text) && { return with(default_text, std::move(text)); }
 
+  [[nodiscard]] bool is_recorded_as_list() const { return list && (!several_words || get().size() > 1); }
   [[nodiscard]] std::string spelling() const;          // "--epochs", or a positional's placeholder.
   void assign(const std::vector<std::string>& items);  // Sets it and marks it as given; errors name the flag.
 
@@ -144,5 +148,7 @@ Flag flag(std::string name, std::string placeholder, std::string help, std::vect
   result.list = result.comma_separated = result.repeatable = true;
   return result;
 }
+
+Flag paths_flag(std::string name, std::string help, std::vector<std::string>& target);  // Files and folders.
 
 }  // namespace mlptrain

@@ -25,11 +25,35 @@ void add_read_flags(Flags& flags, ReadOptions& options) {
             whole_number<std::int64_t>(0))
            .default_is("found from the file"),
        flag("names", "A,B", "Names for all columns, where the file has none or unusable ones", options.names,
-            text_value()),
+            text_value())
+           .new_since_first_release(),
        flag("na", "A,B", "Further cell values that mean \"missing\"", options.na, text_value()),
        flag("encoding", "NAME", "The file's encoding, as iconv names it", options.encoding, text_value())
            .default_is("UTF-8; for predict and eval, that of the training file"),
        switch_flag("strict", "Refuse missing cells instead of filling them or dropping their rows", options.strict)});
+}
+
+Flag data_flag(std::vector<std::string>& paths) {
+  return paths_flag("data", "CSV or TSV files, gzipped or not, or folders of them; - is standard input", paths)
+      .required();
+}
+
+void add_key_flags(Flags& flags, KeyOptions& options) {
+  Flags own = {
+      flag("group", "COLUMN",
+           "Rows with one value here are one machine or session: never split, and with a history of their own",
+           options.group, text_value()),
+      switch_flag("group-by-file", "Each file is a group", options.group_by_file),
+      flag("time", "COLUMN", "What orders the rows: a column; DATE,TIME for two; or none", options.time, text_value())
+          .last_use_wins()
+          .default_is("the timestamp that is found, else the file's order"),
+      flag("date-order", "ORDER", "dmy or mdy, for a date such as 01/02/2023", options.date_order,
+           or_unset(one_of<DateOrder>({kDateOrderNames.begin(), kDateOrderNames.end()}), DateOrder::kUnknown))
+          .default_is("found from the file")};
+  own[0].rival = "group-by-file";
+  own[1].rival = "group";
+  for (Flag& each : own) each.is_new = true;
+  add_flags(flags, "Sessions and time", std::move(own));
 }
 
 void add_device_flags(Flags& flags, ComputeOptions& options) {
@@ -51,12 +75,11 @@ void add_compute_flags(Flags& flags, ComputeOptions& options) {
 }
 
 Flags model_use_flags(ModelUseOptions& options, Flags own) {
-  Flags flags = {
-      flag("model", "RUN", "A run folder, or its model.safetensors", options.model, path_value()).required(),
-      flag("data", "FILE", "A CSV or TSV file, gzipped or not; - is standard input", options.data, path_value())
-          .required()};
+  Flags flags = {flag("model", "RUN", "A run folder, or its model.safetensors", options.model, path_value()).required(),
+                 data_flag(options.data.paths)};
   add_flags(flags, "Options", std::move(own));
-  add_read_flags(flags, options.read);
+  add_key_flags(flags, options.data.keys);
+  add_read_flags(flags, options.data.read);
   add_device_flags(flags, options.compute);
   return flags;
 }

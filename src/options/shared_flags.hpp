@@ -1,7 +1,7 @@
 // The flags that several commands take.
 #pragma once
 
-#include "csv/read_options.hpp"
+#include "csv/model_reader.hpp"
 #include "engines/device.hpp"
 #include "options/flag.hpp"
 
@@ -9,6 +9,11 @@ namespace mlptrain {
 
 // --delimiter, --decimal, --header-row, --names, --na, --encoding and --strict.
 void add_read_flags(Flags& flags, ReadOptions& options);
+
+Flag data_flag(std::vector<std::string>& paths);
+
+// --group, --group-by-file, --time and --date-order.
+void add_key_flags(Flags& flags, KeyOptions& options);
 
 // --device and --threads, for a command that only predicts.
 void add_device_flags(Flags& flags, ComputeOptions& options);
@@ -18,8 +23,8 @@ void add_compute_flags(Flags& flags, ComputeOptions& options);
 
 // For a command that runs a trained model over a file.
 struct ModelUseOptions {
-  std::string model, data;
-  ReadOptions read = {{}, {}, {}, {}, /*encoding=*/""};
+  std::string model;
+  Source data = {{}, {{}, {}, {}, {}, /*encoding=*/""}};
   ComputeOptions compute;
 };
 

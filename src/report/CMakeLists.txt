@@ -10,7 +10,7 @@ find_file(MLPTRAIN_FONT_FILE DejaVuSans.ttf REQUIRED DOC "The font that is built
 
 add_library(mlptrain_report STATIC
   analysis.cpp canvas.cpp chart.cpp diagnosis.cpp embedded.cpp extras.cpp font.cpp linear_fit.cpp page.cpp run_charts.cpp
-  run_json.cpp run_page.cpp stored_run.cpp scale.cpp tensorboard.cpp)
+  run_json.cpp run_page.cpp stored_run.cpp scale.cpp tensorboard.cpp timeline.cpp)
 set(page_template ${CMAKE_CURRENT_SOURCE_DIR}/page.html)
 set_source_files_properties(embedded.cpp PROPERTIES OBJECT_DEPENDS "${MLPTRAIN_FONT_FILE};${page_template}"
   COMPILE_DEFINITIONS "MLPTRAIN_FONT_FILE=\"${MLPTRAIN_FONT_FILE}\";MLPTRAIN_PAGE_TEMPLATE=\"${page_template}\"")
@@ -18,4 +18,4 @@ set_source_files_properties(embedded.cpp PROPERTIES OBJECT_DEPENDS "${MLPTRAIN_F
 set_source_files_properties(run_json.cpp run_page.cpp PROPERTIES COMPILE_OPTIONS "${MLPTRAIN_O0}")
 target_include_directories(mlptrain_report SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(mlptrain_report PUBLIC mlptrain_core mlptrain_model
-  PRIVATE mlptrain_predict mlptrain_export Boost::headers Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::DRAWING)
+  PRIVATE mlptrain_csv mlptrain_predict mlptrain_export Boost::headers Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::DRAWING)

@@ -78,22 +78,12 @@ void append_shuffled(const Dataset& intact, std::size_t first_input, std::size_t
   }
 }
 
-void rank_features(const Model& model, const TrainingSet& set, const std::vector<RowIndex>& scored, int threads,
+void rank_features(const Model& model, const Dataset& intact, const std::vector<double>& actual, int threads,
                    Analysis& analysis) {
-  const double row_cost =
-      static_cast<double>(model.shape.parameter_count()) * model.members.size() * (model.schema.features.size() + 1);
-  const std::vector<RowIndex> rows =
-      sample_of(scored, std::clamp(kImportanceBudget / row_cost, kLeastImportanceRows, kMostImportanceRows));
-  if (row_cost * rows.size() > kImportanceLimit) return;
-  const std::vector<double> actual = gather(set.actual, set.data.outputs, rows);
-  const Dataset intact = inputs_of(set.data, rows);
-
-  // Variant i has feature i shuffled, and the last has none. A category's inputs move together.
-  const std::vector<Column>& features = model.schema.features;
-  std::vector<std::size_t> first_inputs = {0};
-  for (const Column& feature : features) first_inputs.push_back(first_inputs.back() + feature.scaling.size());
-  first_inputs.push_back(first_inputs.back());
-  std::vector<double> r2(features.size() + 1);
+  // Variant i has column i shuffled, and the last has none. All the inputs that a column makes move together.
+  std::vector<InputSource> sources = model.schema.sources();
+  sources.push_back({"", 0, 0});
+  std::vector<double> r2(sources.size());
   // A task predicts several variants at once, because each prediction has to pack every member's weights.
   const std::size_t most = std::max<std::size_t>(1, kMostTaskValues / std::max(intact.x.size(), actual.size()));
   const std::size_t each = std::min(most, ceil_div<std::size_t>(r2.size(), threads));
@@ -101,7 +91,7 @@ void rank_features(const Model& model, const TrainingSet& set, const std::vector
     const std::size_t first = task * each, end = std::min(first + each, r2.size());
     Dataset variants = {0, intact.inputs, intact.outputs, {}, {}};
     for (std::size_t i = first; i < end; ++i) {
-      append_shuffled(intact, first_inputs[i], first_inputs[i + 1] - first_inputs[i], variants);
+      append_shuffled(intact, sources[i].first_input, sources[i].inputs, variants);
     }
     const std::vector<double> predicted = predict(model, Device{}, variants);
     for (std::size_t i = first; i < end; ++i) {
@@ -110,13 +100,45 @@ void rank_features(const Model& model, const TrainingSet& set, const std::vector
     }
   });
   if (std::isnan(r2.back())) return;
-  for (std::size_t i = 0; i < features.size(); ++i) {
+  for (std::size_t i = 0; i + 1 < sources.size(); ++i) {
     if (const double drop = r2.back() - r2[i]; !std::isnan(drop))
-      analysis.importance.push_back({features[i].name, drop});
+      analysis.importance.push_back({sources[i].name, drop});
   }
   std::ranges::sort(analysis.importance, {},
                     [](const Importance& entry) { return std::pair(-entry.r2_drop, entry.feature); });
-  analysis.importance_rows = std::ssize(rows);
+  analysis.importance_rows = intact.rows;
+}
+
+// Over nearly the whole range that the rows show. The feature's history is held at the same value.
+Response response_of(const Model& model, std::size_t feature, const Dataset& sample) {
+  constexpr std::int64_t kValues = 15, kMostRows = 64;
+  const Column& column = model.schema.features[feature];
+  const std::size_t first = model.schema.sources()[feature].first_input, inputs = sample.inputs;
+  std::vector<float> seen(sample.rows);
+  for (std::size_t row = 0; row < seen.size(); ++row) seen[row] = sample.x[row * inputs + first];
+  std::ranges::sort(seen);
+  const double low = seen[seen.size() / 50], high = seen[seen.size() - 1 - seen.size() / 50];
+  const std::int64_t rows = std::min(sample.rows, kMostRows);
+  Response response = {column.name, {}, std::vector<double>(kValues * sample.outputs)};
+  Dataset variants = {kValues * rows, sample.inputs, sample.outputs, {}, {}};
+  for (std::int64_t i = 0; i < variants.rows; ++i) {
+    const std::int64_t step = i / rows;
+    const double value = std::lerp(low, high, static_cast<double>(step) / (kValues - 1)) * column.scaling[0].scale +
+                         column.scaling[0].offset;
+    if (i % rows == 0) response.values.push_back(value);
+    std::copy_n(&sample.x[i % rows * inputs], inputs, std::back_inserter(variants.x));
+    for (std::size_t input = 0; input < column.scaling.size(); ++input) {
+      const double held = input == 0 || input >= column.first_history_input() ? value : 0;
+      variants.x[i * inputs + first + input] =
+          static_cast<float>((held - column.scaling[input].offset) / column.scaling[input].scale);
+    }
+  }
+  const std::vector<double> predicted = predict(model, Device{}, variants);
+  for (std::size_t i = 0; i < predicted.size(); ++i) {
+    response.predicted[i / sample.outputs / rows * sample.outputs + i % sample.outputs] +=
+        predicted[i] / static_cast<double>(rows);
+  }
+  return response;
 }
 
 }  // namespace
@@ -129,6 +151,12 @@ Analysis score_baselines(const TrainingSet& set) {
   if (set.test->empty()) analysis.scored_on = set.val->empty() ? "training" : "validation";
   analysis.scored_rows = std::ssize(rows);
   analysis.mean = score(actual, mean_predictions(set, rows.size()), targets);
+  if (analysis.scored_on != "training") {
+    DriftMeter meter(set.schema);
+    for (const RowIndex row : rows)
+      meter.add(std::span(set.data.x).subspan(static_cast<std::size_t>(row) * inputs, inputs));
+    analysis.drift = meter.drift();
+  }
   if (inputs > kMostLinearInputs) return analysis;
   const double affordable = kLinearBudget / (inputs * (inputs / 2.0 + targets));
   std::vector<RowIndex> fit_rows =
@@ -139,13 +167,36 @@ Analysis score_baselines(const TrainingSet& set) {
   return analysis;
 }
 
+void explain(const Model& model, const Dataset& data, const std::vector<double>& actual,
+             const std::vector<RowIndex>& rows, int threads, Analysis& analysis) {
+  constexpr std::size_t kMostResponses = 4;
+  const std::vector<Column>& features = model.schema.features;
+  const double row_cost =
+      static_cast<double>(model.shape.parameter_count()) * model.members.size() * (features.size() + 1);
+  const std::vector<RowIndex> chosen =
+      sample_of(rows, std::clamp(kImportanceBudget / row_cost, kLeastImportanceRows, kMostImportanceRows));
+  if (row_cost * chosen.size() > kImportanceLimit) return;
+  const Dataset sample = inputs_of(data, chosen);
+  rank_features(model, sample, gather(actual, data.outputs, chosen), threads, analysis);
+
+  std::vector<std::size_t> leading;
+  for (const Importance& entry : analysis.importance) {
+    const auto column = std::ranges::find(features, entry.feature, &Column::name);
+    if (column != features.end() && column->kind == ColumnKind::kNumber) leading.push_back(column - features.begin());
+    if (leading.size() == kMostResponses) break;
+  }
+  analysis.responses.resize(leading.size());
+  Workers(threads).for_each(leading.size(),
+                            [&](std::size_t i) { analysis.responses[i] = response_of(model, leading[i], sample); });
+}
+
 Analysis analyse(const Model& model, const TrainingSet& set, Analysis baselines, int threads) {
   const std::vector<RowIndex> rows = scored_rows(set);
   if (set.test->empty()) {
     baselines.sample = {gather(set.actual, set.data.outputs, rows),
                         predict(model, Device{}, inputs_of(set.data, rows))};
   }
-  rank_features(model, set, rows, threads, baselines);
+  explain(model, set.data, set.actual, rows, threads, baselines);
   return baselines;
 }
 

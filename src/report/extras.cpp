@@ -15,7 +15,7 @@
 #include "report/page.hpp"
 #include "report/run_charts.hpp"
 #include "report/run_page.hpp"
-#include "report/stored_run.hpp"
+#include "report/timeline.hpp"
 
 namespace mlptrain {
 namespace {
@@ -29,10 +29,12 @@ constexpr double kGridZoom = 1.25;  // A grid of charts is large enough without 
 using Attempt = std::function<void(const std::string& file, const std::function<void()>& step)>;
 
 // Returns the scatter plot, which is empty where there is none.
-Png write_report(const std::filesystem::path& folder, const StoredRun& run, int threads, const Attempt& attempt) {
+Png draw_report(const std::filesystem::path& folder, const StoredRun& run, int threads, const Attempt& attempt) {
   const std::vector<Chart> scatters = scatter_charts(run), residuals = residual_charts(run);
+  const std::vector<Chart> timelines = timeline_charts(run), responses = response_charts(run);
   const Chart loss = loss_chart(run);
-  Figures plots{std::vector<Figure>(scatters.size() + 1)}, residual_plots{std::vector<Figure>(residuals.size())};
+  RunFigures figures;
+  Figures& plots = figures.plots = {std::vector<Figure>(scatters.size() + 1)};
   Png scatter;
   const auto write_scatter = [&] {
     if (scatters.empty()) return;
@@ -41,6 +43,7 @@ Png write_report(const std::filesystem::path& folder, const StoredRun& run, int 
     write_file(folder / "scatter.png", scatter.bytes);
   };
   const auto write_loss = [&] {
+    if (run.is_evaluation()) return;
     const Png png = render_png({&loss, 1});
     plots.figures.back() = make_figure(loss, png);
     write_file(folder / "loss.png", png.bytes);
@@ -48,17 +51,18 @@ Png write_report(const std::filesystem::path& folder, const StoredRun& run, int 
   std::vector<std::function<void()>> tasks = {[&] { attempt("scatter.png", write_scatter); },
                                               [&] { attempt("loss.png", write_loss); }};
   const auto draw = [&](const std::vector<Chart>& charts, Figures& into) {
+    into.figures.resize(std::max(into.figures.size(), charts.size()));
     for (std::size_t i = 0; i < charts.size(); ++i) {
       tasks.emplace_back([&chart = charts[i], &figure = into.figures[i]] { figure = make_figure(chart); });
     }
   };
   if (scatters.size() > 1) draw(scatters, plots);  // The page takes them one by one, to stack in a narrow window.
-  draw(residuals, residual_plots);
+  draw(residuals, figures.residuals);
+  draw(timelines, figures.timelines);
+  draw(responses, figures.responses);
   Workers(threads).for_each(tasks.size(), [&](std::size_t i) { tasks[i](); });
   std::erase_if(plots.figures, [](const Figure& figure) { return figure.bytes.empty(); });
-  attempt(kPageFile, [&] {
-    write_file(folder / kPageFile, render_html(run_page(run, std::move(plots), std::move(residual_plots))));
-  });
+  attempt(kPageFile, [&] { write_file(folder / kPageFile, render_html(run_page(run, std::move(figures)))); });
   return scatter;
 }
 
@@ -107,7 +111,7 @@ Extras write_extras(const std::filesystem::path& folder, const Model& model, con
   attempt(kPageFile, [&] {
     const StoredRun run = read_run(folder);
     extras.diagnosis = diagnose(run);
-    const Png scatter = write_report(folder, run, threads, attempt);
+    const Png scatter = draw_report(folder, run, threads, attempt);
     if (!scatter.bytes.empty()) log.add_image("Scatter", scatter);
     log.add_hyperparameters(run.summary.options, final_metrics(run));
   });
@@ -118,7 +122,11 @@ Extras write_extras(const std::filesystem::path& folder, const Model& model, con
 }
 
 std::filesystem::path rebuild_run_report(const std::filesystem::path& folder) {
-  write_report(folder, read_run(folder), 1, [](const std::string&, const std::function<void()>& step) { step(); });
+  return write_report(folder, read_run(folder), 1);
+}
+
+std::filesystem::path write_report(const std::filesystem::path& folder, const StoredRun& run, int threads) {
+  draw_report(folder, run, threads, [](const std::string&, const std::function<void()>& step) { step(); });
   return folder / kPageFile;
 }
 

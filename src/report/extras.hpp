@@ -11,7 +11,7 @@
 #include "model/model.hpp"
 #include "model/scores.hpp"
 #include "report/analysis.hpp"
-#include "report/tensorboard.hpp"
+#include "report/stored_run.hpp"
 
 namespace mlptrain {
 
@@ -29,6 +29,9 @@ struct Extras {
 Extras write_extras(const std::filesystem::path& folder, const Model& model, const TrainingSet& set,
                     const std::string& pt_name, TensorBoardWriter& log, int threads,
                     std::future<report::Analysis> baselines = {});
+
+// Draws the plots and report.html, and returns the page's path.
+std::filesystem::path write_report(const std::filesystem::path& folder, const report::StoredRun& run, int threads);
 
 // Draws scatter.png, loss.png and report.html again from the run folder alone, and returns the page's path. Throws
 // InputError where the folder holds no finished run.

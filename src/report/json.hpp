@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "model/drift.hpp"
 #include "model/scores.hpp"
 
 namespace mlptrain::report {
@@ -25,7 +26,9 @@ inline double number_in(const Json& value) { return value.is_null() ? NAN : valu
 Json score_json(const Score& score);
 Score score_in(const Json& json);
 
-// `per_target` is an object with these keys or, without any, a list.
+// `per_target` is an object with these keys or, without any, a list. With keys, there is `per_group` too.
 Json scores_json(const Scores& scores, std::span<const std::string> targets = {});
+
+Json drift_json(std::span<const Drift> drift);
 
 }  // namespace mlptrain::report

@@ -27,7 +27,7 @@ std::vector<Point> outcomes_of(const StoredRun& run, std::size_t target) {
 std::string rows_shown(const StoredRun& run) {
   const RunSummary& summary = run.summary;
   const std::string kind = run.scored_on();
-  const std::int64_t all = kind == "test"         ? summary.test_rows
+  const std::int64_t all = summary.test           ? summary.test_rows
                            : kind == "validation" ? summary.val_rows
                                                   : summary.train_rows;
   const std::int64_t shown = std::ssize(run.outcomes.actual) / std::ssize(summary.targets);
@@ -90,6 +90,18 @@ std::vector<Chart> residual_charts(const StoredRun& run) {
     }
     charts.push_back({"Residuals", rows_shown(run), {"Predicted " + name}, residual_axis, {cloud}, Guide::kZero});
     charts.push_back(histogram(std::move(residuals), residual_axis));
+  }
+  return charts;
+}
+
+std::vector<Chart> response_charts(const StoredRun& run) {
+  const std::vector<std::string>& targets = run.summary.targets;
+  std::vector<Chart> charts;
+  if (!run.analysis) return charts;
+  for (const auto& [feature, values, predicted] : run.analysis->responses) {
+    Series curve{"", Mark::kLine};
+    for (std::size_t i = 0; i < values.size(); ++i) curve.points.push_back({values[i], predicted[i * targets.size()]});
+    charts.push_back({"Response to " + feature, "", {feature}, {"Mean predicted " + targets.front()}, {curve}});
   }
   return charts;
 }

@@ -16,6 +16,8 @@ std::vector<Chart> scatter_charts(const StoredRun& run);
 // For the same targets, two each: residuals against predictions, and their histogram.
 std::vector<Chart> residual_charts(const StoredRun& run);
 
+std::vector<Chart> response_charts(const StoredRun& run);  // Of the first target.
+
 Chart loss_chart(const StoredRun& run);
 
 }  // namespace mlptrain::report

@@ -25,6 +25,9 @@ Scores scores_in(const Json& json, std::size_t targets) {
   Scores scores{score_in(json), {}};
   for (const Json& target : json.at("per_target")) scores.per_target.push_back(score_in(target));
   if (scores.per_target.size() != targets) throw Error("its scores do not match the run's targets");
+  const Json groups = json.value("per_group", Json::object());
+  for (const auto& [name, group] : groups.items())
+    scores.per_group.push_back({name, group.at("rows"), score_in(group)});
   return scores;
 }
 
@@ -72,6 +75,11 @@ RunSummary summary_in(const Json& json) {
        {std::pair("train", &summary.train), {"val", &summary.val}, {"test", &summary.test}}) {
     if (!json.value(key, Json()).is_null()) *scores = scores_in(json.at(key), summary.targets.size());
   }
+  summary.has_groups = !json.value("groups", Json()).is_null();
+  if (const Json time = json.value("time", Json()); !time.is_null() && time.at("in_test_rows").get<bool>()) {
+    summary.time.time = {time.at("column")};
+    summary.time.date_order = date_order_named(time.at("date_order").get<std::string>());
+  }
   summary.unstable = json.value("unstable", false);
   for (const auto& [phase, seconds] : json.at("seconds").items())
     summary.seconds.emplace_back(phase, number_in(seconds));
@@ -92,6 +100,16 @@ Analysis analysis_in(const Json& json, std::size_t targets) {
   json.at("importance_rows").get_to(analysis.importance_rows);
   for (const Json& entry : json.at("importance")) {
     analysis.importance.push_back({entry.at("feature").get<std::string>(), number_in(entry.at("r2_drop"))});
+  }
+  for (const Json& entry : json.value("responses", Json::array())) {
+    analysis.responses.push_back(
+        {entry.at("feature"), numbers_in(entry.at("values")), numbers_in(entry.at("predicted"))});
+    const Response& response = analysis.responses.back();
+    if (response.predicted.size() != response.values.size() * targets) throw Error("a response is ragged");
+  }
+  for (const Json& entry : json.value("drift", Json::array())) {
+    analysis.drift.push_back({entry.at("feature"), number_in(entry.at("shift")), number_in(entry.at("spread")),
+                              number_in(entry.at("outside")), entry.at("drifted")});
   }
   if (json.contains("sample")) {
     analysis.sample = {numbers_in(json.at("sample").at("actual")), numbers_in(json.at("sample").at("predicted"))};
@@ -119,17 +137,38 @@ void read_json(const std::filesystem::path& file, const std::function<void(const
 }
 
 Json score_json(const Score& score) {
-  return {{"mse", score.mse}, {"rmse", score.rmse}, {"mae", score.mae}, {"r2", score.r2}};
+  return {{"mse", score.mse}, {"rmse", score.rmse}, {"mae", score.mae},
+          {"r2", score.r2},   {"bias", score.bias}, {"max_error", score.max_error}};
 }
 
 Score score_in(const Json& json) {
-  return {number_in(json.at("mse")), number_in(json.at("rmse")), number_in(json.at("mae")), number_in(json.at("r2"))};
+  return {number_in(json.at("mse")),
+          number_in(json.at("rmse")),
+          number_in(json.at("mae")),
+          number_in(json.at("r2")),
+          number_in(json.value("bias", Json())),
+          number_in(json.value("max_error", Json()))};
 }
 
 Json scores_json(const Scores& scores, std::span<const std::string> targets) {
   Json json = score_json(scores.overall);
   for (std::size_t i = 0; i < scores.per_target.size(); ++i) {
     (targets.empty() ? json["per_target"][i] : json["per_target"][targets[i]]) = score_json(scores.per_target[i]);
+  }
+  if (targets.empty()) return json;
+  auto& groups = (json["per_group"] = Json::object()).get_ref<Json::object_t&>();
+  for (const GroupScore& group : scores.per_group) {
+    groups.push_back({group.name, score_json(group.score)});  // Inserting by key would search all the others.
+    groups.back().second["rows"] = group.rows;
+  }
+  return json;
+}
+
+Json drift_json(std::span<const Drift> drift) {
+  Json json = Json::array();
+  for (const auto& [feature, shift, spread, outside, drifted] : drift) {
+    json.push_back(
+        {{"feature", feature}, {"shift", shift}, {"spread", spread}, {"outside", outside}, {"drifted", drifted}});
   }
   return json;
 }
@@ -167,6 +206,10 @@ void write_analysis(const std::filesystem::path& folder, const Analysis& analysi
   for (const Importance& entry : analysis.importance) {
     json["importance"].push_back({{"feature", entry.feature}, {"r2_drop", entry.r2_drop}});
   }
+  for (const auto& [feature, values, predicted] : analysis.responses) {
+    json["responses"].push_back({{"feature", feature}, {"values", values}, {"predicted", predicted}});
+  }
+  json["drift"] = drift_json(analysis.drift);
   if (!analysis.sample.actual.empty()) {
     json["sample"] = {{"actual", analysis.sample.actual}, {"predicted", analysis.sample.predicted}};
   }

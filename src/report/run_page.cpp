@@ -28,13 +28,19 @@ std::string option_text(const HyperparameterList::value_type& option) {
   return std::get<std::string>(option.second);
 }
 
-std::string subtitle_of(const RunSummary& summary) {
+std::string subtitle_of(const StoredRun& run) {
+  const RunSummary& summary = run.summary;
   std::string text = summary.members > 1 ? fmt::format("An ensemble of {} networks", summary.members) : "A network";
-  text += fmt::format(" of shape {}, trained for {} on {}", summary.network, counted(summary.epochs, "epoch"),
-                      counted(summary.train_rows, "row"));
+  text += fmt::format(" of shape {}, ", summary.network);
+  text += run.is_evaluation() ? "scored on " + counted(summary.test_rows, "row")
+                              : fmt::format("trained for {} on {}", counted(summary.epochs, "epoch"),
+                                            counted(summary.train_rows, "row"));
   const auto data = std::ranges::find(summary.options, "data", &HyperparameterList::value_type::first);
   if (data == summary.options.end()) return text + ".";
-  const std::string file = std::filesystem::path(option_text(*data)).filename();
+  // A folder may end with a slash. Of several files, the last stands for all.
+  const std::filesystem::path path = option_text(*data);
+  const std::string file = (path.has_filename() ? path : path.parent_path()).filename().string() +
+                           (path.string().find(",/") != std::string::npos ? " and others" : "");
   return fmt::format("{} of {}.", text, file == "-" ? "standard input" : file);
 }
 
@@ -55,57 +61,104 @@ void add_headline(Blocks& blocks, const StoredRun& run, const std::optional<Scor
   for (const std::string& warning : run.summary.notes.warnings) blocks.emplace_back(Warning{warning});
 }
 
-Table score_table(const StoredRun& run, const Scores& scores, std::size_t target) {
+Table score_table(std::string subject) {
+  return {{std::move(subject), "R²", "RMSE", "MAE", "MSE", "Bias", "Largest error"}};
+}
+
+Table::Row score_row(std::string subject, const Score& score, bool strong = false) {
+  return {{std::move(subject), readable_r2(score.r2), readable_number(score.rmse), readable_number(score.mae),
+           readable_number(score.mse), readable_number(score.bias), readable_number(score.max_error)},
+          strong};
+}
+
+Table target_table(const StoredRun& run, const Scores& scores, std::size_t target) {
   const std::vector<std::string>& targets = run.summary.targets;
-  Table table{{targets.size() > 1 ? targets[target] : "Model", "R²", "RMSE", "MAE", "MSE"}};
-  const auto add_row = [&](const char* model, const Scores& of) {
-    const Score& score = of.per_target[target];
-    table.rows.push_back({{model, readable_r2(score.r2), readable_number(score.rmse), readable_number(score.mae),
-                           readable_number(score.mse)},
-                          &of == &scores});
-  };
-  add_row("Network", scores);
-  if (run.analysis && run.analysis->linear) add_row("Linear fit", *run.analysis->linear);
-  if (run.analysis) add_row("The mean", run.analysis->mean);
+  Table table = score_table(targets.size() > 1 ? targets[target] : "Model");
+  table.rows.push_back(score_row("Network", scores.per_target[target], true));
+  if (run.analysis && run.analysis->linear)
+    table.rows.push_back(score_row("Linear fit", run.analysis->linear->per_target[target]));
+  if (run.analysis) table.rows.push_back(score_row("The mean", run.analysis->mean.per_target[target]));
   return table;
+}
+
+void add_groups(Blocks& blocks, std::span<const GroupScore> groups) {
+  if (groups.empty()) return;
+  Table table = score_table("Group");
+  table.header.emplace_back("Rows");
+  for (const GroupScore& group : groups.first(std::min(groups.size(), kMostListedItems))) {
+    table.rows.push_back(score_row(group.name, group.score));
+    table.rows.back().cells.push_back(grouped(group.rows));
+  }
+  const std::string all =
+      groups.size() > kMostListedItems ? fmt::format(" The JSON summary has all {}.", groups.size()) : "";
+  blocks.insert(blocks.end(), {Heading{"Each group"}, Paragraph{"The worst come first." + all}, std::move(table)});
+}
+
+void add_figures(Blocks& blocks, std::string heading, std::string text, Figures figures) {
+  if (figures.figures.empty()) return;
+  blocks.insert(blocks.end(), {Heading{std::move(heading)}, Paragraph{std::move(text)}, std::move(figures)});
+}
+
+void add_drift(Blocks& blocks, std::span<const Drift> drift) {
+  if (drift.empty()) return;
+  Table table{{"Feature", "Shift", "Spread", "Outside"}};
+  const auto drifted = std::ranges::count(drift, true, &Drift::drifted);
+  constexpr std::size_t kLeastRows = 5;
+  for (const Drift& each :
+       drift.first(std::min(drift.size(), std::clamp<std::size_t>(drifted, kLeastRows, kMostListedItems)))) {
+    table.rows.push_back({{each.feature, readable_number(each.shift), readable_number(each.spread),
+                           fmt::format("{:.1f}%", 100 * each.outside)},
+                          each.drifted});
+  }
+  blocks.insert(blocks.end(),
+                {Heading{"Drift"},
+                 Paragraph{(drifted == 0 ? "No feature has drifted from the training rows."
+                                         : counted(drifted, "feature") + ", in bold, drifted from the training rows.") +
+                           " Shift is that of the mean, in standard deviations of the training rows; for text, the "
+                           "share of rows that changed level. "
+                           "Spread is the ratio of the deviations. Outside is the share of rows beyond the training "
+                           "range or its levels."},
+                 std::move(table)});
 }
 
 void add_scores(Blocks& blocks, const StoredRun& run, const Scores& scores) {
   const std::optional<Analysis>& analysis = run.analysis;
   const std::int64_t rows = analysis ? analysis->scored_rows : run.summary.test_rows;
-  std::string text = fmt::format("Scored on {}, in the target's own units.", counted(rows, run.scored_on() + " row"));
+  std::string text = fmt::format("Scored on {}, in the target's own units. Bias is the mean of predicted less actual.",
+                                 counted(rows, run.scored_on() + " row"));
   if (analysis && analysis->linear) {
     text += fmt::format(
         " The baselines are least squares on the same inputs, fitted to {}, and the mean of the training rows.",
         counted(analysis->linear_fit_rows, "training row"));
   } else if (analysis) {
-    text += " The baseline is the mean of the training rows; there are too many inputs for a quick linear fit.";
+    text += " The baseline is the mean of the training rows";
+    text += run.is_evaluation() ? "." : "; there are too many inputs for a quick linear fit.";
   }
   const std::size_t targets = run.summary.targets.size();
   if (targets > kMostListedItems)
     text += fmt::format(" These are the first {} of {} targets.", kMostListedItems, targets);
   blocks.insert(blocks.end(), {Heading{"Scores"}, Paragraph{text}});
   for (std::size_t target = 0; target < std::min(targets, kMostListedItems); ++target) {
-    blocks.emplace_back(score_table(run, scores, target));
+    blocks.emplace_back(target_table(run, scores, target));
   }
+  add_groups(blocks, scores.per_group);
 }
 
-void add_plots(Blocks& blocks, const StoredRun& run, Figures plots, Figures residuals) {
-  blocks.emplace_back(Heading{"Predictions and loss"});
-  std::string text =
-      "Points on the dashed line are predicted exactly. Training loss is measured with dropout on, and so tends to lie "
-      "above the other scores.";
+void add_plots(Blocks& blocks, const StoredRun& run, RunFigures& figures) {
+  std::string text = "Points on the dashed line are predicted exactly.";
+  if (!run.is_evaluation())
+    text += " Training loss is measured with dropout on, and so tends to lie above the other scores.";
   if (run.summary.targets.size() > kMostPlottedTargets)
     text += fmt::format(" The first {} targets are plotted.", kMostPlottedTargets);
-  blocks.emplace_back(Paragraph{text});
-  blocks.emplace_back(std::move(plots));
-
-  if (residuals.figures.empty()) return;
-  blocks.emplace_back(Heading{"Residuals"});
-  blocks.emplace_back(
-      Paragraph{"A shapeless band around zero is good; a curve or a slope is something that the network has not "
-                "learned. The histogram leaves out the farthest 0.2% on each side."});
-  blocks.emplace_back(std::move(residuals));
+  add_figures(blocks, run.is_evaluation() ? "Predictions" : "Predictions and loss", text, std::move(figures.plots));
+  add_figures(blocks, "Over time",
+              fmt::format("The {} rows in order{}. An error that lasts is something that the inputs do not show.",
+                          run.scored_on(), run.summary.has_groups ? ", for the worst groups" : ""),
+              std::move(figures.timelines));
+  add_figures(blocks, "Residuals",
+              "A shapeless band around zero is good; a curve or a slope is something that the network has not "
+              "learned. The histogram leaves out the farthest 0.2% on each side.",
+              std::move(figures.residuals));
 }
 
 void add_importance(Blocks& blocks, const Analysis& analysis) {
@@ -134,11 +187,14 @@ void add_importance(Blocks& blocks, const Analysis& analysis) {
   blocks.insert(blocks.end(), {Paragraph{text}, std::move(table)});
 }
 
-void add_data(Blocks& blocks, const RunSummary& summary) {
-  blocks.insert(blocks.end(), {Heading{"Data"}, FactList{{{"Training rows", grouped(summary.train_rows)},
-                                                          {"Validation rows", grouped(summary.val_rows)},
-                                                          {"Test rows", grouped(summary.test_rows)},
-                                                          {"Dropped rows", grouped(summary.dropped_rows)}}}});
+void add_data(Blocks& blocks, const StoredRun& run) {
+  const RunSummary& summary = run.summary;
+  FactList rows{{{"Training rows", grouped(summary.train_rows)},
+                 {"Validation rows", grouped(summary.val_rows)},
+                 {"Test rows", grouped(summary.test_rows)}}};
+  if (run.is_evaluation()) rows.facts = {{"Scored rows", grouped(summary.test_rows)}};
+  rows.facts.push_back({"Dropped rows", grouped(summary.dropped_rows)});
+  blocks.insert(blocks.end(), {Heading{"Data"}, std::move(rows)});
   if (!summary.notes.facts.empty()) blocks.emplace_back(BulletList{summary.notes.facts});
 }
 
@@ -160,15 +216,21 @@ void add_run(Blocks& blocks, const RunSummary& summary) {
 
 }  // namespace
 
-Page run_page(const StoredRun& run, Figures plots, Figures residuals) {
-  Page page{"Predicting " + join(run.summary.targets, kMostTitleTargets), subtitle_of(run.summary)};
+Page run_page(const StoredRun& run, RunFigures figures) {
+  Page page{"Predicting " + join(run.summary.targets, kMostTitleTargets), subtitle_of(run)};
   const std::optional<Scores> scores = run.scores();
   add_headline(page.blocks, run, scores);
   if (scores) add_scores(page.blocks, run, *scores);
-  add_plots(page.blocks, run, std::move(plots), std::move(residuals));
+  add_plots(page.blocks, run, figures);
   if (run.analysis) add_importance(page.blocks, *run.analysis);
-  add_data(page.blocks, run.summary);
-  add_run(page.blocks, run.summary);
+  add_figures(page.blocks, "Response curves",
+              "The mean prediction for a sample of the rows, with one feature and its history held at each value. "
+              "Where features "
+              "move together, such rows may be unlike any real one.",
+              std::move(figures.responses));
+  if (run.analysis) add_drift(page.blocks, run.analysis->drift);
+  add_data(page.blocks, run);
+  if (!run.is_evaluation()) add_run(page.blocks, run.summary);
   return page;
 }
 

@@ -5,7 +5,11 @@
 
 namespace mlptrain::report {
 
-// The caller has drawn `plots`, the scatter plots and the loss curves, and `residuals`, the residual charts.
-Page run_page(const StoredRun& run, Figures plots, Figures residuals);
+struct RunFigures {
+  Figures plots;  // The scatter plots, and the loss curves.
+  Figures residuals, timelines, responses;
+};
+
+Page run_page(const StoredRun& run, RunFigures figures);
 
 }  // namespace mlptrain::report

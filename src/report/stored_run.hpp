@@ -16,6 +16,9 @@
 
 namespace mlptrain::report {
 
+inline constexpr std::int64_t kMostOutcomes = 200'000;  // Rows times targets.
+inline constexpr std::int64_t kLeastOutcomeRows = 2000;
+
 struct RunSummary {
   std::string device_name, engine, precision, network, command;
   std::vector<std::string> targets;
@@ -24,6 +27,8 @@ struct RunSummary {
   std::vector<std::int64_t> best_epochs;   // Whose weights each member kept; empty where they kept their last.
   std::optional<Scores> train, val, test;  // Version 0.1.0 wrote no `train`.
   bool unstable = false;
+  bool has_groups = false;
+  KeyColumns time;                                      // Of the test rows.
   std::vector<std::pair<std::string, double>> seconds;  // By phase.
   HyperparameterList options;                           // A list's items are joined by commas.
   DataNotes notes;
@@ -40,6 +45,7 @@ struct StoredRun {
   std::optional<Analysis> analysis;
   Outcomes outcomes;  // The test rows, or an even sample of very many; without any, the analysis's sample.
 
+  [[nodiscard]] bool is_evaluation() const { return scored_on() == "new"; }  // Of a trained model, by `eval`.
   [[nodiscard]] std::string scored_on() const { return analysis ? analysis->scored_on : "test"; }
   [[nodiscard]] std::optional<Scores> scores() const;  // The network's, on those rows.
 };

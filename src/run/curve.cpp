@@ -51,7 +51,8 @@ void write_curve(const CurveRun& curve, const TrainingSet& set, RunObserver& obs
 std::optional<CurveRun> run_curve(const TrainOptions& options, const Destination& destination, RunObserver& observer) {
   check_spec(options, options.data.split);
   const FolderClaim claim = claim_new_folder(destination, "curve-" + run_name(options.settings));
-  for (const char* name : {kCurveTable, kCurveSummary}) refuse_to_overwrite(claim.path() / name, options.data);
+  for (const char* name : {kCurveTable, kCurveSummary})
+    refuse_to_overwrite(claim.path() / name, all_paths(options.data));
   TrainingData data = load_training_data({choose_device(options.compute)}, options.compute, options.data, {});
   note_clamped_batch(options.settings.batch_size, data.set);
   TrainingDevice& device = data.devices.front();

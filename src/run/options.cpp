@@ -7,6 +7,8 @@
 
 #include "core/shape.hpp"
 #include "data/words.hpp"
+#include "fit/training_data.hpp"
+#include "mlptrain/error.hpp"
 #include "options/config.hpp"
 #include "options/shared_flags.hpp"
 
@@ -44,12 +46,29 @@ Flags training_flags(TrainOptions& options) {
       checkpoint_flag(options.checkpoint_seconds)};
 }
 
+Flags history_flags(HistoryOptions& options) {
+  Flags flags = {flag("history", "N,N",
+                      "Add each numeric feature's exponential average over these spans of rows; tune also takes auto",
+                      options.spans, whole_number<int>(1, kMaxSpan))
+                     .last_use_wins(),
+                 flag("lags", "N,N", "Add each numeric feature as it was so many rows earlier", options.lags,
+                      whole_number<int>(1, kMaxLag))
+                     .last_use_wins(),
+                 flag("history-of", "A,B", "Limit both to these features", options.columns, text_value()),
+                 switch_flag("calendar", "Add the time of day, the day of the week and the season", options.calendar)};
+  flags.front().set = [&options, set_spans = flags.front().set](const std::vector<std::string>& items) {
+    options.choose_spans = items == std::vector<std::string>{"auto"};
+    set_spans(options.choose_spans ? std::vector<std::string>() : items);
+  };
+  for (Flag& each : flags) each.is_new = true;
+  return flags;
+}
+
 void add_data_flags(Flags& flags, DataOptions& options) {
   SplitOptions& split = options.split;
   add_flags(
       flags, "Data",
-      {flag("data", "FILE", "A CSV or TSV file, gzipped or not; - is standard input", options.path, path_value())
-           .required(),
+      {data_flag(options.paths),
        flag("target", "A,B", "The columns to predict; write a comma within a name as \\,", options.targets,
             text_value())
            .default_is("the last column"),
@@ -58,21 +77,27 @@ void add_data_flags(Flags& flags, DataOptions& options) {
        flag("ignore", "A,B", "Columns to leave out", options.ignore, text_value()),
        flag("include", "A,B",
             "Columns to use although they would be left out; like --features and --ignore, it takes * patterns",
-            options.include, text_value()),
+            options.include, text_value())
+           .new_since_first_release(),
        switch_flag("exact-levels", "Keep apart levels of text that differ only in case, and take NA for a level",
-                   options.exact_levels),
+                   options.exact_levels)
+           .new_since_first_release(),
        flag("test-fraction", "SHARE", "The share of rows kept for the final score", split.test_fraction, fraction())
            .gives_way_to("test-data"),
-       flag("test-data", "FILE", "Score on this file's rows instead", options.test_path, path_value()),
+       paths_flag("test-data", "Score on these files' rows instead", options.test_paths),
        flag("val-fraction", "SHARE", "The share of the training rows kept for validation", split.val_fraction,
             fraction())
+           .gives_way_to("val-data")
            .default_is(
                fmt::format("0, or {} where they choose the model, as with --patience", kValFractionForPatience)),
-       flag("split", "KIND", "random, or tail: hold out the last rows, for time-ordered data", split.kind,
+       paths_flag("val-data", "Validate on these files' rows instead", options.val_paths),
+       flag("split", "KIND", "random, or tail: hold out the latest rows or groups, for time-ordered data", split.kind,
             one_of<SplitKind>({"random", "tail"})),
        flag("split-seed", "N", "Fixes which rows are held out", split.seed, whole_number<std::uint64_t>(0))
            .default_is("--seed"),
        switch_flag("no-standardize", "Train on the values as they are", split.standardize, false)});
+  add_key_flags(flags, options.keys);
+  add_flags(flags, "Sessions and time", history_flags(options.history));
   add_read_flags(flags, options.read);
 }
 
@@ -97,7 +122,11 @@ void apply_dependent_defaults(TrainOptions& options, const Flags& flags) {
   };
   Hyperparameters& settings = options.settings;
   if (is_open("split-seed")) options.data.split.seed = settings.seed;
-  if (is_open("val-fraction") && settings.patience > 0) options.data.split.val_fraction = kValFractionForPatience;
+  if (options.data.history.choose_spans)
+    throw InputError("--history auto is for `mlptrain tune`; here, give the spans, such as 5,30,200");
+  const bool has_val_files = !options.data.val_paths.empty() && options.data.split.val_fraction == 0;
+  if ((is_open("val-fraction") || has_val_files) && settings.patience > 0)
+    options.data.split.val_fraction = kValFractionForPatience;
   if (is_open("warmup") && settings.schedule == Schedule::kCosine) settings.warmup = kWarmupForCosine;
 }
 
@@ -142,6 +171,8 @@ std::map<std::string, std::string> fixed_settings(const Flags& flags, bool escap
   std::map<std::string, std::string> settings;
   for (const Flag& flag : flags) {
     if (!flag.recorded || flag.kind == ValueKind::kPath || std::ranges::count(kFree, flag.name) > 0) continue;
+    if (flag.is_new && (flag.get().empty() || (flag.kind == ValueKind::kSwitch && flag.get().front() == "false")))
+      continue;
     settings[flag.name] = flag.comma_separated || escape_single_values ? join_items(flag.get())
                                                                        : fmt::format("{}", fmt::join(flag.get(), " "));
   }
@@ -155,8 +186,23 @@ std::map<std::string, std::string> fixed_settings(TrainOptions options) {
   return settings;
 }
 
+std::optional<ChangedSetting> changed_setting(std::map<std::string, std::string> before,
+                                              std::map<std::string, std::string> now) {
+  for (const auto& [name, value] : before) now.try_emplace(name);
+  for (const auto& [name, value] : now) {
+    if (before[name] != value) return ChangedSetting{name, before[name], value};
+  }
+  return std::nullopt;
+}
+
 std::string run_name(const Hyperparameters& settings) {
   return fmt::format("e_{}-bs_{}-lr_{}", settings.epochs, settings.batch_size, settings.learning_rate);
+}
+
+std::string describe_recipe(const Hidden& hidden, const Hyperparameters& settings) {
+  return fmt::format("{}, {}, batch {}, rate {}, weight decay {}, dropout {}", hidden_text(hidden),
+                     counted(settings.epochs, "epoch"), settings.batch_size, settings.learning_rate,
+                     settings.weight_decay, settings.dropout);
 }
 
 std::string repeat_command(TrainOptions options) {

@@ -42,7 +42,17 @@ void apply_dependent_defaults(TrainOptions& options, const Flags& flags);
 std::map<std::string, std::string> fixed_settings(const Flags& flags, bool escape_single_values);
 std::map<std::string, std::string> fixed_settings(TrainOptions options);  // Also leaves out --epochs.
 
+struct ChangedSetting {
+  std::string name, before, now;
+};
+
+// The first that differs. One that is absent counts as empty.
+std::optional<ChangedSetting> changed_setting(std::map<std::string, std::string> before,
+                                              std::map<std::string, std::string> now);
+
 std::string run_name(const Hyperparameters& settings);  // "e_10000-bs_4000-lr_0.001"
+
+std::string describe_recipe(const Hidden& hidden, const Hyperparameters& settings);  // For people.
 
 // A shell command that trains the same model.
 std::string repeat_command(TrainOptions options);

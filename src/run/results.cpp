@@ -27,16 +27,20 @@ void write_predictions(const fs::path& folder, const TrainingSet& set, const std
     const std::string suffix = targets > 1 ? "_" + target.name : "";
     header += fmt::format(",{},{}", csv_cell("actual" + suffix), csv_cell("predicted" + suffix));
   }
+  const bool has_groups = !set.keys.groups.empty(), has_times = !set.test_times.empty();
+  header.append(has_groups ? ",group" : "").append(has_times ? ",time" : "");
   AtomicFile file(folder / kPredictionsFile);
   file.write(header + '\n');
   fmt::memory_buffer line;
   const double* prediction = predicted.data();
-  for (const RowIndex row : *set.test) {
+  for (std::size_t i = 0; const RowIndex row : *set.test) {
     line.clear();
     fmt::format_to(fmt::appender(line), "{}", set.source_rows[row]);
     for (const double actual : std::span(set.actual).subspan(row * targets, targets)) {
       fmt::format_to(fmt::appender(line), ",{},{}", actual, *prediction++);
     }
+    if (has_groups) fmt::format_to(fmt::appender(line), ",{}", copied_cell(set.group_names[set.keys.groups[row]]));
+    if (has_times) fmt::format_to(fmt::appender(line), ",{}", copied_cell(set.test_times[i++]));
     line.push_back('\n');
     file.write({line.data(), line.size()});
   }

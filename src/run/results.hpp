@@ -67,7 +67,4 @@ class RunWriter {
   std::future<report::Analysis> baselines_;
 };
 
-// What `eval --json` prints. A score that is not defined is null.
-std::string evaluation_json(const Schema& schema, const Scores& scores, std::int64_t rows, std::int64_t dropped_rows);
-
 }  // namespace mlptrain

@@ -72,7 +72,11 @@ FolderClaim claim_new_folder(const Destination& destination, const std::string& 
 }
 
 void protect_inputs(const fs::path& folder, const DataOptions& data) {
-  for (const std::string& input : {data.path, data.test_path}) {
+  for (const std::string& input : all_paths(data)) {
+    if (std::error_code absent; fs::equivalent(input, folder, absent)) {
+      throw InputError(
+          fmt::format("the run's own tables would become part of the data in {}; choose another --out", input));
+    }
     for (const char* name : kResultFiles) {
       std::error_code absent;
       if (!fs::equivalent(file_of(input), folder / name, absent)) continue;

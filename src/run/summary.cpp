@@ -1,4 +1,4 @@
-// The JSON that describes a finished run, a curve or an evaluation. docs/outputs.md and docs/search.md list the fields.
+// The JSON that describes a finished run or a curve. docs/outputs.md and docs/search.md list the fields.
 #include <algorithm>
 
 #include "options/config.hpp"
@@ -11,6 +11,20 @@ namespace {
 
 using report::Json, report::json_text, report::score_json, report::scores_json;
 
+Json group_fields(const TrainingSet& set) {
+  Json fields;
+  if (set.keys.groups.empty()) return fields;
+  for (const auto& [side, rows] : {std::pair("train", set.train), {"val", set.val}, {"test", set.test}}) {
+    std::vector<bool> present(set.group_names.size());
+    for (const RowIndex row : *rows) present[set.keys.groups[row]] = true;
+    fields[side] = Json::array();
+    for (std::size_t i = 0; i < present.size(); ++i) {
+      if (present[i]) fields[side].push_back(set.group_names[i]);
+    }
+  }
+  return fields;
+}
+
 Json option_fields(TrainOptions options) {
   Json fields;
   for (Flag& flag : train_flags(options)) {
@@ -18,7 +32,7 @@ Json option_fields(TrainOptions options) {
     Json values = Json::array();
     for (const std::string& item : recorded_items(flag)) values.push_back(literal ? Json::parse(item) : Json(item));
     std::ranges::replace(flag.name, '-', '_');
-    fields[flag.name] = flag.list ? values : values[0];  // Null for an option that is unset.
+    fields[flag.name] = flag.is_recorded_as_list() ? values : values[0];  // Null for an option that is unset.
   }
   return fields;
 }
@@ -36,7 +50,14 @@ std::string RunWriter::summary_text(const FitResult& result) const {
   summary["precision"] = name_of(choice.precision);
   summary["threads"] = device_.info().threads;
   summary["target"] = targets;
-  summary["features"] = names_of(set.schema.features);
+  for (const InputSource& source : set.schema.sources()) summary["features"].push_back(source.name);
+  const KeyColumns& keys = set.schema.keys;
+  summary["time"] = keys.time.empty()
+                        ? Json()
+                        : Json{{"column", keys.time_name()},
+                               {"date_order", kDateOrderNames.at(static_cast<std::size_t>(keys.date_order))},
+                               {"in_test_rows", !set.test_times.empty()}};
+  summary["groups"] = group_fields(set);
   summary["rows"] = {{"train", set.train->size()},
                      {"val", set.val->size()},
                      {"test", set.test->size()},
@@ -77,12 +98,6 @@ std::string curve_summary_text(const CurveRun& curve, const Device& device, cons
         {{"fraction", fraction}, {"rows", rows}, {"epochs", epochs}, {"test", score_json(test)}});
   }
   return json_text(summary);
-}
-
-std::string evaluation_json(const Schema& schema, const Scores& scores, std::int64_t rows, std::int64_t dropped_rows) {
-  Json json = scores_json(scores, names_of(schema.targets));
-  json["rows"] = {{"scored", rows}, {"dropped", dropped_rows}};
-  return json_text(json);
 }
 
 }  // namespace mlptrain

@@ -197,17 +197,18 @@ SweepResult run_sweep(const SweepOptions& options, const Destination& destinatio
   for (const std::int64_t batch_size : options.batch_sizes) note_clamped_batch(batch_size, data.set);
   const TrainingSet& set = data.set;
   std::deque<TrainingDevice>& devices = data.devices;
-  if (options.folds > std::ssize(*set.train)) {
-    throw InputError(fmt::format("--folds {}: the data has only {}", options.folds,
-                                 counted(std::ssize(*set.train), "training row")));
+  std::vector<Fold> folds;
+  try {
+    if (options.folds > 0) folds = FoldCutter(*set.train, set.keys, base.data.split).folds(options.folds);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--folds: {}", error.what()));
   }
   const std::vector<std::string> notices = other_engines(devices, options.hidden);
 
   const SweepFolder folder(destination, make_manifest(options, set), base.data);
   observer.starting(data, devices.front().choice(options.hidden.front()));
   for (const std::string& notice : notices) observer.notice(notice);
-  const SweepContext sweep = {options, folder.manifest(), make_folds(*set.train, base.data.split, options.folds),
-                              data.seconds};
+  const SweepContext sweep = {options, folder.manifest(), std::move(folds), data.seconds};
   TrialScheduler scheduler(sweep, folder, devices, trials_to_train(options, folder, shard, observer), observer);
 
   SweepResult result;

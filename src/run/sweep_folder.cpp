@@ -31,11 +31,9 @@ std::optional<std::string> mismatch(const fs::path& folder, const SweepManifest&
   } catch (const InputError& error) {
     return error.what();
   }
-  for (const auto& [name, value] : wanted.settings) {
-    const auto before = stored.settings.find(name);  // An older sweep lacks the newer options.
-    if (before == stored.settings.end() || before->second == value) continue;
-    return fmt::format(R"({} holds a sweep with other settings: its --{} is "{}", not "{}")", folder.string(), name,
-                       before->second, value);
+  if (const std::optional<ChangedSetting> changed = changed_setting(stored.settings, wanted.settings)) {
+    return fmt::format(R"({} holds a sweep with other settings: its --{} is "{}", not "{}")", folder.string(),
+                       changed->name, changed->before, changed->now);
   }
   if (stored.data == wanted.data) return std::nullopt;
   return fmt::format("the data has changed since the sweep in {} began", folder.string());
@@ -67,7 +65,7 @@ std::vector<fs::path> earlier_runs(const fs::path& folder) {
 void clear_for_sweep(const fs::path& folder, const DataOptions& inputs) {
   refuse_if_running(folder);
   const std::vector<fs::path> runs = earlier_runs(folder);
-  for (const char* name : {kSweepFile, kLeaderboardFile}) refuse_to_overwrite(folder / name, inputs);
+  for (const char* name : {kSweepFile, kLeaderboardFile}) refuse_to_overwrite(folder / name, all_paths(inputs));
   protect_inputs(folder, inputs);
   for (const fs::path& run : runs) protect_inputs(run, inputs);
 
@@ -147,8 +145,8 @@ void remove_folds(const fs::path& trial_folder) {
   rmdir(folder.c_str());
 }
 
-void refuse_to_overwrite(const fs::path& output, const DataOptions& inputs) {
-  for (const std::string& input : {inputs.path, inputs.test_path}) {
+void refuse_to_overwrite(const fs::path& output, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
     if (std::error_code absent; fs::equivalent(file_of(input), output, absent)) {
       throw InputError(
           fmt::format("{} would be written over {}; choose another --out", output.filename().string(), input));

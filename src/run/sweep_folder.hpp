@@ -41,6 +41,6 @@ void clear_run(const std::filesystem::path& folder);
 void remove_folds(const std::filesystem::path& trial_folder);
 
 // Throws InputError where `output` is one of the files that the command reads.
-void refuse_to_overwrite(const std::filesystem::path& output, const DataOptions& inputs);
+void refuse_to_overwrite(const std::filesystem::path& output, const std::vector<std::string>& inputs);
 
 }  // namespace mlptrain

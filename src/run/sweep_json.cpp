@@ -87,12 +87,7 @@ SweepManifest make_manifest(const SweepOptions& options, const TrainingSet& set)
   manifest.data = fmt::format("{:016x}", set.fingerprint);
   // As they will be read back, should a value not be UTF-8.
   Json::parse(json_text(sweep_settings(options))).get_to(manifest.settings);
-  // Options that version 0.1.0 lacked count only where they are set, so that its sweeps keep their folders.
-  auto settings = manifest.settings;
-  for (const char* name : {"names", "include", "exact-levels"}) {
-    if (settings[name].empty() || settings[name] == "false") settings.erase(name);
-  }
-  const std::string identity = manifest.data + json_text(settings);
+  const std::string identity = manifest.data + json_text(manifest.settings);
   manifest.id = fmt::format("{:08x}", extend_crc32(0, identity));
   manifest.command = sweep_command_line(options);
   manifest.targets = names_of(set.schema.targets);

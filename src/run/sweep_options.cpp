@@ -113,7 +113,7 @@ void resolve_sweep_options(SweepOptions& options, const Flags& flags) {
   apply_dependent_defaults(base, flags);
   double& val_fraction = base.data.split.val_fraction;
   if (options.folds == 0 && !find_flag(flags, "val-fraction").given) val_fraction = kDefaultValFraction;
-  if (options.folds == 0 && val_fraction == 0) {
+  if (options.folds == 0 && val_fraction == 0 && base.data.val_paths.empty()) {
     throw InputError("a sweep ranks its trials on validation rows: give --val-fraction a share above 0, or --folds");
   }
   for (const Hidden& hidden : options.hidden) {

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
+#include <iterator>
 #include <utility>
 
-#include "data/column_names.hpp"
-#include "data/words.hpp"
+#include "core/atomic_file.hpp"
+#include "csv/files.hpp"
 #include "fit/fit.hpp"
+#include "run/initial_model.hpp"
 #include "run/run_folder.hpp"
 #include "run/runs.hpp"
 
@@ -66,52 +69,6 @@ struct Training {
   const EngineChoice& choice;
 };
 
-// A model brings its own columns, so flags that ask for others cannot be obeyed.
-void check_columns(const DataOptions& data, const Schema& schema) {
-  const auto refuse = [](std::string_view flag) {
-    throw InputError(fmt::format("{0} contradicts --init, which brings its own columns; leave {0} out", flag));
-  };
-  const auto is_among = [](const std::string& name, const std::vector<std::string>& patterns) {
-    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches_pattern(name, pattern); });
-  };
-  const auto all_match = [&](const std::vector<std::string>& patterns, const std::vector<Column>& columns) {
-    return std::ranges::all_of(patterns, [&](const std::string& pattern) {
-      const auto matches = [&](const Column& column) { return matches_pattern(column.name, pattern); };
-      return std::ranges::any_of(columns, matches) || is_among(pattern, data.ignore);
-    });
-  };
-  for (const Column& feature : schema.features) {
-    if (is_among(feature.name, data.ignore)) refuse("--ignore");
-    if (!data.features.empty() && !is_among(feature.name, data.features) && !is_among(feature.name, data.include))
-      refuse("--features");
-  }
-  for (const Column& target : schema.targets) {
-    if (std::ranges::count(data.ignore, fold(target.name), fold) > 0) refuse("--ignore");
-    if (!data.targets.empty() && !is_among(target.name, data.targets)) refuse("--target");
-  }
-  if (!all_match(data.features, schema.features)) refuse("--features");
-  if (!all_match(data.include, schema.features)) refuse("--include");
-  if (!all_match(data.targets, schema.targets)) refuse("--target");
-  if (data.exact_levels && !schema.exact_levels) refuse("--exact-levels");
-}
-
-// Loads options.init, and takes from it the --hidden and --ensemble that are not among the given `flags`.
-Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
-  Model model = load_model(options.init);
-  const auto members = static_cast<int>(model.members.size());
-  if (find_flag(flags, "hidden").given && options.hidden != model.shape.hidden) {
-    throw InputError(
-        fmt::format("--hidden contradicts --init, whose network is {}; leave --hidden out", model.shape.describe()));
-  }
-  if (find_flag(flags, "ensemble").given && members > 1 && options.ensemble != members) {
-    throw InputError(fmt::format("--ensemble contradicts --init, which has {} members; leave --ensemble out", members));
-  }
-  check_columns(options.data, model.schema);
-  options.hidden = model.shape.hidden;
-  if (members > 1) options.ensemble = members;
-  return model;
-}
-
 const Cursor& furthest(const Checkpoint& checkpoint) {
   const auto step = [](const SavedMember& member) { return member.state.cursor.step; };
   return std::ranges::max_element(checkpoint.members, {}, step)->state.cursor;
@@ -120,12 +77,10 @@ const Cursor& furthest(const Checkpoint& checkpoint) {
 // All that can be checked before the data is read.
 void check_against(const Checkpoint& checkpoint, const TrainOptions& options, const fs::path& folder) {
   if (checkpoint.members.empty()) throw InputError(fmt::format("the checkpoint in {} is empty", folder.string()));
-  for (const auto& [name, value] : fixed_settings(options)) {
-    const auto saved = checkpoint.settings.find(name);  // An older checkpoint lacks the newer options.
-    if (saved == checkpoint.settings.end() || saved->second == value) continue;
+  if (const std::optional<ChangedSetting> changed = changed_setting(checkpoint.settings, fixed_settings(options))) {
     throw InputError(fmt::format(
         R"({} has been changed: {} is "{}", but the run began with "{}". To go on with other settings, train with --init)",
-        (folder / kConfigFile).string(), name, value, saved->second));
+        (folder / kConfigFile).string(), changed->name, changed->now, changed->before));
   }
   const Cursor& cursor = furthest(checkpoint);
   if (const std::int64_t begun = cursor.epoch + (cursor.batch > 0 ? 1 : 0); options.settings.epochs < begun) {
@@ -137,9 +92,9 @@ void check_against(const Checkpoint& checkpoint, const TrainOptions& options, co
 void restore(Training& training, Checkpoint& checkpoint, const DataOptions& data, const fs::path& folder) {
   if (checkpoint.data_fingerprint != training.data.set.fingerprint) {
     throw InputError(fmt::format(
-        "the data has changed since this run began: {}{} holds other values. If the original is elsewhere, name it "
+        "the data has changed since this run began: {} holds other values. If the original is elsewhere, name it "
         "with --data; to go on with new data, train with --init",
-        data.path == "-" ? "standard input" : data.path, data.test_path.empty() ? "" : " or " + data.test_path));
+        describe_files(all_paths(data))));
   }
   if (checkpoint.members.size() != training.group.members(0).size()) {
     throw InputError(fmt::format("the checkpoint in {} belongs to another run", folder.string()));
@@ -188,7 +143,14 @@ std::vector<std::string> resume_warnings(const Checkpoint& checkpoint, const Eng
 
 RunResult start_run(TrainOptions options, const Flags& given, const Destination& destination, RunObserver& observer) {
   std::optional<Model> initial;
-  if (!options.init.empty()) initial = adopt_initial_model(options, given);
+  std::string search;  // The content of tuning.csv, which marks a recipe as tune's and so goes with it.
+  if (!options.init.empty()) {
+    initial = adopt_initial_model(options, given);
+    if (const std::optional<fs::path> tuned = adopt_tuned_recipe(options, given)) {
+      std::ifstream file(*tuned / kTuningFile);
+      search.assign(std::istreambuf_iterator<char>(file), {});
+    }
+  }
   const Stopwatch clock;
   check_spec(options, options.data.split);
   const FolderClaim claim = claim_new_folder(destination, run_name(options.settings));
@@ -213,6 +175,11 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
     if (vacant && claim.is_held()) fs::remove(folder / kConfigFile, ignored);
     throw;
   }
+  if (!search.empty()) {
+    training->data.set.notes.facts.push_back(
+        fmt::format("Going on from a tuned model, with its recipe where no flag overrides it: {}.",
+                    describe_recipe(options.hidden, options.settings)));
+  }
   observer.starting(training->data, training->choice);
   if (initial && !options.data.split.standardize && is_standardized(initial->schema)) {
     observer.warning("--no-standardize has no effect: the model of --init brings its own scaling");
@@ -229,6 +196,7 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
     remove_results(folder);
     write_config(folder, options);
   }
+  if (!search.empty()) write_file(folder / kTuningFile, search);
   return training->run(claim, options, CheckpointStore(folder), std::nullopt, observer);
 }
 

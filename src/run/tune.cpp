@@ -29,16 +29,10 @@ double writing_seconds(const TrainingSet& set, const Shape& shape, int members) 
          kPerReportProduct * (importance + linear_fit);
 }
 
-std::string describe(const Hidden& hidden, const Hyperparameters& settings) {
-  return fmt::format("{}, {}, batch {}, rate {}, weight decay {}, dropout {}", hidden_text(hidden),
-                     counted(settings.epochs, "epoch"), settings.batch_size, settings.learning_rate,
-                     settings.weight_decay, settings.dropout);
-}
-
 std::string round_sentence(std::span<const Attempt> ranked) {
   const Attempt& best = ranked.front();
   return fmt::format("round {}, {}: validation R² {} with {}", best.round, counted(std::ssize(ranked), "candidate"),
-                     report::readable_r2(best.val->r2), describe(best.candidate.hidden, best.member.settings));
+                     report::readable_r2(best.val->r2), describe_recipe(best.candidate.hidden, best.member.settings));
 }
 
 std::string choice_sentence(const TuneResult& tuned) {
@@ -46,7 +40,7 @@ std::string choice_sentence(const TuneResult& tuned) {
   return fmt::format("Of {}, the best had R² {} on {}. The model is {} of {}.",
                      counted(std::max<std::int64_t>(tried, 1), "candidate"), report::readable_r2(tuned.winner.val->r2),
                      counted(tuned.validation_rows, "validation row"), counted(tuned.spec.ensemble, "network"),
-                     describe(tuned.spec.hidden, tuned.spec.settings));
+                     describe_recipe(tuned.spec.hidden, tuned.spec.settings));
 }
 
 std::string tuning_table(std::span<const Attempt> attempts) {
@@ -72,7 +66,10 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
     throw InputError("--trials takes the place of --time-limit; give only one of them");
   }
   if (!find_flag(given, "split-seed").given) options.data.split.seed = options.seed;
-  const SplitOptions validation = options.data.split;
+  options.choose_spans = options.data.history.choose_spans;
+  SplitOptions validation = options.data.split;
+  if (!options.data.val_paths.empty())
+    validation.val_fraction = kValFractionForTune;  // Not used, but not to be refused.
   check_spec(options, validation);
   options.data.split.val_fraction = 0;  // The final model is an ordinary run without validation rows.
   options.data.split.validated_later = true;
@@ -85,6 +82,7 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
            {.starting = [&](const EngineChoice& choice) { observer.starting(data, choice); },
             .progress = [&](const std::string& stage, double share_done) { observer.progress(stage, share_done); },
             .round_finished = [&](std::span<const Attempt> ranked) { observer.milestone(round_sentence(ranked)); },
+            .notice = [&](const std::string& text) { observer.notice(text); },
             .warning = [&](const std::string& text) { observer.warning(text); },
             .should_stop = [&] { return observer.should_stop(); },
             .seconds_to_reserve = [&](const Shape& shape,
@@ -95,6 +93,11 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   data.set.notes.facts.push_back("Chosen by `mlptrain tune`. " + choice);
 
   // The folder is the one that `train` would make with the winner's settings.
+  HistoryOptions& history = options.data.history;
+  if (std::exchange(history.choose_spans, false)) {
+    history.spans = std::ranges::max(data.set.schema.features, {}, &Column::history_inputs).spans;
+    if (!history.uses_past()) history.columns.clear();
+  }
   const TrainOptions chosen = {tuned->spec, options.data, "", options.compute};
   claim.require_held();
   claim.remove_unfinished_files();

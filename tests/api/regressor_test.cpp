@@ -43,6 +43,25 @@ TEST_F(Api, PredictsInTheTargetsOwnUnitsAndKeepsAConstantColumn) {
   EXPECT_TRUE(model.predict({{}, 3}).empty());
 }
 
+TEST_F(Api, HistoryFollowsTheGroupAndTimeColumns) {
+  // Two interleaved machines, newest first. The target is the machine's previous load.
+  std::vector<double> machine, second, load, lagged;
+  const auto load_at = [](int row) { return std::fmod(0.618 * row * row, 1); };
+  for (int row = 399; row >= 0; --row) {
+    machine.push_back(row % 2);
+    second.push_back(row);
+    load.push_back(load_at(row));
+    lagged.push_back(load_at(row < 2 ? row : row - 2));
+  }
+  const TableView table = {{"machine", machine}, {"second", second}, {"load", load}};
+  options.log = {.group = "machine", .time = "second", .lags = {1}};
+  const Regressor model = Regressor::from_bytes(Regressor::fit_table(table, {{"lagged", lagged}}, options).to_bytes());
+  EXPECT_THAT(model.input_names(), testing::ElementsAre("load", "load_lag1"));
+  const std::vector<double> predicted = model.predict_table(table);
+  EXPECT_THAT(predicted, testing::Pointwise(testing::DoubleNear(0.05), lagged));
+  EXPECT_EQ(model.predict({std::vector{load[0], lagged[0]}, 2}).front(), predicted.front());
+}
+
 TEST_F(Api, ASavedEnsemblePredictsTheSameFromAnyThread) {
   options.ensemble = 2;
   options.target_names = {"amps", "Δt"};

@@ -57,7 +57,7 @@ def warnings(run):
         ("decimal-comma-after-idle-start", "", 1030, {"speed": (0, 2818.2), "load": (0, 9.83), "amps": (0, 23.431)}),
         (
             "scope-header-with-timebase",
-            "--names X,CH1,CH2 --target CH2 --ignore X",
+            "--target CH2",
             30,
             {"CH1": (-1.92, 1.93), "CH2": (-3.46, 3.47)},
         ),

@@ -18,7 +18,7 @@ USES = {
     "csv": ["data"],
     "verify": ["engines"],
     "export": ["model"],
-    "report": ["export"],
+    "report": ["csv", "export"],
     "options": ["csv", "engines"],
     "run": ["fit", "options", "report"],
     "cli": ["run", "verify"],

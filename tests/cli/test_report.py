@@ -45,7 +45,7 @@ def test_the_page_holds_scores_baselines_plots_and_the_command(train):
     for text in (summary["command"], summary["device_name"], *summary["notes"]["facts"]):
         assert text in page.text
     assert page.images[:2] == [(run.path / name).read_bytes() for name in ("scatter.png", "loss.png")]
-    assert len(page.images) == 4
+    assert len(page.images) == 8
     assert not page.tags & {"script", "link", "iframe"}
 
 
@@ -118,7 +118,7 @@ def test_names_stay_text(train, mlptrain, tmp_path):
     run = train("--data", write_csv(tmp_path / "<i>.csv", names, sample_rows()))
     page = Page(run)
     assert not page.tags & {"script", "b", "i"}
-    assert len(page.images) == 4
+    assert len(page.images) == 8
     for text in (names[0], "{{title}} &amp; \\x1b[31m", "电流", names[3], "<i>.csv"):
         assert text in page.text
     assert "\x1b" not in mlptrain("export", "--model", "run", "--to", "model.onnx").stdout

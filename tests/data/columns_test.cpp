@@ -175,7 +175,7 @@ TEST(Columns, WhatCountsLikeRowsIsKeptUnlessItsNameSaysSo) {
   };
   EXPECT_EQ(warnings("Hour", [](int i) { return i % 24; }), "");
   EXPECT_EQ(warnings("time_in_cycles", [](int i) { return i % 120; }), "");
-  EXPECT_EQ(warnings("unit_id", [](int i) { return i / 60; }), "");
+  EXPECT_THAT(warnings("unit_id", [](int i) { return i / 60; }), HasSubstr("--group"));
   EXPECT_EQ(warnings("n", [](int i) { return 500 + 10 * i; }), "");
   EXPECT_EQ(warnings("Reynolds number", [](int i) { return i * 7919 % 100'003; }), "");
   EXPECT_EQ(warnings("offset", [](int i) { return 1e9 + 0.5 * (i % 3); }), "");
@@ -329,7 +329,7 @@ TEST(Split, TestRowsDependOnTheSeedButNotOnValidation) {
 TEST(Split, ATestFileIsMatchedByName) {
   const MemoryFile test("Y;X\n8;2,5\n");
   DataOptions options = plain_options();
-  options.test_path = test.path();
+  options.test_paths = {test.path()};
   const TrainingSet set = load_text("x,y\n1,5\n4,6\n", options);
   EXPECT_THAT(set.data.x, ElementsAre(1, 4, 2.5));
   EXPECT_THAT(*set.test, ElementsAre(2));

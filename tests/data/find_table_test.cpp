@@ -100,7 +100,7 @@ INSTANTIATE_TEST_SUITE_P(, SameTable, testing::ValuesIn(kSavings),
 TEST(FindTable, LoggerAndSpreadsheetFilesReadAsTheCleanOne) {
   const auto load = [](const std::string& name, const std::vector<std::string>& features = {}) {
     DataOptions options;
-    options.path = MLPTRAIN_FIXTURES "/tables/" + name;
+    options.paths = {MLPTRAIN_FIXTURES "/tables/" + name};
     options.features = features;
     return load_training_set(options);
   };

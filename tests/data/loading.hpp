@@ -19,7 +19,7 @@ inline DataOptions plain_options() {
 inline TrainingSet load_text(std::string_view text, DataOptions options = plain_options(),
                              const Schema* fixed = nullptr) {
   const MemoryFile file(text);
-  options.path = file.path();
+  options.paths = {file.path()};
   return load_training_set(options, fixed);
 }
 
@@ -39,7 +39,7 @@ inline std::vector<float> predict_inputs(std::string_view text, const Schema& sc
   options.encoding.clear();
   const MemoryFile file(text);
   const Schema stored = schema_from_json(schema_to_json(schema));
-  BatchReader reader(file.path(), options, stored, Targets::kIgnored, 1);
+  BatchReader reader({{file.path()}, options}, stored, Targets::kIgnored, 1);
   std::vector<float> inputs;
   for (Batch batch; reader.next(batch);) inputs.insert(inputs.end(), batch.data.x.begin(), batch.data.x.end());
   return inputs;

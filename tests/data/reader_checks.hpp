@@ -51,7 +51,7 @@ inline void check_dataset(const Dataset& data, const Schema& schema) {
 // True if the bytes were accepted for training.
 inline bool check_table_bytes(std::string_view bytes, DataOptions options = {}) {
   const MemoryFile file(bytes);
-  options.path = file.path();
+  options.paths = {file.path()};
   TrainingSet set;
   try {
     set = load_training_set(options);
@@ -65,7 +65,7 @@ inline bool check_table_bytes(std::string_view bytes, DataOptions options = {}) 
           "the split covers the rows");
   require(schema_from_json(schema_to_json(set.schema)).inputs() == set.data.inputs, "the schema can be stored");
   try {
-    BatchReader reader(options.path, options.read, set.schema, Targets::kIgnored, 1);
+    BatchReader reader({options.paths, options.read}, set.schema, Targets::kIgnored, 1);
     for (Batch batch; reader.next(batch);) check_dataset(batch.data, set.schema);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): rows that training dropped may be at fault.
   }

@@ -42,7 +42,7 @@ std::string gzipped(const std::string& text) {
 
 TrainingSet load(const MemoryFile& file, int threads) {
   DataOptions options;
-  options.path = file.path();
+  options.paths = {file.path()};
   return load_training_set(options, nullptr, threads);
 }
 

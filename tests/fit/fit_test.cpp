@@ -29,7 +29,7 @@ class Fit : public testing::Test {
 };
 
 TEST_F(Fit, CrossValidationScoresEachFoldWithAModelThatNeverSawIt) {
-  const std::vector<Fold> folds = make_folds(*data.set.train, {}, 3);
+  const std::vector<Fold> folds = FoldCutter(*data.set.train, {}, {}).folds(3);
   const FitResult result = fit(data, spec, {}, folds).value();
   EXPECT_EQ(result.model.members, fit(data, spec)->model.members);
   EXPECT_EQ(result.history.size(), 20U);

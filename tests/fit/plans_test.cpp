@@ -22,7 +22,7 @@ std::vector<RowIndex> rows_from(RowIndex first, std::size_t count) {
 TEST(Folds, HoldOutEveryRowOnceAndNeverTrainOnIt) {
   const std::vector<RowIndex> rows = rows_from(100, 23);
   std::vector<RowIndex> held_out;
-  for (const Fold& fold : make_folds(rows, {}, 5)) {
+  for (const Fold& fold : FoldCutter(rows, {}, {}).folds(5)) {
     EXPECT_TRUE(fold.chosen->size() == 4 || fold.chosen->size() == 5);
     std::vector<RowIndex> both;
     std::ranges::merge(*fold.chosen, *fold.others, std::back_inserter(both));
@@ -35,7 +35,7 @@ TEST(Folds, HoldOutEveryRowOnceAndNeverTrainOnIt) {
 }
 
 TEST(Folds, OfTimeOrderedRowsAreBlocksFromTheEnd) {
-  const std::vector<Fold> folds = make_folds(rows_from(0, 12), {.kind = SplitKind::kTail}, 3);
+  const std::vector<Fold> folds = FoldCutter(rows_from(0, 12), {}, {.kind = SplitKind::kTail}).folds(3);
   EXPECT_EQ(*folds[0].chosen, rows_from(8, 4));
   EXPECT_EQ(*folds[2].chosen, rows_from(0, 4));
 }

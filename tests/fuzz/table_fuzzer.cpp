@@ -19,6 +19,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   if (choice == 10) options.read.names = {"a", "b", "amps"};
   if (choice == 11) options.include = {"*e*"};
   options.exact_levels = choice == 12;
+  if (choice >= 13) options.history = {{3}, {2}, {}, /*calendar=*/choice == 15};
+  if (choice == 14) options.keys.group = "mode";
+  if (choice >= 13 && size / 16 % 2 == 0) options.split.kind = mlptrain::SplitKind::kTail;
   mlptrain::check_table_bytes({reinterpret_cast<const char*>(bytes), size}, options);
   return 0;
 }

@@ -1,5 +1,6 @@
 """The model files, in PyTorch, safetensors and ONNX Runtime."""
 
+import itertools
 import json
 import re
 import zipfile
@@ -9,6 +10,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from conftest import ROWS
 from safetensors import safe_open
 
 TOLERANCE = 1e-4  # Of the target's standard deviation.
@@ -94,6 +96,26 @@ def test_onnx_of_an_ensemble_is_the_mean_of_its_members(train):
     _, forward, inputs = open_onnx(run)
     assert run.error_of(forward(inputs)) < TOLERANCE
     assert not list(run.folder.glob("*.pt"))
+
+
+def test_a_caller_who_follows_the_definitions_of_the_derived_inputs_gets_the_same(train):
+    hours = np.arange(ROWS) * 15.25
+    stamps = (np.datetime64("2023-01-02T00:00") + (60 * hours).astype("timedelta64[m]")).astype(str)
+    flags = ("--target", "amps", "--features", "speed", "--history", 9, "--lags", 2, "--calendar")
+    run = train(*flags, Nm=lambda _: stamps)
+    session = onnxruntime.InferenceSession(run.export("model.onnx"))
+    names = json.loads(session.get_modelmeta().custom_metadata_map["input_names"])
+    assert [
+        line.split(":")[0] for line in json.loads(session.get_modelmeta().custom_metadata_map["derived_inputs"])
+    ] == names[1:]
+
+    speed = run.columns["speed"]
+    averages = list(itertools.accumulate(speed, lambda a, x: a + 2 / 10 * (x - a)))
+    days = (np.datetime64("2023-01-02") - np.datetime64("1970-01-01")).astype(float) + hours / 24
+    phases = [[np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)] for turns in (days, 2 * days, days / 365.2425)]
+    weekdays = [hours // 24 % 7 == day for day in range(7)]
+    inputs = [speed, averages, [speed[0], speed[0], *speed[:-2]], *phases[0], *phases[1], *weekdays, *phases[2]]
+    assert run.error_of(session.run(["output"], {"input": np.column_stack(inputs).astype(np.float32)})[0]) < TOLERANCE
 
 
 @pytest.mark.parametrize("offset", [1e2, 1e3, 1e4, 1e5, 1e9])

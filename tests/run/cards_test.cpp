@@ -52,7 +52,7 @@ class Cards : public testing::Test {
 
   SweepState sweep(const char* device, Silence& observer) const {
     SweepOptions options;
-    options.base.data.path = folder / "data.csv";
+    options.base.data.paths = {folder / "data.csv"};
     options.base.data.split = {.test_fraction = 0.2, .val_fraction = 0.25};
     options.base.compute = {.device = device, .threads = 1};
     options.hidden = {{8, 8}};

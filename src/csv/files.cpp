@@ -1,0 +1,107 @@
+#include "csv/files.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "data/words.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Hidden files, the lock files of spreadsheets and notes about the data are none.
+bool is_table(const std::string& name) {
+  const auto matches = [&](const char* pattern) {
+    return fnmatch(pattern, name.c_str(), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+  };
+  return matches("*.@(csv|tsv|tab|txt|dat|lvm)?(.gz)") && !matches("@(.|~$|readme|license|licence)*");
+}
+
+std::vector<std::string> tables_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code failure;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
+    if (std::error_code unknown; is_table(entry.path().filename()) && !entry.is_directory(unknown))
+      paths.push_back(entry.path());
+  }
+  if (failure) throw InputError(fmt::format("cannot read {}: {}", folder, failure.message()));
+  if (paths.empty()) {
+    throw InputError(
+        fmt::format("the folder {} holds no table: no file ends in .csv, .tsv, .tab, .txt, .dat or .lvm", folder));
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+void shorten(std::vector<std::string>& lines, std::string_view noun) {
+  constexpr std::int64_t kMostLines = 10;
+  if (std::ssize(lines) <= kMostLines) return;
+  const std::int64_t more = std::ssize(lines) - kMostLines;
+  lines.resize(kMostLines);
+  lines.push_back(fmt::format("The files have {}.", counted(more, noun)));
+}
+
+}  // namespace
+
+std::vector<InputFile> list_files(const std::vector<std::string>& paths) {
+  std::vector<InputFile> files;
+  std::set<fs::path> seen;
+  std::map<std::string, int> uses;
+  for (const std::string& path : paths) {
+    std::error_code absent;  // Reading the file reports it.
+    for (const std::string& file :
+         path != "-" && fs::is_directory(path, absent) ? tables_in(path) : std::vector{path}) {
+      const fs::path real = fs::canonical(file, absent);
+      if (!seen.insert(absent ? fs::path(file) : real).second) throw InputError(fmt::format("{} is given twice", file));
+      files.push_back({file, file == "-" ? "standard input" : fs::path(file).filename()});
+      ++uses[files.back().label];
+    }
+  }
+  for (InputFile& file : files) {
+    if (uses[file.label] > 1) file.label = file.path;
+    if (is_utf8(file.label)) continue;
+    std::string escaped;  // It goes into JSON and HTML.
+    for (const unsigned char c : file.label)
+      escaped += c < 0x80 ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+    file.label = escaped;
+  }
+  return files;
+}
+
+bool can_be_read_twice(const std::vector<InputFile>& files) {
+  std::error_code absent;
+  return std::ranges::all_of(
+      files, [&](const InputFile& file) { return file.path != "-" && fs::is_regular_file(file.path, absent); });
+}
+
+std::string describe_files(const std::vector<std::string>& paths) {
+  const std::string first = paths.front() == "-" ? "standard input" : paths.front();
+  return paths.size() == 1 ? first : fmt::format("{} and {} more", first, paths.size() - 1);
+}
+
+void FileNotes::add(const std::string& file, std::int64_t rows, DataNotes notes) {
+  ++files_;
+  rows_ += rows;
+  for (std::size_t i = 1; i < notes.facts.size(); ++i) skipped_.push_back(fmt::format("{}: {}", file, notes.facts[i]));
+  if (files_ == 1) all_.facts = std::move(notes.facts);
+  std::ranges::move(notes.warnings, std::back_inserter(all_.warnings));
+}
+
+DataNotes FileNotes::notes(const std::string& source) const {
+  if (files_ <= 1) return all_;
+  DataNotes notes = {skipped_, all_.warnings};
+  shorten(notes.facts, "more such note");
+  shorten(notes.warnings, "more warning");
+  notes.facts.insert(notes.facts.begin(),
+                     fmt::format("Read {} from {}: {}.", counted(rows_, "row"), counted(files_, "file"), source));
+  return notes;
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,75 @@
+#include "model/drift.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+namespace mlptrain {
+namespace {
+
+constexpr double kShift = 0.5, kLevelShift = 0.25, kSpread = 2, kOutside = 0.05;
+constexpr double kRowsForSpread = 30;
+
+float encoded(double value, const Scaling& scaling) {
+  return static_cast<float>((value - scaling.offset) / scaling.scale);
+}
+
+}  // namespace
+
+DriftMeter::DriftMeter(const Schema& schema) : schema_(schema) {
+  for (const Column& column : schema.features) {
+    const bool category = column.kind == ColumnKind::kCategory;
+    for (const Scaling& scaling : column.scaling) {
+      sums_.push_back(
+          {.low = encoded(category ? 0 : column.min, scaling), .high = encoded(category ? 1 : column.max, scaling)});
+    }
+  }
+}
+
+void DriftMeter::add(std::span<const float> inputs) {
+  ++rows_;
+  for (std::size_t first = 0; const Column& column : schema_.features) {
+    Sums& sums = sums_[first];
+    if (const double value = inputs[first]; column.kind != ColumnKind::kCategory) {
+      sums.values += value;
+      sums.squares += value * value;
+      sums.outside += value < sums.low || value > sums.high ? 1 : 0;
+    } else {
+      std::size_t level = first;
+      while (level < first + column.levels.size() && inputs[level] != sums_[level].high) ++level;
+      ++(level < first + column.levels.size() ? sums_[level].values : sums.outside);
+    }
+    first += column.scaling.size();
+  }
+}
+
+std::vector<Drift> DriftMeter::drift() const {
+  const double chance = 3 / std::sqrt(rows_);
+  std::vector<Drift> result;
+  for (const Sums* sums = sums_.data(); const Column& column : schema_.features) {
+    Drift drift = {column.name, NAN, NAN, sums->outside / rows_, false};
+    const Scaling& scaling = column.scaling.front();
+    if (column.kind != ColumnKind::kCategory) {
+      const double mean = sums->values / rows_, deviation = spread_of(column);
+      drift.shift = (mean * scaling.scale + (scaling.offset - column.fill)) / deviation;
+      drift.spread = std::sqrt(std::max(0.0, sums->squares / rows_ - mean * mean)) * scaling.scale / deviation;
+      drift.drifted =
+          std::abs(drift.shift) > std::max(kShift, chance) ||
+          (rows_ >= kRowsForSpread && column.min < column.max && (drift.spread > kSpread || drift.spread == 0));
+    } else if (scaling != Scaling()) {  // Only standardising records the levels' shares.
+      drift.shift = drift.outside / 2;
+      for (std::size_t i = 0; i < column.levels.size(); ++i)
+        drift.shift += std::abs(sums[i].values / rows_ - column.scaling[i].offset) / 2;
+      drift.drifted = drift.shift > std::max(kLevelShift, chance);
+    }
+    drift.drifted |= drift.outside > kOutside && sums->outside > 3;
+    result.push_back(std::move(drift));
+    sums += column.scaling.size();
+  }
+  std::ranges::stable_sort(result, std::greater(), [](const Drift& drift) {
+    return std::tuple(drift.drifted, std::isnan(drift.shift) ? drift.outside : std::abs(drift.shift));
+  });
+  return result;
+}
+
+}  // namespace mlptrain

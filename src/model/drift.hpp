@@ -1,0 +1,40 @@
+// How far the inputs of new rows are from those that a model was trained on.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/schema.hpp"
+
+namespace mlptrain {
+
+struct Drift {
+  std::string feature;
+  double shift;    // Of the mean, in training deviations. Of a category, the share of rows that have changed level.
+  double spread;   // The standard deviation over that in training. NaN for a category.
+  double outside;  // The share of rows outside the training range, or of no known level.
+  bool drifted;    // By more than chance would explain, and enough to matter.
+};
+
+// Takes encoded rows, in bounded memory.
+class DriftMeter {
+ public:
+  explicit DriftMeter(const Schema& schema);  // It must outlive the meter.
+
+  void add(std::span<const float> inputs);         // Of one row.
+  [[nodiscard]] std::vector<Drift> drift() const;  // For each feature, the farthest first.
+
+ private:
+  struct Sums {
+    double values = 0, squares = 0, outside = 0;
+    float low = 0, high = 0;  // The training range, as encoded.
+  };
+
+  const Schema& schema_;
+  std::vector<Sums> sums_;  // For each input.
+  double rows_ = 0;
+};
+
+}  // namespace mlptrain

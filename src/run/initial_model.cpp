@@ -1,0 +1,92 @@
+#include "run/initial_model.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "data/column_names.hpp"
+#include "data/words.hpp"
+#include "mlptrain/error.hpp"
+#include "run/run_folder.hpp"
+
+namespace mlptrain {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A model brings its own columns, so flags that ask for others cannot be obeyed.
+void check_columns(const DataOptions& data, const Schema& schema) {
+  const auto refuse = [](std::string_view flag) {
+    throw InputError(fmt::format("{0} contradicts --init, which brings its own columns; leave {0} out", flag));
+  };
+  const auto is_among = [](const std::string& name, const std::vector<std::string>& patterns) {
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches_pattern(name, pattern); });
+  };
+  const auto all_match = [&](const std::vector<std::string>& patterns, const std::vector<Column>& columns) {
+    return std::ranges::all_of(patterns, [&](const std::string& pattern) {
+      const auto matches = [&](const Column& column) { return matches_pattern(column.name, pattern); };
+      return std::ranges::any_of(columns, matches) || is_among(pattern, data.ignore);
+    });
+  };
+  for (const Column& feature : schema.features) {
+    if (is_among(feature.name, data.ignore)) refuse("--ignore");
+    if (!data.features.empty() && !is_among(feature.name, data.features) && !is_among(feature.name, data.include))
+      refuse("--features");
+  }
+  for (const Column& target : schema.targets) {
+    if (std::ranges::count(data.ignore, fold(target.name), fold) > 0) refuse("--ignore");
+    if (!data.targets.empty() && !is_among(target.name, data.targets)) refuse("--target");
+  }
+  if (!all_match(data.features, schema.features)) refuse("--features");
+  if (!all_match(data.include, schema.features)) refuse("--include");
+  if (!all_match(data.targets, schema.targets)) refuse("--target");
+  if (data.exact_levels && !schema.exact_levels) refuse("--exact-levels");
+  const HistoryOptions& history = data.history;
+  const Column& longest = *std::ranges::max_element(schema.features, {}, &Column::history_inputs);
+  const auto differs = [](const std::vector<int>& given, const std::vector<int>& stored) {
+    return !given.empty() && std::set(given.begin(), given.end()) != std::set(stored.begin(), stored.end());
+  };
+  if (differs(history.spans, longest.spans)) refuse("--history");
+  if (differs(history.lags, longest.lags)) refuse("--lags");
+  if (history.calendar && !schema.has_calendar()) refuse("--calendar");
+  for (const Column& feature : schema.features) {
+    if (history.columns.empty() || feature.kind == ColumnKind::kCategory) continue;
+    if (is_among(feature.name, history.columns) != (feature.history_inputs() > 0)) refuse("--history-of");
+  }
+}
+
+}  // namespace
+
+Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
+  Model model = load_model(options.init);
+  const auto members = static_cast<int>(model.members.size());
+  if (find_flag(flags, "hidden").given && options.hidden != model.shape.hidden) {
+    throw InputError(
+        fmt::format("--hidden contradicts --init, whose network is {}; leave --hidden out", model.shape.describe()));
+  }
+  if (find_flag(flags, "ensemble").given && members > 1 && options.ensemble != members) {
+    throw InputError(fmt::format("--ensemble contradicts --init, which has {} members; leave --ensemble out", members));
+  }
+  check_columns(options.data, model.schema);
+  options.hidden = model.shape.hidden;
+  if (members > 1) options.ensemble = members;
+  return model;
+}
+
+std::optional<fs::path> adopt_tuned_recipe(TrainOptions& options, const Flags& flags) {
+  const fs::path init = options.init, folder = init.filename() == kModelFileName ? init.parent_path() : init;
+  if (std::error_code absent; !is_run_folder(folder) || !fs::exists(folder / kTuningFile, absent)) return std::nullopt;
+  TrainOptions tuned = read_run_config(folder);
+  const Flags stored = train_flags(tuned);
+  Flags own = train_flags(options);
+  for (const char* name : {"epochs", "bs", "lr", "dropout", "weight-decay", "schedule", "warmup", "split"}) {
+    // The warm-up belongs to its schedule.
+    if (find_flag(flags, name).given || (name == std::string_view("warmup") && find_flag(flags, "schedule").given))
+      continue;
+    std::ranges::find(own, name, &Flag::name)->assign(find_flag(stored, name).get());
+  }
+  return folder;
+}
+
+}  // namespace mlptrain
