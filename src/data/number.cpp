@@ -82,27 +82,6 @@ std::optional<double> parse_plain(std::string_view text) {
   return error == std::errc() && end == text.end() && std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
-// Up to 15 digits with either mark, in a third of from_chars's time.
-MarkedNumber read_digits(std::string_view text) {
-  const bool negative = text.starts_with('-');
-  text.remove_prefix(negative ? 1 : 0);
-  if (text.size() > 15) return {};
-  std::int64_t digits = 0;
-  const char* next = text.begin();
-  const auto take = [&] {
-    const char* first = next;
-    for (; next != text.end() && is_digit(*next); ++next) digits = 10 * digits + (*next - '0');
-    return static_cast<int>(next - first);
-  };
-  const int whole = take();
-  if (whole == 0) return {};
-  if (next == text.end()) return number_from_digits(digits, 0, negative, 0, false);
-  const char mark = *next++;
-  const int decimals = take();
-  if ((mark != '.' && mark != ',') || decimals == 0 || next != text.end()) return {};
-  return number_from_digits(digits, decimals, negative, mark, decimals == 3 && whole <= 3 && text.front() != '0');
-}
-
 }  // namespace
 
 std::optional<double> parse_number(std::string_view text, char decimal_mark) {
@@ -112,7 +91,7 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark) {
 }
 
 MarkedNumber read_number(std::string_view text) {
-  if (const MarkedNumber number = read_digits(text); number.evidence != MarkEvidence::kNotNumber) return number;
+  if (const MarkedNumber number = read_short_number(text); number.evidence != MarkEvidence::kNotNumber) return number;
   if (text.empty() || is_letter(text.front())) return {};
   const char* mark = std::ranges::find_if(text, [](char c) { return c == '.' || c == ','; });
   const MarkEvidence point = mark == text.end() ? MarkEvidence::kNone : MarkEvidence::kPoint;

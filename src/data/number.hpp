@@ -2,10 +2,8 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string_view>
 
@@ -46,42 +44,26 @@ inline MarkedNumber number_from_digits(std::int64_t digits, int decimals, bool n
           static_cast<std::int32_t>(negative ? -digits : digits)};
 }
 
-// As read_number, for a number such as -12.5 of up to eight characters after its sign; kNotNumber for anything else.
-// Most cells of most files are such. They are parsed in one 64-bit word, with no loop whose end could be mispredicted.
+// As read_number, for a plain number such as -12.5 of up to 15 characters; kNotNumber for anything else. Most cells of
+// most files are such, and this takes a third of from_chars's time.
 [[gnu::always_inline]] inline MarkedNumber read_short_number(std::string_view text) {
-  static_assert(std::endian::native == std::endian::little);
-  constexpr std::uint64_t kEachByte = 0x0101'0101'0101'0101;
-  if (text.empty()) return {};
+  if (text.empty() || text.size() > 15) return {};
   const bool negative = text.front() == '-';
-  text.remove_prefix(negative ? 1 : 0);
-  const std::size_t size = text.size();
-  if (size == 0 || size > 8) return {};
-  // The text ends in the word's highest byte. The loads overlap, so that none reads past it.
-  const auto load = [&](auto bytes, std::size_t at) {
-    std::memcpy(&bytes, text.data() + at, sizeof bytes);
-    return std::uint64_t{bytes} << 8 * (8 - size + at);
+  const char *const first = text.begin() + (negative ? 1 : 0), *next = first;
+  std::int64_t digits = 0;
+  const auto take_digits = [&] {
+    const char* start = next;
+    for (; next != text.end() && static_cast<unsigned char>(*next - '0') < 10; ++next)
+      digits = 10 * digits + (*next - '0');
+    return static_cast<int>(next - start);
   };
-  std::uint64_t word = size >= 4
-                           ? load(std::uint32_t{}, 0) | load(std::uint32_t{}, size - 4)
-                           : load(std::uint8_t{}, 0) | load(std::uint8_t{}, size / 2) | load(std::uint8_t{}, size - 1);
-  word ^= '0' * kEachByte << 8 * (8 - size);
-  const std::uint64_t others = ((word + 0x76 * kEachByte) | word) & 0x80 * kEachByte;  // Bytes that are not digits.
-  int decimals = 0;
-  char mark = 0;
-  if (others != 0) {
-    decimals = std::countl_zero(others) / 8;
-    mark = text[size - 1 - decimals];
-    if ((others & (others - 1)) != 0 || (mark != '.' && mark != ',') || decimals == 0 || size == 1U + decimals)
-      return {};
-    const std::uint64_t before_mark = (others >> 7) - 1;
-    word = (word & before_mark) << 8 | (word & ~(before_mark << 8 | 0xff));
-  }
-  word = (word * 10 + (word >> 8)) & 0x00ff'00ff'00ff'00ff;  // Pairs of digits, then fours, then all eight.
-  word = (word * 100 + (word >> 16)) & 0x0000'ffff'0000'ffff;
-  word = (word * 10'000 + (word >> 32)) & 0xffff'ffff;
-  const bool ambiguous =
-      ((decimals ^ 3) | (size > 7 ? 1 : 0) | (text.front() == '0' ? 1 : 0)) == 0;  // Without a branch.
-  return number_from_digits(static_cast<std::int64_t>(word), decimals, negative, mark, ambiguous);
+  const int whole = take_digits();
+  if (whole == 0) return {};
+  if (next == text.end()) return number_from_digits(digits, 0, negative, 0, false);
+  const char mark = *next++;
+  const int decimals = take_digits();
+  if ((mark != '.' && mark != ',') || decimals == 0 || next != text.end()) return {};
+  return number_from_digits(digits, decimals, negative, mark, decimals == 3 && whole <= 3 && *first != '0');
 }
 
 inline MarkEvidence mark_evidence(std::string_view text) { return read_number(text).evidence; }
