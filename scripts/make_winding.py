@@ -35,7 +35,7 @@ def session(rng: random.Random, start: datetime) -> Iterator[str]:
         current += 0.5 * (wanted_current - current)
         speed += 0.3 * (wanted_speed - speed)
         coolant += noise(0.05)
-        # Two heat stores, in watts and joules per kelvin: the winding settles in minutes, the housing in a quarter hour.
+        # Two heat stores, in watts and joules per kelvin. The winding settles in minutes, and the housing later.
         copper_loss = 0.5 * current**2 * (1 + 0.0039 * (winding - 20))
         to_housing = 12 * (winding - housing)
         winding += STEP_SECONDS * (copper_loss - to_housing) / 1200
