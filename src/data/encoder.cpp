@@ -207,6 +207,12 @@ std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
   }
   std::vector<RowIndex> rows = rows_with_targets(table, schema_.features.size());
   dropped_rows_ += table.rows - std::ssize(rows);
+  const auto features = std::span(table.columns).first(schema_.features.size());
+  empty_rows_ += std::ranges::count_if(rows, [&](RowIndex row) {
+    return std::ranges::all_of(features, [&](const TableColumn& feature) {
+      return is_missing_level(feature, feature.cells[row], schema_.exact_levels);
+    });
+  });
   return rows;
 }
 
@@ -290,6 +296,10 @@ void Encoder::add_notes(DataNotes& notes) const {
   }
   std::ranges::copy(warnings_, std::back_inserter(notes.warnings));
   warn_of_empty_inputs(notes.warnings);
+  if (empty_rows_ > 0 && schema_.features.size() > 1) {
+    notes.warnings.push_back(fmt::format("Every feature is missing in {}, so the model sees only fill values there.",
+                                         counted(empty_rows_, "row")));
+  }
   if (!unseen.empty()) {
     notes.warnings.push_back(
         fmt::format("Levels unseen in training count as none of the known ones: {}.", listed(unseen)));

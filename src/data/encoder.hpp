@@ -54,7 +54,7 @@ class Encoder {
   int threads_;
   History history_;
   std::vector<ColumnReport> reports_;
-  std::int64_t dropped_rows_ = 0;
+  std::int64_t dropped_rows_ = 0, empty_rows_ = 0;
   std::string file_;                   // The current one.
   std::vector<std::string> warnings_;  // Of earlier files.
 };

@@ -101,3 +101,5 @@ def test_an_input_that_is_missing_throughout_is_a_warning(mlptrain, train, table
     assert warning in train("--test-data", dead).process.stderr
     assert warning in mlptrain("predict", "--model", "run", "--data", dead).stderr
     assert "warning" not in mlptrain("predict", "--model", "run", "--data", "data.csv").stderr
+    blank = table([*sample_rows(3), [""] * 4, *sample_rows(3)], "blank.csv")
+    assert "warning: Every feature is missing in 1 row" in mlptrain("predict", "--model", "run", "--data", blank).stderr
