@@ -85,5 +85,5 @@ def fused_tunings() -> list[Contender]:
         "as a graph": {"persistent": 0},
     }
     return [
-        Contender("mlptrain", name, "step_timer", {"engine": "fused", **options}) for name, options in departures.items()
+        Contender("mlptrain", name, "step_timer", {"engine": "fused", **flags}) for name, flags in departures.items()
     ]
