@@ -7,8 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "csv/column_choice.hpp"
 #include "csv/model_reader.hpp"
-#include "data/column_choice.hpp"
 #include "data/words.hpp"
 #include "mlptrain/error.hpp"
 

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "core/host_device.hpp"
+#include "core/setting.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -26,10 +27,11 @@ void throw_gpu_full(const Gpu& gpu, std::string_view purpose, std::size_t needed
     return other.index == gpu.index || !other.obstacle.empty() || other.is_taken ||
            other.free_bytes.value_or(0) < needed_bytes + held_bytes;
   });
-  std::string remedy = "No other visible card has room: free some GPU memory, or use --device cpu";
+  std::string remedy = "No other visible card has room: free some GPU memory, or use " + setting("device", "cpu");
   if (!others.empty()) {
     const Gpu& other = best_gpu(others);
-    remedy = fmt::format("cuda:{0} has {1} MiB free: use --device cuda:{0}", other.index, *other.free_bytes / kMiB);
+    remedy = fmt::format("cuda:{} has {} MiB free: use {}", other.index, *other.free_bytes / kMiB,
+                         setting("device", fmt::format("cuda:{}", other.index)));
   }
   throw DeviceError(fmt::format("not enough GPU memory on {}: {} needs {} MiB, and {} free. {}", gpu.describe(),
                                 purpose, ceil_div(needed_bytes, kMiB),

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/host_device.hpp"
+#include "core/setting.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -13,8 +14,9 @@ void use_gpu(const Gpu& gpu) {
   if (status == cudaErrorMemoryAllocation) throw_gpu_full(gpu, "a CUDA context", kContextBytes, 0);
   const bool refused = status == cudaErrorDevicesUnavailable && gpu.is_exclusive;
   throw DeviceError(fmt::format(
-      "cannot use {}: {}; choose another card, or use --device cpu", gpu.describe(),
-      refused ? "its compute mode allows one process at a time, and another has it" : cudaGetErrorString(status)));
+      "cannot use {}: {}; choose another card, or use {}", gpu.describe(),
+      refused ? "its compute mode allows one process at a time, and another has it" : cudaGetErrorString(status),
+      setting("device", "cpu")));
 }
 
 Stream make_stream() {

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "core/setting.hpp"
 #include "cuda/architecture.hpp"
 #include "cuda/cards.hpp"
 #include "cuda/error.hpp"
@@ -111,20 +112,20 @@ GpuSurvey survey_gpus() {
   if (status == cudaErrorStubLibrary) {
     throw DeviceError(fmt::format(
         "{} is the CUDA toolkit's stub, which is only for linking, and it hides the NVIDIA driver. Take its folder out "
-        "of LD_LIBRARY_PATH or /etc/ld.so.conf.d, or use --device cpu",
-        path_of_library("libcuda.so.1")));
+        "of LD_LIBRARY_PATH or /etc/ld.so.conf.d, or use {}",
+        path_of_library("libcuda.so.1"), setting("device", "cpu")));
   }
   if (status == cudaErrorInsufficientDriver) {
     throw DeviceError(
         fmt::format("the NVIDIA driver is too old: it supports CUDA {}, and this build needs {}. Update "
-                    "the driver, build with an older toolkit, or use --device cpu",
-                    version_text(driver), version_text(CUDART_VERSION)));
+                    "the driver, build with an older toolkit, or use {}",
+                    version_text(driver), version_text(CUDART_VERSION), setting("device", "cpu")));
   }
   if (status != cudaSuccess) {
     throw DeviceError(
         fmt::format("the NVIDIA driver cannot be used: {}. Check nvidia-smi and CUDA_VISIBLE_DEVICES, "
-                    "or use --device cpu",
-                    cudaGetErrorString(status)));
+                    "or use {}",
+                    cudaGetErrorString(status), setting("device", "cpu")));
   }
   GpuSurvey survey;
   for (int index = 0; index < count; ++index) survey.gpus.push_back(describe_gpu(index, driver));

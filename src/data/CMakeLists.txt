@@ -3,7 +3,7 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 add_library(
   mlptrain_data STATIC
   # Tables.
-  words.cpp number.cpp cell.cpp table.cpp workers.cpp column_builder.cpp column_names.cpp column_choice.cpp
+  words.cpp number.cpp cell.cpp table.cpp workers.cpp column_builder.cpp column_names.cpp
   # Groups, time and history.
   timestamp.cpp keys.cpp history.cpp log_advice.cpp
   # Typing the columns.

@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "core/setting.hpp"
 #include "data/number.hpp"
 #include "data/words.hpp"
 #include "mlptrain/error.hpp"
@@ -68,9 +69,9 @@ std::vector<std::size_t> ColumnNames::find(const std::vector<std::string>& names
   std::vector<std::string> present;
   present.reserve(names_.size());
   for (const std::string& name : names_) present.push_back(quote(name));
-  throw InputError(fmt::format(
-      "{} has no column {}, which {}. Read as {}, it has {}. If those are not its names, give them with --names", file_,
-      listed(absent), wanted_by, layout_, listed(present)));
+  throw InputError(
+      fmt::format("{} has no column {}, which {}. Read as {}, it has {}. If those are not its names, give them with {}",
+                  file_, listed(absent), wanted_by, layout_, listed(present), setting("names")));
 }
 
 std::vector<std::size_t> ColumnNames::find_patterns(const std::vector<std::string>& names, std::string_view wanted_by,

@@ -55,14 +55,14 @@ std::string fault_message(CellKind kind, const std::string& found) {
   if (kind == CellKind::kEitherMark) {
     return fmt::format(
         "cannot tell whether the mark in {} is a decimal mark or separates thousands. Name the decimal "
-        "mark with --decimal . or --decimal ,",
-        found);
+        "mark with {} or {}",
+        found, setting("decimal", "."), setting("decimal", ","));
   }
-  const std::string_view remedy =
-      kind == CellKind::kOtherMark ? "Its decimal mark is not that of the other numbers; see --decimal"
-      : kind == CellKind::kQuantity
-          ? "Write plain numbers, without units or brackets. Training can leave the column out with --ignore"
-          : "If that marks a missing value, name it with --na. Training can leave the column out with --ignore";
+  const std::string ignore = ". Training can leave the column out with " + setting("ignore");
+  const std::string remedy =
+      kind == CellKind::kOtherMark  ? "Its decimal mark is not that of the other numbers; see " + setting("decimal")
+      : kind == CellKind::kQuantity ? "Write plain numbers, without units or brackets" + ignore
+                                    : "If that marks a missing value, name it with " + setting("na") + ignore;
   return fmt::format("expected a number, found {}. {}", found, remedy);
 }
 
@@ -134,8 +134,8 @@ void require_no_missing(const Table& table, const TableColumn& column, const Col
   if (const std::optional<CellKind> first = earliest(column, kinds)) {
     const CellStats& cell = column.seen(*first);
     refuse_cell(table, column, cell,
-                fmt::format("the value is missing ({}), and --strict is given",
-                            cell.text.empty() ? "the cell is empty" : "found " + quote(cell.text)));
+                fmt::format("the value is missing ({}), and {} is given",
+                            cell.text.empty() ? "the cell is empty" : "found " + quote(cell.text), setting("strict")));
   }
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "core/limits.hpp"
+#include "core/setting.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -24,8 +25,8 @@ inline void prefer_huge_pages(void* memory, std::size_t bytes) {
 [[noreturn]] inline void refuse_size(std::string_view file, double needed_bytes, double usable_bytes) {
   throw InputError(
       fmt::format("{} is too large for host memory: it needs {:.0f} MB or more, and {:.0f} MB is free. "
-                  "Use fewer rows, or fewer columns with --features",
-                  file, std::ceil(needed_bytes / 1e6), usable_bytes / 1e6));
+                  "Use fewer rows, or fewer columns with {}",
+                  file, std::ceil(needed_bytes / 1e6), usable_bytes / 1e6, setting("features")));
 }
 
 }  // namespace mlptrain

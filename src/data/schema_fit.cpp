@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/setting.hpp"
 #include "core/shape.hpp"
 #include "data/column_fit.hpp"
 #include "data/row_position.hpp"
@@ -21,8 +22,8 @@ namespace {
 bool is_numeric(ColumnType type) { return type == ColumnType::kNumber || type == ColumnType::kBoolean; }
 
 [[noreturn]] void refuse_inputs(const Table& table, std::string_view count) {
-  throw InputError(fmt::format("{} gives {} inputs, and the limit is {}. Choose fewer with --features or --ignore",
-                               table.name, count, kMaxInputs));
+  throw InputError(fmt::format("{} gives {} inputs, and the limit is {}. Choose fewer with {} or {}", table.name, count,
+                               kMaxInputs, setting("features"), setting("ignore")));
 }
 
 struct Candidate {
@@ -76,11 +77,11 @@ void require_numeric_targets(const Table& table, std::size_t targets) {
       if (is_numeric(type_of(column))) others.push_back(quote(column.name));
     }
     const CellStats& text = target.seen(CellKind::kText);
-    throw InputError(fmt::format("{}{}: the target, column {}, holds no numbers ({}). Choose one with --target{}",
+    throw InputError(fmt::format("{}{}: the target, column {}, holds no numbers ({}). Choose one with {}{}",
                                  text.count > 0 && !text.file.empty() ? text.file : table.name,
                                  text.count > 0 ? fmt::format(":{}", text.line) : "", quote(target.name),
                                  text.count > 0 ? "found " + quote(text.text) : std::string(name_of(type)),
-                                 others.empty() ? "" : ": " + listed(others)));
+                                 setting("target"), others.empty() ? "" : ": " + listed(others)));
   }
 }
 
@@ -145,8 +146,8 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
     kept.push_back(std::move(table.columns[i]));
   }
   add_warning(fit, "Used as a feature, though it numbers the rows as a counter or an ID would", counters,
-              "Leave it out with --ignore, or confirm it with --include.");
-  add_warning(fit, "Different spellings count as one level", merged, "--exact-levels keeps them apart.");
+              fmt::format("Leave it out with {}, or confirm it with {}.", setting("ignore"), setting("include")));
+  add_warning(fit, "Different spellings count as one level", merged, setting("exact_levels") + " keeps them apart.");
   table.columns = std::move(kept);
   return fit;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/setting.hpp"
 #include "engines/cpu/cpu_engine.hpp"
 #include "engines/gpu.hpp"
 #include "engines/reference/reference_engine.hpp"
@@ -44,27 +45,27 @@ std::string range_obstacle(const Dataset& data) {
 
 // For a run that stays in fp32 although nobody asked for that. The figures are those of docs/performance.md.
 std::string faster_precisions(const Gpu& gpu, bool suits_fp16) {
-  if (gpu.architecture < 80) return suits_fp16 ? "--precision mixed would use the tensor cores" : "";
+  if (gpu.architecture < 80) return suits_fp16 ? setting("precision", "mixed") + " would use the tensor cores" : "";
   return fmt::format(
-      "--precision tf32{} would use the tensor cores; on an H200, tf32 is 1.3 times as fast at width 128 and 3.4 times "
+      "{}{} would use the tensor cores; on an H200, tf32 is 1.3 times as fast at width 128 and 3.4 times "
       "at 1,024",
-      suits_fp16 ? " or mixed" : "");
+      setting("precision", "tf32"), suits_fp16 ? " or mixed" : "");
 }
 
 EngineChoice choose_gpu_engine(const ComputeOptions& options, const Gpu& gpu, const Shape& shape, const Dataset& data,
                                bool standardized) {
   if (options.precision == Precision::kTf32) {
     if (gpu.architecture >= 80) return {EngineKind::kCublas, Precision::kTf32};
-    throw InputError(fmt::format("--precision tf32 needs sm_80 or later, and {} is sm_{}; use --precision fp32",
-                                 gpu.name, gpu.architecture));
+    throw InputError(fmt::format("{} needs sm_80 or later, and {} is sm_{}; use {}", setting("precision", "tf32"),
+                                 gpu.name, gpu.architecture, setting("precision", "fp32")));
   }
   if (options.precision == Precision::kFp32) return {EngineKind::kCublas, Precision::kFp32};
 
   const bool wants_mixed = options.engine == EngineKind::kFused || options.precision == Precision::kMixed;
   const std::string against_fp16 = standardized || wants_mixed ? range_obstacle(data) : "the data is not standardised";
   if (wants_mixed && !against_fp16.empty()) {
-    throw InputError(
-        fmt::format("mixed precision cannot train this: {}; --engine cublas --precision fp32 can", against_fp16));
+    throw InputError(fmt::format("mixed precision cannot train this: {}; {} {} can", against_fp16,
+                                 setting("engine", "cublas"), setting("precision", "fp32")));
   }
 
   std::string notice;
@@ -73,7 +74,8 @@ EngineChoice choose_gpu_engine(const ComputeOptions& options, const Gpu& gpu, co
     if (obstacle.empty()) obstacle = against_fp16;
     if (obstacle.empty()) return {EngineKind::kFused, Precision::kMixed};
     if (options.engine == EngineKind::kFused) {
-      throw InputError(fmt::format("the fused engine cannot train this: {}; --engine cublas can", obstacle));
+      throw InputError(
+          fmt::format("the fused engine cannot train this: {}; {} can", obstacle, setting("engine", "cublas")));
     }
     notice = "using cublas rather than the faster fused engine: " + obstacle;
   }

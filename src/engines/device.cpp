@@ -7,6 +7,7 @@
 #include <charconv>
 #include <iterator>
 
+#include "core/setting.hpp"
 #include "core/threads.hpp"
 #include "mlptrain/error.hpp"
 
@@ -45,7 +46,7 @@ Request parse_request(const std::string& text) {
     if (next == end) return request;
     at = *next == ',' ? next + 1 : nullptr;
   }
-  throw InputError(fmt::format("--device: expected auto, cpu, cuda or cuda:N, found \"{}\"", text));
+  throw InputError(fmt::format("{}: expected auto, cpu, cuda or cuda:N, found \"{}\"", setting("device"), text));
 }
 
 bool runs_in(EngineKind engine, Precision precision) {
@@ -69,9 +70,9 @@ Request::Kind reconcile(Request::Kind kind, const ComputeOptions& options) {
   const Precision precision = options.precision;
   if (engine != EngineKind::kAuto && !runs_in(engine, precision)) {
     throw InputError(
-        fmt::format("--engine {} cannot run with --precision {}: fused is mixed, cublas is fp32, tf32 or mixed, "
+        fmt::format("{} cannot run with {}: fused is mixed, cublas is fp32, tf32 or mixed, "
                     "cpu is fp32 and reference is fp64",
-                    name_of(engine), name_of(precision)));
+                    setting("engine", name_of(engine)), setting("precision", name_of(precision))));
   }
   const bool needs_cpu =
       engine == EngineKind::kCpu || engine == EngineKind::kReference || precision == Precision::kFp64;
@@ -79,10 +80,10 @@ Request::Kind reconcile(Request::Kind kind, const ComputeOptions& options) {
                          precision == Precision::kMixed || precision == Precision::kTf32;
   if (kind == Request::kAuto) return needs_cpu ? Request::kCpu : needs_gpu ? Request::kBestGpu : kind;
   if (kind == Request::kCpu ? needs_gpu : needs_cpu) {
-    const std::string flag = engine != EngineKind::kAuto ? fmt::format("--engine {}", name_of(engine))
-                                                         : fmt::format("--precision {}", name_of(precision));
-    throw InputError(
-        fmt::format("{} runs on {} only, but --device is {}", flag, needs_gpu ? "a GPU" : "the CPU", options.device));
+    const std::string flag =
+        engine != EngineKind::kAuto ? setting("engine", name_of(engine)) : setting("precision", name_of(precision));
+    throw InputError(fmt::format("{} runs on {} only, but {} is {}", flag, needs_gpu ? "a GPU" : "the CPU",
+                                 setting("device"), options.device));
   }
   return kind;
 }
@@ -107,10 +108,10 @@ std::string_view name_of(EngineKind engine) { return kEngineNames.at(static_cast
 std::string_view name_of(Precision precision) { return kPrecisionNames.at(static_cast<int>(precision)); }
 
 EngineKind parse_engine(std::string_view name) {
-  return static_cast<EngineKind>(position_of(name, kEngineNames, "--engine"));
+  return static_cast<EngineKind>(position_of(name, kEngineNames, setting("engine")));
 }
 Precision parse_precision(std::string_view name) {
-  return static_cast<Precision>(position_of(name, kPrecisionNames, "--precision"));
+  return static_cast<Precision>(position_of(name, kPrecisionNames, setting("precision")));
 }
 
 std::string Device::id() const { return gpu ? fmt::format("cuda:{}", gpu->index) : "cpu"; }
@@ -128,12 +129,14 @@ std::vector<Device> choose_devices(const ComputeOptions& options) {
   const GpuSurvey survey = survey_gpus();
   if (survey.gpus.empty()) {
     if (request.kind == Request::kAuto) return {{std::nullopt, threads, "using the CPU: " + survey.absence}};
-    throw DeviceError(fmt::format("a GPU was asked for, but {}; --device cpu runs without one", survey.absence));
+    throw DeviceError(
+        fmt::format("a GPU was asked for, but {}; {} runs without one", survey.absence, setting("device", "cpu")));
   }
   std::vector<Device> devices;
   for (const Gpu& gpu : pick(request, survey.gpus)) {
     if (!gpu.obstacle.empty()) {
-      throw DeviceError(fmt::format("cannot use {}: {}; --device cpu runs without it", gpu.describe(), gpu.obstacle));
+      throw DeviceError(
+          fmt::format("cannot use {}: {}; {} runs without it", gpu.describe(), gpu.obstacle, setting("device", "cpu")));
     }
     if (gpu.free_bytes && *gpu.free_bytes < kContextBytes) throw_gpu_full(gpu, "a CUDA context", kContextBytes, 0);
     devices.push_back({gpu, threads, ""});
@@ -144,7 +147,8 @@ std::vector<Device> choose_devices(const ComputeOptions& options) {
 Device choose_device(const ComputeOptions& options) {
   const Request request = parse_request(options.device);
   if (request.kind == Request::kAllGpus || request.indices.size() > 1) {
-    throw InputError(fmt::format("--device {}: this command uses one card; give cuda or cuda:N", options.device));
+    throw InputError(
+        fmt::format("{}: this command uses one card; give cuda or cuda:N", setting("device", options.device)));
   }
   return choose_devices(options).front();
 }

@@ -46,7 +46,7 @@ def test_a_folder_includes_only_those_below_it(folder):
     assert [found for found in lines_of(folder, r'^#include "(\w+)/') if found[1] in above] == []
 
 
-@pytest.mark.parametrize("folder", ["core", "model", "fit", "api"])
+@pytest.mark.parametrize("folder", sorted(reach("api")))
 def test_the_library_spells_no_flag(folder):
     assert lines_of(folder, r'^[^/\n]*"[^"\n]*--[a-z].*') == []
 

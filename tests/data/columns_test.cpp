@@ -4,8 +4,8 @@
 
 #include <functional>
 
+#include "csv/column_choice.hpp"
 #include "data/arrays.hpp"
-#include "data/column_choice.hpp"
 #include "data/loading.hpp"
 #include "data/number.hpp"
 

@@ -28,4 +28,4 @@ def test_a_wait_beyond_its_limit_ends_the_kernel_and_names_a_remedy(sim):
     job = ["--data", "rows", "--rows", 64, "--batch", 64, "--steps", 2, "--samples", 0, "--engine", "fused"]
     sim("--sms 4", *job, program=STEP_TIMER)
     result = sim("--sms 4", *job, "--max-polls", 0, program=STEP_TIMER, code=1)
-    assert "waited too long" in result.stderr and "--engine cublas" in result.stderr
+    assert "waited too long" in result.stderr and "engine = cublas" in result.stderr

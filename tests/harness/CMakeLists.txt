@@ -17,5 +17,5 @@ set_source_files_properties(ptx.cpp scheduler.cpp PROPERTIES
 set_source_files_properties(half.cpp libraries.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 mlptrain_test(harness SOURCES device_test.cpp fused_test.cpp mixed_test.cpp residency_test.cpp targets.cpp
-              LIBRARIES mlptrain_engine_suite mlptrain_harness mlptrain_verify)
+              LIBRARIES mlptrain_flag_spelling mlptrain_engine_suite mlptrain_harness mlptrain_verify)
 target_include_directories(harness_tests PRIVATE ${PROJECT_SOURCE_DIR}/kernels)

@@ -4,6 +4,7 @@
 #include <bit>
 #include <climits>
 
+#include "core/setting.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -31,7 +32,7 @@ CublasNetwork<T>::CublasNetwork(const Shape& shape, const std::vector<MemberPlan
   int batch_rows = 0;
   for (const MemberPlan& plan : plans) {
     if (plan.recipe.batch_rows > INT_MAX - kMostShares)
-      throw InputError("the batch is too large for a GPU; lower --bs");
+      throw InputError("the batch is too large for a GPU; lower " + setting("batch_size"));
     batch_rows = std::max(batch_rows, round_up(plan.recipe.batch_rows, kMostShares));
     const int val_rows = std::min(plan.recipe.val_rows, kValidationFloats / std::max(widest, shape.inputs));
     scratch_rows_ = std::max({scratch_rows_, batch_rows, val_rows});

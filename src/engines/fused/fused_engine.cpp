@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/setting.hpp"
 #include "cuda/architecture.hpp"
 #include "cuda/launch.hpp"
 #include "engines/gpu.hpp"
@@ -166,8 +167,8 @@ class FusedEngine final : public GpuEngine {
     if (*arguments_.timed_out == 0) return;
     throw DeviceError(
         "the fused engine's blocks waited too long for each other, so it was ended before it could hang the GPU. That "
-        "can happen when a debugger or another program holds part of the card. Run or resume with --engine cublas, "
-        "which has no such waits");
+        "can happen when a debugger or another program holds part of the card. Run or resume with " +
+        setting("engine", "cublas") + ", which has no such waits");
   }
 
   [[nodiscard]] std::size_t weight_slot(int layer, int unit, int input) const override {
@@ -196,7 +197,7 @@ class FusedEngine final : public GpuEngine {
 std::string fused_obstacle(const Gpu& gpu, const Shape& shape) {
   if (gpu.architecture < 80) return fmt::format("it needs sm_80 or later, and {} is sm_{}", gpu.name, gpu.architecture);
   if (architecture_of_code(gpu) < 80)
-    return fmt::format("it was not built for sm_{} (see --version)", gpu.architecture);
+    return fmt::format("it was not built for sm_{} (see {})", gpu.architecture, setting("version"));
   const fused::Layout largest = fused::kernels().back().layout;
   const fused::Kernel* kernel = shape.hidden.size() == 2 ? smallest_kernel(shape) : nullptr;
   if (kernel == nullptr || shape.outputs > fused::kMaxOutputs) {

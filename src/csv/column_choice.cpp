@@ -1,4 +1,4 @@
-#include "data/column_choice.hpp"
+#include "csv/column_choice.hpp"
 
 #include <fmt/core.h>
 
