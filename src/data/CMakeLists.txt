@@ -5,7 +5,7 @@ add_library(
   # Tables.
   words.cpp number.cpp cell.cpp table.cpp workers.cpp column_builder.cpp column_names.cpp
   # Groups, time and history.
-  timestamp.cpp keys.cpp history.cpp log_advice.cpp
+  timestamp.cpp keys.cpp calendar.cpp history.cpp span_subset.cpp log_advice.cpp
   # Typing the columns.
   column_type.cpp row_position.cpp column_fit.cpp schema.cpp schema_fit.cpp
   # Encoding.

@@ -1,18 +1,17 @@
 #include "data/history.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <chrono>
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <utility>
 
 #include "core/setting.hpp"
 #include "core/shape.hpp"
+#include "data/calendar.hpp"
 #include "data/column_names.hpp"
 #include "data/column_type.hpp"
 #include "data/hash.hpp"
@@ -231,50 +230,6 @@ std::vector<Column*> chosen_features(Schema& schema, const std::vector<std::stri
   return numeric;
 }
 
-// A part that the training rows do not cover would only mislead.
-Calendar fit_calendar(const Table& table, std::span<const RowIndex> train_rows) {
-  if (table.keys.wall_clock.empty()) {
-    throw InputError(
-        fmt::format("{} needs a column of timestamps; name it with {}", setting("calendar"), setting("time")));
-  }
-  Calendar calendar;
-  double first = HUGE_VAL, last = -HUGE_VAL;
-  for (const RowIndex row : train_rows) {
-    const double time = table.keys.wall_clock[row];
-    if (std::isnan(time)) continue;
-    calendar.time_of_day |= first <= last && std::fmod(time - first, kSecondsPerDay) != 0;
-    first = std::min(first, time);
-    last = std::max(last, time);
-  }
-  calendar.weekday = last - first >= 6 * kSecondsPerDay;
-  calendar.season = last - first >= 330 * kSecondsPerDay;
-  if (calendar == Calendar())
-    throw InputError(fmt::format("{}: the training rows span too little time", setting("calendar")));
-  return calendar;
-}
-
-// In the order of Calendar::input_names. All are 0 for a row without a time.
-void encode_calendar(const Calendar& calendar, double time, float* out) {
-  constexpr double kDaysPerYear = 365.2425;
-  const double days = time / kSecondsPerDay;
-  const auto add_phase = [&](double turns) {
-    const double angle = 2 * std::numbers::pi * (turns - std::floor(turns));
-    *out++ = std::isnan(time) ? 0 : static_cast<float>(std::sin(angle));
-    *out++ = std::isnan(time) ? 0 : static_cast<float>(std::cos(angle));
-  };
-  if (calendar.time_of_day) {
-    add_phase(days);
-    add_phase(2 * days);
-  }
-  if (calendar.weekday) {
-    using namespace std::chrono;
-    const unsigned today =
-        std::isnan(time) ? 0 : weekday(sys_days(std::chrono::days(std::lround(std::floor(days))))).iso_encoding();
-    for (unsigned day = 1; day <= 7; ++day) *out++ = day == today ? 1 : 0;
-  }
-  if (calendar.season) add_phase(days / kDaysPerYear);
-}
-
 }  // namespace
 
 void add_history(Schema& schema, const Table& table, std::span<const RowIndex> train_rows,
@@ -302,6 +257,31 @@ void add_history(Schema& schema, const Table& table, std::span<const RowIndex> t
         schema.inputs(), kMaxInputs, setting("history_of")));
   }
   if (standardize && schema.has_history()) scale_averages(schema, table, train_rows, threads);
+}
+
+std::vector<std::string> describe_history(const Schema& schema) {
+  std::vector<std::string> facts, columns, parts;
+  for (const Column& column : schema.features) {
+    if (column.history_inputs() == 0) continue;
+    columns.push_back(column.name);
+    parts.clear();
+    if (!column.spans.empty()) parts.push_back(fmt::format("averages over {} rows", fmt::join(column.spans, ", ")));
+    if (!column.lags.empty()) parts.push_back(fmt::format("lags of {} rows", fmt::join(column.lags, ", ")));
+  }
+  if (!columns.empty()) {
+    facts.push_back(
+        fmt::format("History of {}: {}, in {}; {} in all.", listed(columns), fmt::join(parts, " and "),
+                    schema.keys.time.empty() ? "the file's order" : "the order of " + schema.keys.time_name(),
+                    counted(schema.inputs(), "input")));
+  }
+  parts.clear();
+  const auto [time_of_day, weekday, season] = schema.calendar;
+  for (const auto& [used, name] :
+       {std::pair(time_of_day, "time of day"), {weekday, "day of the week"}, {season, "season"}}) {
+    if (used) parts.emplace_back(name);
+  }
+  if (!parts.empty()) facts.push_back(fmt::format("Calendar of {}: {}.", schema.keys.time_name(), listed(parts)));
+  return facts;
 }
 
 std::uint64_t history_fingerprint(const Schema& schema, const Table& table) {

@@ -25,6 +25,9 @@ struct HistoryOptions {
 void add_history(Schema& schema, const Table& table, std::span<const RowIndex> train_rows,
                  const HistoryOptions& options, bool standardize, int threads);
 
+// "History: ...", or nothing for a schema with neither history nor a calendar.
+std::vector<std::string> describe_history(const Schema& schema);
+
 // Of the rows' values in the order in which history sees them. Rows that lack a target count too.
 std::uint64_t history_fingerprint(const Schema& schema, const Table& table);
 

@@ -54,12 +54,4 @@ struct TrainingSetOptions {
 // Types the columns, splits the rows and encodes them. Throws InputError.
 TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& options);
 
-// The set that make_training_set would have made with only these of its spans. With `rows`, it holds only those, and
-// nothing but their data.
-TrainingSet with_spans(const TrainingSet& set, const std::vector<int>& spans,
-                       const std::vector<RowIndex>* rows = nullptr);
-
-// "History: ...", or nothing for a schema with neither history nor a calendar.
-std::vector<std::string> describe_history(const Schema& schema);
-
 }  // namespace mlptrain

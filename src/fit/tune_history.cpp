@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/setting.hpp"
+#include "data/span_subset.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
