@@ -164,8 +164,9 @@ TrainingSet load(const DataOptions& options, const Schema* fixed, int threads, C
     return [&](const Schema& schema) { return read_model_columns({paths, options.read}, schema, threads); };
   };
   try {
-    TrainingTable source = fixed ? read_model_columns({options.paths, options.read, options.keys}, *fixed, threads)
-                                 : ChosenColumnsReader(options, threads).read();
+    TrainingTable source =
+        fixed ? read_model_columns({options.paths, options.read, options.keys, /*finds_time=*/true}, *fixed, threads)
+              : ChosenColumnsReader(options, threads).read();
     source.columns.rules = rules;
     TrainingSet set = make_training_set(
         std::move(source), {options.split, fixed, options.read.na, options.read.strict, reader_of(options.test_paths),

@@ -45,7 +45,14 @@ void ModelReader::open_next() {
 }
 
 void ModelReader::select_keys(const InputFile& file) {
-  const KeyColumns& keys = schema_.keys;
+  KeyColumns& keys = schema_.keys;
+  // A model with history and no time column was trained in the file's order, and keeps to it.
+  if (source_.finds_time && opened_ == 1 && keys.time.empty() && !schema_.has_history()) {
+    const std::vector<std::size_t> targets = reader_->names().find(names_of(schema_.targets), "the model needs");
+    for (const std::size_t column : find_timestamp(reader_->layout(), reader_->names(), targets))
+      keys.time.push_back(reader_->names()[column]);
+    keys.time_was_found = true;
+  }
   KeyPlaces places = find_keys(reader_->names(), keys, source_.keys);
   if (schema_.has_calendar()) places.time = reader_->names().find(keys.time, "the model's calendar needs");
   if (schema_.has_history()) {

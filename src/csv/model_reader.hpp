@@ -19,6 +19,7 @@ struct Source {
   std::vector<std::string> paths;  // Files and folders.
   ReadOptions read;
   KeyOptions keys = {};
+  bool finds_time = false;  // Where the model remembers no time column, looks for one. It needs the targets.
 };
 
 // Its tables hold the schema's features, then perhaps its targets, and group and time cells. With targets ignored, it

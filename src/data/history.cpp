@@ -266,7 +266,7 @@ std::vector<std::string> describe_history(const Schema& schema) {
     columns.push_back(column.name);
     parts.clear();
     if (!column.spans.empty()) parts.push_back(fmt::format("averages over {} rows", fmt::join(column.spans, ", ")));
-    if (!column.lags.empty()) parts.push_back(fmt::format("lags of {} rows", fmt::join(column.lags, ", ")));
+    if (!column.lags.empty()) parts.push_back(fmt::format("lags {}", fmt::join(column.lags, ", ")));
   }
   if (!columns.empty()) {
     facts.push_back(

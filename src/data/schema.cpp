@@ -6,6 +6,12 @@
 
 namespace mlptrain {
 
+std::vector<std::string> names_of(const std::vector<Column>& columns) {
+  std::vector<std::string> names(columns.size());
+  std::ranges::transform(columns, names.begin(), &Column::name);
+  return names;
+}
+
 double spread_of(const Column& column) {
   const Scaling& scaling = column.scaling.front();
   const bool standardized = scaling.offset != 0 || scaling.scale != 1;

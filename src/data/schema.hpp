@@ -39,6 +39,8 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
+std::vector<std::string> names_of(const std::vector<Column>& columns);
+
 // The standard deviation, or a stand-in for it where the column was not standardised.
 double spread_of(const Column& column);
 

@@ -15,7 +15,7 @@ namespace {
 // Exports are held to 1e-4 of a target's standard deviation. The probes are few, so they are held to half of that.
 constexpr double kTolerance = 5e-5;
 // Real rows are many more than the probes, and may lie where the network is steeper.
-constexpr double kRealRowsFactor = 4;
+constexpr double kRealRowsFactor = 5;
 constexpr double kLeastCoarseness = 8 * std::numeric_limits<float>::epsilon();  // Below it, no column is at fault.
 constexpr double kProbeBudget = 2e8;                                            // Multiplications.
 constexpr std::size_t kMostNamedColumns = 5;

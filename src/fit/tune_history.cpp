@@ -141,9 +141,10 @@ void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Fold
   data.set = with_spans(data.set, {all.begin(), all.begin() + count});
   data.devices.emplace_back(device, options, data.set);
   std::vector<std::string> facts = describe_history(data.set.schema);
-  facts.insert(facts.begin(), count == 0 ? "Averages of the past did not lower the validation error, so none is used."
-                                         : fmt::format("Averages of the past lowered the validation error by {:.0f}%.",
-                                                       100 * (1 - errors[count] / errors.front())));
+  facts.insert(facts.begin(), count == 0
+                                  ? "No average of the past was found to lower the validation error, so none is used."
+                                  : fmt::format("Averages of the past lowered the validation error by {:.0f}%.",
+                                                100 * (1 - errors[count] / errors.front())));
   for (const std::string& fact : facts) observer.notice(data.set.notes.facts.emplace_back(fact));
 }
 

@@ -4,12 +4,6 @@
 
 namespace mlptrain {
 
-std::vector<std::string> names_of(const std::vector<Column>& columns) {
-  std::vector<std::string> names(columns.size());
-  std::ranges::transform(columns, names.begin(), &Column::name);
-  return names;
-}
-
 std::vector<double> predict(const Model& model, ResidentData& data, std::span<const RowIndex> rows) {
   const std::size_t targets = model.schema.targets.size();
   std::vector<double> result(rows.size() * targets);

@@ -22,8 +22,6 @@ struct Model {
   std::vector<std::vector<float>> members;  // Each in the order of Shape::layers.
 };
 
-std::vector<std::string> names_of(const std::vector<Column>& columns);
-
 void save_model(const Model& model, const std::filesystem::path& file);
 
 // `path` is a model file or a run folder. Throws InputError.

@@ -44,7 +44,8 @@ std::string underfitting_advice(const StoredRun& run) {
   const RunSummary& summary = run.summary;
   if (option<bool>(summary, "no_standardize")) return " It underfits on unscaled values: leave out --no-standardize.";
   if (summary.best_epochs.empty() || summary.best_epochs.front() == summary.epochs) {
-    if (is_still_falling(run.losses.train)) return " Its loss was still falling: train for more --epochs.";
+    if (is_still_falling(run.losses.train))
+      return " Its loss was still falling: train for more --epochs, or give tune a longer --time-limit.";
   }
   return option<double>(summary, "dropout") > 0 ? " It underfits, and its loss has levelled off: try less --dropout."
                                                 : "";

@@ -18,7 +18,8 @@ using Json = nlohmann::ordered_json;
 std::string json_text(const Json& value);  // ASCII, and so safe to print.
 
 // Calls `use` on the file's content, and turns whatever is wrong with it into an InputError.
-void read_json(const std::filesystem::path& file, const std::function<void(const Json&)>& use);
+void read_json(const std::filesystem::path& file, const std::function<void(const Json&)>& use,
+               const Json::parser_callback_t& keep = nullptr);
 
 // JSON has no NaN or infinity: both are stored as null.
 inline double number_in(const Json& value) { return value.is_null() ? NAN : value.get<double>(); }

@@ -14,6 +14,7 @@ namespace mlptrain::report {
 namespace {
 
 constexpr int kAnalysisVersion = 1;
+constexpr int kMostStoredGroups = 100;
 
 std::vector<double> numbers_in(const Json& list) {
   std::vector<double> numbers;
@@ -125,12 +126,13 @@ std::string json_text(const Json& value) {
   return value.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
-void read_json(const std::filesystem::path& file, const std::function<void(const Json&)>& use) {
+void read_json(const std::filesystem::path& file, const std::function<void(const Json&)>& use,
+               const Json::parser_callback_t& keep) {
   std::ifstream stream(file);
   if (!stream)
     throw InputError(fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
   try {
-    use(Json::parse(stream));
+    use(Json::parse(stream, keep));
   } catch (const std::exception& error) {
     throw InputError(fmt::format("cannot use {}: {}", file.string(), error.what()));
   }
@@ -180,7 +182,14 @@ RunSummary read_summary(const std::filesystem::path& folder) {
                     folder.string()));
   }
   RunSummary summary;
-  read_json(folder / "summary.json", [&](const Json& json) { summary = summary_in(json); });
+  // An object that keeps its order takes quadratic time to parse, and a page shows only the first groups.
+  int groups = -1;  // Read so far; -1 outside a per_group.
+  const auto keep = [&](int depth, Json::parse_event_t event, Json& key) {
+    if (event != Json::parse_event_t::key) return true;
+    if (depth <= 2) groups = key == "per_group" ? 0 : -1;
+    return depth != 3 || groups < 0 || groups++ < kMostStoredGroups;
+  };
+  read_json(folder / "summary.json", [&](const Json& json) { summary = summary_in(json); }, keep);
   return summary;
 }
 

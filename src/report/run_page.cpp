@@ -89,8 +89,7 @@ void add_groups(Blocks& blocks, std::span<const GroupScore> groups) {
     table.rows.push_back(score_row(group.name, group.score));
     table.rows.back().cells.push_back(grouped(group.rows));
   }
-  const std::string all =
-      groups.size() > kMostListedItems ? fmt::format(" The JSON summary has all {}.", groups.size()) : "";
+  const std::string all = groups.size() > kMostListedItems ? " The JSON beside this page has them all." : "";
   blocks.insert(blocks.end(), {Heading{"Each group"}, Paragraph{"The worst come first." + all}, std::move(table)});
 }
 

@@ -134,7 +134,8 @@ FolderClaim claim_report_folder(const Destination& destination, const Source& so
 
 NewScores evaluate_files(const Model& model, const Source& source, const Device& device,
                          const Destination& destination) {
-  BatchReader reader(source, model.schema, Targets::kRequired, device.threads);
+  BatchReader reader({source.paths, source.read, source.keys, /*finds_time=*/true}, model.schema, Targets::kRequired,
+                     device.threads);
   std::optional<FolderClaim> folder;
   std::optional<ReportSample> sample;
   if (!destination.out.empty()) {

@@ -129,6 +129,15 @@ def test_groups_stay_whole_and_are_scored_worst_first(mlptrain, train, units):
     assert run.files["report.html"] == page and b"Each group" in page
 
 
+def test_very_many_groups_are_all_in_the_summary_and_the_worst_on_the_page(train, table):
+    run = train(
+        "--data", table("many.csv", [[f"g{i}x", *row] for i, row in enumerate(sample_rows(5000))], "g"), "--group", "g"
+    )
+    names = list(run.summary["test"]["per_group"])
+    page = run.files["report.html"].decode()
+    assert len(names) == 1000 and [name for name in names if name in page] == names[:40]
+
+
 def test_too_few_groups_are_explained(mlptrain, train, data, units):
     assert "has 1 group with a target, which is too few to split" in train("--group-by-file", code=2).process.stderr
     alone = ("--data", data, "--group-by-file", "--test-fraction", 0)
@@ -178,6 +187,12 @@ def test_a_tail_split_follows_the_time_of_a_newest_first_file(train, table, form
     assert [row["time"] for row in run.table("test_predictions.csv")] == [row[0] for row in rows[:-41:-1]]
     unordered = train("--data", "down.csv", *flags, "--time", "none", out="none")
     assert unordered.column("row", "test_predictions.csv") == list(range(161, 201))
+
+
+def test_a_model_that_knows_no_time_is_retrained_on_the_past(train, table):
+    train(out="first")
+    run = train("--init", "first", "--data", table("down.csv", timed(sample_rows())[::-1], "when"), "--split", "tail")
+    assert run.column("row", "test_predictions.csv") == list(range(1, 41))
 
 
 def test_a_tail_split_holds_out_the_latest_groups(train, table):
