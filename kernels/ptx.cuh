@@ -151,6 +151,7 @@ __device__ __forceinline__ std::uint32_t positive_mask(std::uint32_t pair) {
 template <bool Transposed>
 __device__ __forceinline__ uint4 load_matrices(const void* row) {
   uint4 v;
+  // NOLINTNEXTLINE(bugprone-branch-clone): the check does not read asm.
   if constexpr (Transposed) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
@@ -217,9 +218,9 @@ __device__ __forceinline__ void pin_register([[maybe_unused]] float& value) {
   MLPTRAIN_HOPPER_ASM("" : "+f"(value)::"memory");
 }
 
-#define MLPTRAIN_8_SUMS(use, c, i)                                                                                 \
-  use(c[i]), use(c[(i) + 1]), use(c[(i) + 2]), use(c[(i) + 3]), use(c[(i) + 4]), use(c[(i) + 5]), use(c[(i) + 6]), \
-      use(c[(i) + 7])
+#define MLPTRAIN_8_SUMS(use, c, i)                                                                            \
+  use((c)[i]), use((c)[(i) + 1]), use((c)[(i) + 2]), use((c)[(i) + 3]), use((c)[(i) + 4]), use((c)[(i) + 5]), \
+      use((c)[(i) + 6]), use((c)[(i) + 7])
 #define MLPTRAIN_FIRST_16 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
 
 // Starts c[64xN] += a[64x16] b[16xN] in four warps. Each has 16 rows of c, and of a, laid out as for mma.
@@ -227,6 +228,7 @@ template <int N, bool TransposeB>
 __device__ __forceinline__ void wgmma([[maybe_unused]] float* c, [[maybe_unused]] const uint4& a,
                                       [[maybe_unused]] std::uint64_t b) {
   static_assert(N == 32 || N == 64);
+  // NOLINTNEXTLINE(bugprone-branch-clone): the check does not read asm.
   if constexpr (N == 32) {
     MLPTRAIN_HOPPER_ASM("wgmma.mma_async.sync.aligned.m64n32k16.f32.f16.f16 {" MLPTRAIN_FIRST_16
                         "}, {%16, %17, %18, %19}, %20, 1, 1, 1, %21;" : MLPTRAIN_8_SUMS("+f", c, 0),
@@ -246,6 +248,7 @@ __device__ __forceinline__ void wgmma([[maybe_unused]] float* c, [[maybe_unused]
 template <bool TransposeA, bool TransposeB, bool Add>
 __device__ __forceinline__ void wgmma_shared([[maybe_unused]] float* c, [[maybe_unused]] std::uint64_t a,
                                              [[maybe_unused]] std::uint64_t b) {
+  // NOLINTNEXTLINE(bugprone-branch-clone): the check does not read asm.
   if constexpr (Add) {
     MLPTRAIN_HOPPER_ASM("wgmma.mma_async.sync.aligned.m64n32k16.f32.f16.f16 {" MLPTRAIN_FIRST_16
                         "}, %16, %17, 1, 1, 1, %18, %19;" : MLPTRAIN_8_SUMS("+f", c, 0),

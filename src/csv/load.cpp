@@ -119,6 +119,7 @@ class ChosenColumnsReader {
 
   void join(const InputFile& file) {
     std::vector<std::string> wanted;
+    wanted.reserve(source_.table.columns.size());
     for (const TableColumn& column : source_.table.columns) wanted.push_back(column.name);
     TableReader reader(file.path, options_.read, {wanted, &first_format_}, ClosingTotals::kSkipped, threads_);
     const ColumnNames& names = reader.names();

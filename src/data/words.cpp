@@ -31,8 +31,8 @@ bool is_ascii(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text) {
-  return utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), nullptr, 0, {}) >=
-         0;
+  return utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), nullptr, 0,
+                            UTF8PROC_STABLE) >= 0;
 }
 
 std::string_view trim_padding(std::string_view text) {

@@ -59,7 +59,7 @@ std::string diagnose(const StoredRun& run) {
   const Scores& test = *summary.test;
   const Scores* linear = run.analysis && run.analysis->linear ? &*run.analysis->linear : nullptr;
   const bool loses = linear != nullptr && mse_ratio(test, *linear) > kTie;
-  const std::string verdict = loses ? "The network did worse than a linear fit." : "";
+  std::string verdict = loses ? "The network did worse than a linear fit." : "";
   if (summary.unstable || !summary.train) return verdict;  // A blow-up has a warning of its own.
 
   // Test rows that were picked at random are like the others but for chance.

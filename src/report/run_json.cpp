@@ -187,7 +187,8 @@ RunSummary read_summary(const std::filesystem::path& folder) {
   const auto keep = [&](int depth, Json::parse_event_t event, Json& key) {
     if (event != Json::parse_event_t::key) return true;
     if (depth <= 2) groups = key == "per_group" ? 0 : -1;
-    return depth != 3 || groups < 0 || groups++ < kMostStoredGroups;
+    if (depth != 3 || groups < 0) return true;
+    return ++groups <= kMostStoredGroups;
   };
   read_json(folder / "summary.json", [&](const Json& json) { summary = summary_in(json); }, keep);
   return summary;

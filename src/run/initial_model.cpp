@@ -75,7 +75,7 @@ Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
 }
 
 std::optional<fs::path> adopt_tuned_recipe(TrainOptions& options, const Flags& flags) {
-  const fs::path init = options.init, folder = init.filename() == kModelFileName ? init.parent_path() : init;
+  fs::path init = options.init, folder = init.filename() == kModelFileName ? init.parent_path() : init;
   if (std::error_code absent; !is_run_folder(folder) || !fs::exists(folder / kTuningFile, absent)) return std::nullopt;
   TrainOptions tuned = read_run_config(folder);
   const Flags stored = train_flags(tuned);

@@ -39,6 +39,7 @@ struct LogRow {
 std::vector<LogRow> make_log(int units, int rows_each, std::uint32_t seed) {
   std::mt19937 random(seed);
   std::vector<LogRow> rows;
+  rows.reserve(static_cast<std::size_t>(units) * rows_each);
   for (int i = 0; i < units * rows_each; ++i) {
     rows.push_back({i / rows_each, i % rows_each, random() % 10 == 0 ? NAN : static_cast<double>(random() % 1000),
                     static_cast<double>(random() % 50)});
@@ -96,7 +97,7 @@ TEST(History, TheOrderOfTheFileAndItsBatchesDoNotMatter) {
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   std::vector<std::size_t> shuffled = interleaved, late = interleaved;
   std::ranges::stable_sort(interleaved, {}, [&](std::size_t row) { return rows[row].second; });
-  std::ranges::shuffle(shuffled, std::mt19937(0));
+  std::ranges::shuffle(shuffled, std::mt19937(rows.size()));
   std::ranges::rotate(late, late.begin() + 1);
   for (const std::vector<std::size_t>& order : {interleaved, reversed, shuffled, late}) {
     std::vector<LogRow> file;
