@@ -1,10 +1,11 @@
 # The GPU code. The tests' host harness compiles the same lists, with or without a toolkit.
-set(MLPTRAIN_KERNEL_SOURCES fused/fused.cu common/begin_chunk.cu common/dense.cu layers/backward.cu layers/forward.cu
+set(MLPTRAIN_KERNEL_SOURCES fused/fused.cu common/begin_chunk.cu common/dense.cu deep/deep.cu layers/backward.cu layers/forward.cu
                             layers/update.cu)
 list(TRANSFORM MLPTRAIN_KERNEL_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/kernels/)
 set(MLPTRAIN_GPU_SOURCES
     cuda/architecture.cpp cuda/blas.cpp cuda/error.cpp cuda/owners.cpp cuda/survey.cpp engines/cublas/cublas_engine.cpp
-    engines/cublas/network.cpp engines/fused/fused_engine.cpp engines/gpu/gpu_data.cpp engines/gpu/gpu_engine.cpp)
+    engines/fused/deep_engine.cpp engines/fused/fused_engine.cpp engines/gpu/gpu_data.cpp engines/gpu/gpu_engine.cpp
+    engines/gpu/graph_engine.cpp)
 list(TRANSFORM MLPTRAIN_GPU_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/src/)
 
 # Sets MLPTRAIN_HAS_CUDA, and enables the language when there is a usable toolkit.

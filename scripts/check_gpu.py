@@ -19,7 +19,7 @@ BUNDLE = Path(__file__).resolve().parent
 PROGRAM = BUNDLE / "bin" / "mlptrain"
 TESTS = BUNDLE / "bin" / "engines_tests"
 
-ENGINES = ("fused", "fused_graph", "cublas", "cublas_mixed")
+ENGINES = ("fused", "fused_graph", "fused_deep", "cublas", "cublas_mixed")
 # A few steps on a few blocks, which pass every barrier of every kernel. Racecheck is too slow for more.
 SMALLEST_TESTS = ":".join(f"*.TakesEveryKindOfRound*/{engine}" for engine in ENGINES)
 # Those, and whole teams, early stopping and several members.
@@ -29,6 +29,8 @@ SMALL_TESTS = SMALLEST_TESTS + "".join(
     for name in (
         f"/{engine}_on_one_past_a_slab",
         f"/{engine}_on_every_option",
+        f"/{engine}_on_bins",
+        f"/{engine}_on_silu",
         f"/{engine}_on_more_slabs_than_blocks",
         f".StopsEarly*/{engine}",
         f".MembersTrain*/{engine}",

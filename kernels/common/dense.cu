@@ -1,6 +1,5 @@
 // Prediction has a product of its own, so that a run on the fused engine never has to load cuBLAS.
 #include "common/dense.hpp"
-#include "common/math.cuh"
 #include "cuda/launch.hpp"
 
 namespace mlptrain {
@@ -29,7 +28,7 @@ __global__ void dense_kernel(DenseLayer layer) {
       in[line][c] = 0;
       if (row < layer.rows && k < layer.inputs) {
         const std::size_t source = layer.in_rows != nullptr ? layer.in_rows[row] : row;
-        in[line][c] = layer.in[source * layer.in_stride + k];
+        in[line][c] = layer.encoding.value(layer.in + source * layer.in_stride, k);
       }
       weights[line][c] = unit < layer.outputs && k < layer.inputs ? layer.weights[unit * layer.inputs + k] : 0;
     }
@@ -49,7 +48,8 @@ __global__ void dense_kernel(DenseLayer layer) {
     const int unit = first_unit + c + i % kEach * kSide;
     if (row >= layer.rows || unit >= layer.outputs) continue;
     const float z = sums[i / kEach][i % kEach] + layer.bias[unit];
-    layer.out[static_cast<std::size_t>(row) * layer.outputs + unit] = !layer.relu || relu_passes(z) ? z : 0;
+    layer.out[static_cast<std::size_t>(row) * layer.outputs + unit] =
+        layer.is_hidden ? activate(layer.activation, z).value : z;
   }
 }
 

@@ -2,6 +2,14 @@
 
 #include <cuda_runtime.h>
 
+// The host never chooses the fused engine for a card without fp16 m16n8k16 products; there its kernels only have to
+// compile.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#define MLPTRAIN_FROM_SM80(statement) __trap()
+#else
+#define MLPTRAIN_FROM_SM80(statement) statement
+#endif
+
 namespace mlptrain {
 
 inline constexpr int kWarpSize = 32;

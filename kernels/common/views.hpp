@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/activation.hpp"
 #include "core/dataset.hpp"
 #include "core/recipe.hpp"
 
@@ -16,6 +17,24 @@ namespace mlptrain {
 struct DataView {
   const float* records;
   int stride, inputs, outputs;
+};
+
+// What the first layer sees of a record: its inputs, their ramps, and then zeros.
+struct Encoding {
+  int inputs;
+  const Ramp* ramps = nullptr;
+  int ramp_count = 0;
+
+  // A plain input is a ramp without an end, and padding is one of height 0.
+  [[nodiscard]] MLPTRAIN_HD Ramp operator[](int column) const {
+    if (column < inputs) return {column, 0, 1, INFINITY};
+    return column < inputs + ramp_count ? ramps[column - inputs] : Ramp{};
+  }
+
+  [[nodiscard]] MLPTRAIN_HD float value(const float* record, int column) const {
+    const Ramp ramp = (*this)[column];
+    return ramp(record[ramp.input]);
+  }
 };
 
 struct MemberPlan {

@@ -5,13 +5,6 @@
 #include "fused/pass.cuh"
 #include "fused/support.cuh"
 
-// The host never chooses this engine for a card without fp16 m16n8k16 products; there the kernels only have to compile.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-#define MLPTRAIN_FROM_SM80(statement) __trap()
-#else
-#define MLPTRAIN_FROM_SM80(statement) statement
-#endif
-
 namespace mlptrain::fused {
 namespace {
 

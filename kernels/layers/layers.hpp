@@ -1,5 +1,6 @@
 // The kernels that run between the cuBLAS engine's matrix products. Whatever changes from step to step is read from
-// device memory, since a graph freezes its arguments.
+// device memory, since a graph freezes its arguments. A launch works on several members, with blockIdx.z for the
+// member; every buffer has one part for each of them, back to back.
 //
 // T is the type in which the operands of products are stored: float, or __half in mixed precision. Everything else,
 // and all arithmetic here, is fp32. Matrices are row-major, and their rows are padded with zeros to kAlignment<T>.
@@ -28,17 +29,19 @@ struct StepConstants {
   AdamStep adam;
   float loss_scale;      // The backward pass multiplies the errors by this power of two.
   float gradient_scale;  // 2 / (rows x outputs x loss_scale), applied to the summed gradient.
-  bool running;
+  int rows;              // Those after them have zero inputs and zero error, and so add to no gradient.
+  bool running;          // False for a member that sits this step or validation out.
 };
 
+// A step's rows, or some validation rows, of `count` consecutive members.
 struct Batch {
-  MemberPlan plan;
-  ChunkState* state;
-  StepConstants* step;
+  MemberTable members;
+  int first_member, count;
+  StepConstants* steps;
+  Activation activation;
   bool training;
-  int first_val_row;  // When validating, the place in the list where this batch starts.
-  int rows;
-  int padded_rows;  // The rows after `rows` have zero inputs and zero error, and so add to no gradient.
+  int first_val_row;  // When validating, the place in the lists where this batch starts.
+  int padded_rows;    // No member has more.
 };
 
 // The partial sums of one tensor take about this much memory at most.
@@ -48,26 +51,26 @@ inline constexpr int kPartialFloats = 1 << 21;
 int column_partials(int padded_rows, int floats_each);
 int error_partials(int padded_rows);
 
-// Copies the batch's inputs to x [padded_rows, width] and its targets to errors [padded_rows, outputs], and writes the
+// Writes the batch's encoded inputs to x [padded_rows, width], its targets to errors [padded_rows, outputs], and the
 // step's constants, with a loss scale of 1.
 template <class T>
-void launch_gather(const DataView& data, const Batch& batch, T* x, int width, float* errors, cudaStream_t stream);
+void launch_gather(const DataView& data, const Encoding& encoding, const Batch& batch, T* x, int width, float* errors,
+                   cudaStream_t stream);
 
-// In place: h = dropout(relu(h + bias)).
+// In place: h = dropout(activation(h + bias)). Unless `slopes` is null, it gets the derivatives of that.
 template <class T>
-void launch_activation(const Batch& batch, int layer, T* h, const float* bias, int width, cudaStream_t stream);
+void launch_activation(const Batch& batch, int layer, T* h, T* slopes, int bias_slot, int width, cudaStream_t stream);
 
 template <class T>
 struct OutputLayer {
   const T* h;  // [padded_rows, width]
-  const float* weights;
-  const float* bias;
+  int weight_slot, bias_slot;
   float* errors;  // [padded_rows, outputs]
   int width, outputs;
 };
 
-// In place: errors = h weights^T + bias - errors. Writes the partial sums of their squares; a validation batch other
-// than the first adds to them instead.
+// In place: errors = loss_slope(h weights^T + bias - errors). Writes the partial sums of the squared errors; a
+// validation batch other than the first adds to them instead.
 template <class T>
 void launch_errors(const Batch& batch, const OutputLayer<T>& layer, double* squared_errors, cudaStream_t stream);
 
@@ -76,6 +79,7 @@ template <class T>
 struct HiddenGradient {
   T* dz;
   float* bias_partials;
+  const T* slopes;  // Null with ReLU, whose activations tell them.
 };
 
 // From the errors, computes the partial gradients of the output layer and dZ of the last hidden layer. The weights and
@@ -84,12 +88,12 @@ template <class T>
 void launch_output_backward(const Batch& batch, const OutputLayer<T>& layer, float* weight_partials,
                             float* bias_partials, const HiddenGradient<T>& hidden, cudaStream_t stream);
 
-// In place, from dH to dZ: the derivative of ReLU and dropout.
+// In place, from dH to dZ: the derivative of the activation and dropout.
 template <class T>
 void launch_activation_backward(const Batch& batch, const T* h, int width, const HiddenGradient<T>& hidden,
                                 cudaStream_t stream);
 
-// A run of slots and its partial gradients, [count, slots].
+// A run of slots and its partial gradients, [member, count, slots].
 struct Tensor {
   const float* partials;
   int count, first_slot, slots;
@@ -100,26 +104,26 @@ struct Tensors {
   Tensor list[2 * (kMaxHiddenLayers + 1)];
 };
 
-// One member's step or validation, after its forward pass.
-struct MemberLoss {
-  MemberTable members;
-  int member;
-  StepConstants* step;
+// A step or validation, after its forward pass.
+struct BatchLoss {
+  Batch batch;
   const double* squared_errors;  // The partial sums that launch_errors wrote.
   int error_count;
 };
 
-// Sets the step's loss scale from the size of its errors, so that the gradients suit the range of fp16.
-void launch_loss_scale(const MemberLoss& loss, cudaStream_t stream);
+MLPTRAIN_HD std::size_t half_stride(std::size_t slots) { return round_up<std::size_t>(slots, kAlignment<__half>); }
 
-// Sums the partial gradients, applies Adam and counts the step. Unless `half_weights` is null, it gets the member's new
-// weights in fp16.
-void launch_update(const Tensors& tensors, const MemberLoss& loss, __half* half_weights, cudaStream_t stream);
+// Sets the step's loss scale from the size of its errors, so that the gradients suit the range of fp16.
+void launch_loss_scale(const BatchLoss& loss, cudaStream_t stream);
+
+// Sums the partial gradients, applies Adam and counts the step. Unless `half_weights` is null, it gets the new
+// weights in fp16, for all members of the table and half_stride apart.
+void launch_update(const Tensors& tensors, const BatchLoss& loss, __half* half_weights, cudaStream_t stream);
 
 // Writes that copy of weights that did not come from an update.
 void launch_round_weights(const float* weights, __half* half_weights, std::size_t slots, cudaStream_t stream);
 
 // After the last validation batch: closes the epoch and, given patience, keeps the weights if they are the best.
-void launch_close_epoch(const MemberLoss& loss, bool patient, cudaStream_t stream);
+void launch_close_epoch(const BatchLoss& loss, bool patient, cudaStream_t stream);
 
 }  // namespace mlptrain::layers

@@ -3,7 +3,7 @@
 // takes 64 words of the whole slab. So a warp reads and writes 128 contiguous bytes in either precision.
 #pragma once
 
-#include "layers/layers.hpp"
+#include "layers/batch.cuh"
 #include "layers/storage.cuh"
 
 namespace mlptrain::layers {
@@ -31,14 +31,15 @@ __device__ __forceinline__ std::int64_t thread_row(int slab, int i) {
   return std::int64_t{slab} * kSlabRows + i / 2 * 8 + 2 * thread_quarter() + i % 2;
 }
 
-// The thread's values of a matrix [rows, width]; zero outside it.
+// The thread's values of its member's matrix [rows, width]; zero outside it.
 template <class T>
 __device__ __forceinline__ void load_columns(Columns<T>& to, const T* matrix, int rows, int width, int slab) {
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     const std::int64_t row = thread_row(slab, i);
     for (float& value : to[i]) value = 0;
-    if (row < rows && first_unit<T>() < width) load_word(to[i], matrix + row * width + first_unit<T>());
+    if (row < rows && first_unit<T>() < width)
+      load_word(to[i], part_of(matrix, rows, width) + row * width + first_unit<T>());
   }
 }
 
@@ -47,7 +48,8 @@ __device__ __forceinline__ void store_columns(const Columns<T>& from, T* matrix,
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     const std::int64_t row = thread_row(slab, i);
-    if (row < rows && first_unit<T>() < width) store_word(from[i], matrix + row * width + first_unit<T>());
+    if (row < rows && first_unit<T>() < width)
+      store_word(from[i], part_of(matrix, rows, width) + row * width + first_unit<T>());
   }
 }
 

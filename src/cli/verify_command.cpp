@@ -11,16 +11,19 @@
 namespace mlptrain::cli {
 namespace {
 
-// The default model with a short last batch, and an awkward one with every option.
+// The default model with a short last batch, an awkward one with every option, and a deep one with the rest.
 std::vector<ProblemSpec> problems() {
   const Hyperparameters options = {
       .epochs = 3, .batch_size = 97, .weight_decay = 0.1, .schedule = Schedule::kCosine, .warmup = 0.2};
-  return {{{30, {128, 128}, 1}, 700, 100, {.epochs = 2, .batch_size = 600}}, {{33, {50, 21}, 3}, 300, 33, options}};
+  return {
+      {{30, {128, 128}, 1}, 700, 100, {.epochs = 2, .batch_size = 600}},
+      {{33, {50, 21}, 3}, 300, 33, options},
+      {{7, {96, 40, 96}, 2, Activation::kSilu, 9}, 300, 33, {.epochs = 2, .batch_size = 128, .loss = Loss::kHuber}}};
 }
 
 // Prints a row; false if the engine is wrong or fails. A failure must not hide the rows of the other engines.
 bool verify(const Device& device, const EngineChoice& choice, const Problem& problem) {
-  print_result(fmt::format("{:<7} {:<7} {:<9} {:<13} ", device.id(), name_of(choice.engine), name_of(choice.precision),
+  print_result(fmt::format("{:<7} {:<7} {:<9} {:<31} ", device.id(), name_of(choice.engine), name_of(choice.precision),
                            problem.shape.describe()));
   std::string obstacle = choice.engine == EngineKind::kFused ? fused_obstacle(*device.gpu, problem.shape) : "";
   if (choice.precision == Precision::kTf32 && device.gpu->architecture < 80) obstacle = "it needs sm_80 or later";
@@ -57,7 +60,7 @@ void run_verify(const ComputeOptions& options) {
 
   print_result(fmt::format("{}{}\nRelative deviation from the float64 reference / its limit:\n", version_text(),
                            device.describe()));
-  print_result(fmt::format("{:<7} {:<7} {:<9} {:<13} {:<16} {:<16} {:<16} {:<16} result\n", "device", "engine",
+  print_result(fmt::format("{:<7} {:<7} {:<9} {:<31} {:<16} {:<16} {:<16} {:<16} result\n", "device", "engine",
                            "precision", "model", "gradient", "Adam", "loss", "prediction"));
   bool all_right = true;
   for (const auto& [where, choice] : engines) {

@@ -23,6 +23,7 @@ Recipe make_recipe(const Member& member, int outputs) {
   recipe.warmup_steps = std::llround(settings.warmup * static_cast<double>(settings.epochs) * recipe.steps_per_epoch);
   recipe.outputs = outputs;
   recipe.schedule = settings.schedule;
+  recipe.loss = settings.loss;
   recipe.shuffle = settings.shuffle;
   return recipe;
 }

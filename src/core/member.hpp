@@ -6,8 +6,11 @@
 
 #include "core/dataset.hpp"
 #include "core/recipe.hpp"
+#include "core/shape.hpp"
 
 namespace mlptrain {
+
+inline constexpr std::array<std::string_view, 2> kLossNames = {"mse", "huber"};
 
 // How one network is trained.
 struct Hyperparameters {
@@ -22,6 +25,7 @@ struct Hyperparameters {
   std::int64_t patience = 0;  // In epochs; above 0 it needs validation rows.
   bool shuffle = true;
   bool drop_last = false;
+  Loss loss = Loss::kMse;
 };
 
 // One of the networks that an engine trains side by side: a plain run, a trial, a fold or a part of an ensemble.
@@ -29,6 +33,12 @@ struct Member {
   Hyperparameters settings;
   RowList train_rows;  // Not empty.
   RowList val_rows = make_row_list();
+
+  // Engines ignore the rest.
+  Architecture architecture = {};
+  double weight = 1;           // In its ensemble.
+  RowList held_out = nullptr;  // Rows that it does not train on, and whose errors calibrate its ensemble's intervals.
+  bool only_calibrates = false;
 };
 
 Recipe make_recipe(const Member& member, int outputs);

@@ -10,6 +10,7 @@
 namespace mlptrain {
 
 enum class Schedule : std::int32_t { kConstant, kCosine };
+enum class Loss : std::int32_t { kMse, kHuber };
 
 // Made from a Member by make_recipe.
 struct Recipe {
@@ -26,8 +27,16 @@ struct Recipe {
   std::int32_t steps_per_epoch;
   std::int32_t outputs;
   Schedule schedule;
+  Loss loss;
   bool shuffle;
 };
+
+// Half the slope of the loss. Huber's is the squared error up to 1, which is a standardised target's deviation, and
+// linear beyond. The losses that are reported are squared errors either way.
+template <class Real>
+MLPTRAIN_HD Real loss_slope(Loss loss, Real error) {
+  return loss == Loss::kHuber ? smaller(larger(error, Real{-1}), Real{1}) : error;
+}
 
 enum class Status : std::int32_t { kRunning, kFinished, kStoppedEarly, kDiverged };
 

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <array>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "core/activation.hpp"
 
 namespace mlptrain {
 
@@ -11,6 +16,10 @@ inline constexpr int kMaxInputs = 4096;
 inline constexpr int kMaxOutputs = 4096;
 inline constexpr int kMaxHiddenLayers = 16;
 inline constexpr int kMaxHiddenWidth = 4096;
+inline constexpr int kMaxBins = 256;
+inline constexpr int kMaxRamps = 16384;
+
+inline constexpr std::array<std::string_view, 2> kActivationNames = {"relu", "silu"};
 
 // One linear layer within the flat parameter vector: weights [outputs, inputs] by rows, then biases [outputs].
 struct Layer {
@@ -18,19 +27,36 @@ struct Layer {
   std::size_t weight_offset, bias_offset;
 };
 
-// inputs -> hidden... -> outputs, with ReLU and dropout after each hidden layer. There is at least one of those.
+using Hidden = std::vector<int>;  // The widths of the hidden layers. There is at least one.
+
+// A network as it is asked for, before there is any data.
+struct Architecture {
+  Hidden hidden = {128, 128};
+  Activation activation = Activation::kRelu;
+  int bins = 0;  // The most for each numeric input.
+
+  auto operator<=>(const Architecture&) const = default;
+};
+
+// inputs and their ramps -> hidden... -> outputs, with the activation and dropout after each hidden layer.
 struct Shape {
   int inputs = 0;
-  std::vector<int> hidden;
+  Hidden hidden;
   int outputs = 0;
+  Activation activation = Activation::kRelu;
+  int bins = 0;
+  std::vector<Ramp> ramps = {};  // The first layer sees them after the inputs.
 
+  [[nodiscard]] int encoded_inputs() const { return inputs + static_cast<int>(ramps.size()); }
+  [[nodiscard]] Architecture architecture() const { return {hidden, activation, bins}; }
   [[nodiscard]] std::vector<Layer> layers() const;
   [[nodiscard]] std::size_t parameter_count() const;
-  [[nodiscard]] std::string describe() const;  // "30-128-128-1"
+  [[nodiscard]] std::string describe() const;  // "30-128-128-1", or "8-64-1 (silu, 16 bins)"
   bool operator==(const Shape&) const = default;
 };
 
-// As PyTorch's Linear: weights and biases uniform within 1 / sqrt(the layer's inputs).
+// As PyTorch's Linear: weights and biases uniform within 1 / sqrt(the layer's inputs). The weights of ramps are zero,
+// so that a network starts as smooth as one without bins, and bends only where the data asks for it.
 std::vector<float> initial_weights(const Shape& shape, std::uint64_t seed);
 
 }  // namespace mlptrain

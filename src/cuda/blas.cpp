@@ -64,15 +64,24 @@ void check(cublasStatus_t status, const char* doing) {
 constexpr float kOne = 1;
 constexpr float kZero = 0;
 
-// c[n, m] = b[n, k] a, where a is [k, m], or [m, k] and transposed. All are dense.
-template <class T>
-void multiply(cublasHandle_t handle, cublasOperation_t op_a, int m, int n, int k, const T* a, const T* b, T* c) {
-  const int lda = op_a == CUBLAS_OP_N ? m : k;
+// In cuBLAS's own terms, and for `count` of each: c[m, n] = op_a(a) op_b(b). All are dense.
+template <class T, class Result>
+void multiply(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k, const T* a,
+              long long a_stride, const T* b, Result* c, int count) {
+  const int lda = op_a == CUBLAS_OP_N ? m : k, ldb = op_b == CUBLAS_OP_N ? k : n;
+  const long long b_stride = 1LL * n * k, c_stride = 1LL * m * n;
   if constexpr (std::is_same_v<T, float>) {
-    check(api().cublasSgemm_v2(handle, op_a, CUBLAS_OP_N, m, n, k, &kOne, a, lda, b, k, &kZero, c, m), "multiplying");
+    check(count == 1 ? api().cublasSgemm_v2(handle, op_a, op_b, m, n, k, &kOne, a, lda, b, ldb, &kZero, c, m)
+                     : api().cublasSgemmStridedBatched(handle, op_a, op_b, m, n, k, &kOne, a, lda, a_stride, b, ldb,
+                                                       b_stride, &kZero, c, m, c_stride, count),
+          "multiplying");
   } else {
-    check(api().cublasGemmEx(handle, op_a, CUBLAS_OP_N, m, n, k, &kOne, a, CUDA_R_16F, lda, b, CUDA_R_16F, k, &kZero, c,
-                             CUDA_R_16F, m, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+    constexpr cudaDataType kResult = std::is_same_v<Result, float> ? CUDA_R_32F : CUDA_R_16F;
+    check(count == 1 ? api().cublasGemmEx(handle, op_a, op_b, m, n, k, &kOne, a, CUDA_R_16F, lda, b, CUDA_R_16F, ldb,
+                                          &kZero, c, kResult, m, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
+                     : api().cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, &kOne, a, CUDA_R_16F, lda,
+                                                        a_stride, b, CUDA_R_16F, ldb, b_stride, &kZero, c, kResult, m,
+                                                        c_stride, count, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
           "multiplying");
   }
 }
@@ -100,33 +109,20 @@ void Blas<T>::Close::operator()(cublasContext* handle) const {
 // cuBLAS is column-major and so sees each matrix transposed: C = A B is asked for as C^T = B^T A^T.
 
 template <class T>
-void Blas<T>::forward(const T* in, const T* weights, T* out, int rows, int width, int units) const {
-  multiply(handle_.get(), CUBLAS_OP_T, units, rows, width, weights, in, out);
+void Blas<T>::forward(const T* in, const Weights& weights, T* out, int rows) const {
+  multiply(handle_.get(), CUBLAS_OP_T, CUBLAS_OP_N, weights.units, rows, weights.width, weights.first, weights.stride,
+           in, out, weights.count);
 }
 
 template <class T>
-void Blas<T>::backward(const T* dz, const T* weights, T* out, int rows, int width, int units) const {
-  multiply(handle_.get(), CUBLAS_OP_N, width, rows, units, weights, dz, out);
+void Blas<T>::backward(const T* dz, const Weights& weights, T* out, int rows) const {
+  multiply(handle_.get(), CUBLAS_OP_N, CUBLAS_OP_N, weights.width, rows, weights.units, weights.first, weights.stride,
+           dz, out, weights.count);
 }
 
 template <class T>
-void Blas<T>::weight_gradient(const T* dz, const T* in, float* out, int rows, int width, int units, int shares) const {
-  const int depth = rows / shares;
-  const long long in_stride = 1LL * depth * width;
-  const long long dz_stride = 1LL * depth * units;
-  const long long out_stride = 1LL * units * width;
-  if constexpr (std::is_same_v<T, float>) {
-    check(
-        api().cublasSgemmStridedBatched(handle_.get(), CUBLAS_OP_N, CUBLAS_OP_T, width, units, depth, &kOne, in, width,
-                                        in_stride, dz, units, dz_stride, &kZero, out, width, out_stride, shares),
-        "multiplying");
-  } else {
-    check(api().cublasGemmStridedBatchedEx(handle_.get(), CUBLAS_OP_N, CUBLAS_OP_T, width, units, depth, &kOne, in,
-                                           CUDA_R_16F, width, in_stride, dz, CUDA_R_16F, units, dz_stride, &kZero, out,
-                                           CUDA_R_32F, width, out_stride, shares, CUBLAS_COMPUTE_32F,
-                                           CUBLAS_GEMM_DEFAULT),
-          "multiplying");
-  }
+void Blas<T>::weight_gradients(const T* dz, const T* in, float* out, int rows, int width, int units, int count) const {
+  multiply(handle_.get(), CUBLAS_OP_N, CUBLAS_OP_T, width, units, rows, in, 1LL * rows * width, dz, out, count);
 }
 
 template class Blas<float>;

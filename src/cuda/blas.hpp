@@ -20,14 +20,23 @@ class Blas {
   // `workspace` is device memory of kWorkspaceBytes; with it, cuBLAS allocates nothing inside a graph.
   Blas(cudaStream_t stream, void* workspace, bool tf32);
 
-  // out[rows, units] = in[rows, width] weights[units, width]^T
-  void forward(const T* in, const T* weights, T* out, int rows, int width, int units) const;
+  // `count` matrices [units, width] that start `stride` elements apart.
+  struct Weights {
+    const T* first;
+    int width, units, count;
+    std::size_t stride;
+  };
 
-  // out[rows, width] = dz[rows, units] weights[units, width]
-  void backward(const T* dz, const T* weights, T* out, int rows, int width, int units) const;
+  // Each of these is a batch of products, whose other matrices lie back to back.
 
-  // out[s][units, width] = dz[rows, units]^T in[rows, width] over share s of the rows; `shares` divides them.
-  void weight_gradient(const T* dz, const T* in, float* out, int rows, int width, int units, int shares) const;
+  // out[rows, units] = in[rows, width] weights^T
+  void forward(const T* in, const Weights& weights, T* out, int rows) const;
+
+  // out[rows, width] = dz[rows, units] weights
+  void backward(const T* dz, const Weights& weights, T* out, int rows) const;
+
+  // out[units, width] = dz[rows, units]^T in[rows, width]
+  void weight_gradients(const T* dz, const T* in, float* out, int rows, int width, int units, int count) const;
 
  private:
   struct Close {

@@ -2,7 +2,7 @@ add_subdirectory(host)
 add_subdirectory(reference)
 add_subdirectory(cpu)
 
-add_library(mlptrain_engines STATIC backend.cpp device.cpp ../cuda/cards.cpp)
+add_library(mlptrain_engines STATIC backend.cpp device.cpp mixed_engine.cpp ../cuda/cards.cpp)
 target_link_libraries(mlptrain_engines PUBLIC mlptrain_core mlptrain_cpu mlptrain_reference)
 if(MLPTRAIN_HAS_CUDA)
   target_sources(mlptrain_engines PRIVATE ${MLPTRAIN_GPU_SOURCES} ../cuda/shared_library.cpp)

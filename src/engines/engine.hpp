@@ -22,7 +22,7 @@ struct ChunkReport {
   double validation_seconds = 0;  // The part of that spent on validation rows.
 };
 
-// Trains a list of members of one shape. Each starts from fresh_state(initial_weights(shape, its seed)), and no longer
+// Trains a list of members. Each starts from fresh_state(initial_weights(its shape, its seed)), and no longer
 // changes once its status has left kRunning. How the steps are cut into chunks never changes a result.
 class Engine {
  public:

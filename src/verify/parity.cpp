@@ -58,14 +58,16 @@ double adam_error(Engine& engine, const Recipe& recipe, MemberState state, const
                    relative_error(actual.second_moment, state.second_moment)});
 }
 
-// Takes `rows` through the network in float64. before_relu(depth, unit, z) may change a hidden unit's pre-activations.
-template <class BeforeRelu>
+// Takes `rows` through the network in float64. before_activation(depth, unit, z) may change a hidden unit's
+// pre-activations.
+template <class BeforeActivation>
 std::vector<double> forward(const Problem& problem, std::span<const float> weights, std::span<const RowIndex> rows,
-                            BeforeRelu before_relu) {
+                            BeforeActivation before_activation) {
   const Dataset& data = problem.data;
   std::vector<double> in;
   for (const std::int64_t row : rows) {
     in.insert(in.end(), data.x.begin() + row * data.inputs, data.x.begin() + (row + 1) * data.inputs);
+    for (const Ramp& ramp : problem.shape.ramps) in.push_back(ramp(data.x[row * data.inputs + ramp.input]));
   }
   int depth = 0;
   for (const Layer& layer : problem.shape.layers()) {
@@ -78,8 +80,9 @@ std::vector<double> forward(const Problem& problem, std::span<const float> weigh
         z[i] = std::inner_product(row_of_weights.begin(), row_of_weights.end(), &in[i * layer.inputs],
                                   double{weights[layer.bias_offset + unit]});
       }
-      if (hidden) before_relu(depth, unit, z);
-      for (std::size_t i = 0; i < z.size(); ++i) out[i * layer.outputs + unit] = hidden ? std::max(z[i], 0.0) : z[i];
+      if (hidden) before_activation(depth, unit, z);
+      for (std::size_t i = 0; i < z.size(); ++i)
+        out[i * layer.outputs + unit] = hidden ? activate(problem.shape.activation, z[i]).value : z[i];
     }
     in = std::move(out);
     ++depth;
@@ -110,7 +113,10 @@ double widest_gap(std::vector<double> values) {
 // Where a pre-activation lies within rounding of zero, two correct engines may disagree on a whole row's gradient. So
 // the comparison starts from the initial weights with each bias moved a little, to keep the first batch clear of zero.
 std::vector<float> weights_clear_of_kinks(const Problem& problem, const Recipe& recipe) {
-  std::vector<float> weights = initial_weights(problem.shape, recipe.seed);
+  // The ramps' weights are drawn too: at zero, they would hide a wrong ramp from the first step's errors.
+  std::vector<float> weights =
+      initial_weights({problem.shape.encoded_inputs(), problem.shape.hidden, problem.shape.outputs}, recipe.seed);
+  if (problem.shape.activation != Activation::kRelu) return weights;
   const Permutation order = epoch_order(recipe, 0);
   std::vector<RowIndex> batch(recipe.batch_rows);
   for (std::size_t i = 0; i < batch.size(); ++i)

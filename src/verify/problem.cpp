@@ -35,7 +35,15 @@ Problem make_problem(const ProblemSpec& spec) {
     for (int i = 0; i < count; ++i) list[i] = static_cast<RowIndex>(scatter(first + i));
     return make_row_list(std::move(list));
   };
-  return {spec.shape,
+  Shape shape = spec.shape;
+  for (int input = 0; input < inputs && shape.bins > 0; ++input) {
+    const int bins = std::max(shape.bins - input, 0);  // Even ones, and fewer for each input.
+    for (int bin = 0; bin < bins; ++bin) {
+      const auto count = static_cast<float>(bins);
+      shape.ramps.push_back({input, 3 * (static_cast<float>(bin) + 0.5F) / count - 1.5F, count / 3, 0.5F});
+    }
+  }
+  return {std::move(shape),
           std::move(data),
           {spec.settings, rows_from(0, spec.train_rows), rows_from(spec.train_rows, spec.val_rows)}};
 }

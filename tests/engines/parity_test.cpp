@@ -42,7 +42,12 @@ std::vector<Case> cases() {
       {"funnel_inputs_64", {{64, {65, 3}, 1}, 140, 9, brief}},
       {"funnel_inputs_99", {{99, {100, 50}, 1}, 140, 9, brief}},
       {"many_outputs", {{3, {1400}, 600}, 70, 0, {.epochs = 1}}, false, true},
-      {"one_hidden_layer", {{3, {1}, 1}, 140, 9, brief}, false},
+      {"one_hidden_layer", {{3, {1}, 1}, 140, 9, brief}},
+      {"five_layers", {{30, {96, 128, 17, 64, 96}, 8}, 270, 150, {.epochs = 2, .batch_size = 260}}},
+      {"silu", {{30, {96, 96, 96, 96}, 1, Activation::kSilu}, 230, 70, everything}},
+      {"bins", {{21, {64, 33, 64}, 2, Activation::kRelu, 19}, 140, 9, brief}},
+      {"huber", {{30, {128, 128}, 3}, 140, 9, {.epochs = 2, .batch_size = 100, .loss = Loss::kHuber}}},
+      {"wide_silu_bins", {{5, {150, 20}, 1, Activation::kSilu, 7}, 140, 9, brief}, false},
       {"deep_and_wide", {{131, {259, 9, 66, 130}, 11}, 300, 9, {.epochs = 2, .batch_size = 257}}, false},
   };
 }

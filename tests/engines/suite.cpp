@@ -14,6 +14,7 @@ std::vector<Target> gpu_targets() {
                              .store_w2_late = true};
   return {{"fused", {EngineKind::kFused, Precision::kMixed}},
           {"fused_graph", {EngineKind::kFused, Precision::kMixed, "", other}},
+          {"fused_deep", {EngineKind::kFused, Precision::kMixed, "", {.two_layer_form = false}}},
           {"cublas", {EngineKind::kCublas, Precision::kFp32}},
           {"cublas_tf32", {EngineKind::kCublas, Precision::kTf32}},
           {"cublas_mixed", {EngineKind::kCublas, Precision::kMixed}}};

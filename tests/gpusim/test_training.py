@@ -24,13 +24,15 @@ def test_the_default_model_follows_the_reference_without_races(sim, first_rows, 
 @pytest.mark.parametrize("card", CARDS)
 def test_the_engine_suite_passes_without_races(sim, card):
     """On a shrunken card, so that blocks take several slabs; the largest cases are left to the harness."""
-    chosen = "*fused*:*cublas:*cublas_on_*-*batch_4000:*more_slabs*:*many_outputs:*fused_graph_on_*inputs*"
+    chosen = (
+        "*fused*:*cublas:*cublas_on_*-*batch_4000:*more_slabs*:*many_outputs:*fused_*_on_*inputs*:*fused_graph_on_*s"
+    )
     if card != "h100":
         chosen = "*/fused:*/fused_on_*:*cublas_on_every_option-*batch_4000:*more_slabs*:*inputs_128*:*inputs_99"
     tests = PROGRAM.parent / "tests" / "engines" / "engines_tests"
     result = sim(f"--card {card} --sms 3 --racecheck --seed 2", f"--gtest_filter={chosen}", program=tests)
     assert "[  PASSED  ]" in result.stdout and "SKIPPED" not in result.stdout
-    assert any("fused_kernel" in name for name in sim.stats["kernels"])
+    assert all(any(kernel in name for name in sim.stats["kernels"]) for kernel in ("fused_kernel", "deep_kernel"))
 
 
 @pytest.mark.parametrize("engine", TOLERANCE)
@@ -89,4 +91,4 @@ def test_a_model_from_the_gpu_predicts_the_same_without_one(sim, tiny):
 def test_verify_lists_every_engine(sim):
     table = sim("--sms 4", "verify").stdout
     for engine in ("cpu     fp32", "fused   mixed", "cublas  fp32", "cublas  tf32", "cublas  mixed"):
-        assert sum(engine in line and line.endswith(" ok") for line in table.splitlines()) == 2
+        assert sum(engine in line and line.endswith(" ok") for line in table.splitlines()) == 3

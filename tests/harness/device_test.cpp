@@ -177,14 +177,15 @@ TEST_F(Devices, AutoTakesFusedWhereItFitsAndElseSaysWhyNot) {
   EXPECT_EQ(engine_for({128, {128, 128}, 8}).engine, EngineKind::kFused);
   EXPECT_EQ(engine_for(default_shape, {.precision = Precision::kFp32}).engine, EngineKind::kCublas);
   EXPECT_THAT(engine_for(default_shape, {}, false).notice, HasSubstr("not standardised"));
-  for (const Shape& shape : {Shape{129, {8, 8}, 1}, {4, {129, 8}, 1}, {4, {8}, 1}, {4, {8, 8, 8}, 1}, {4, {8, 8}, 9}}) {
+  for (const Shape& shape : {Shape{4000, {8, 8}, 1}, {4, {129, 8}, 1}, {4, Hidden(6, 8), 1}, {4, {8, 8}, 9}}) {
     EXPECT_THAT(engine_for(shape).notice, HasSubstr(shape.describe()));
     EXPECT_THAT([&] { engine_for(shape, {.engine = EngineKind::kFused}); }, throws_saying<InputError>("cublas"));
   }
 
   machine.cards = {{.architecture = 86, .shared_bytes = 99 * 1024}};
-  EXPECT_EQ(engine_for({64, {128, 128}, 8}).engine, EngineKind::kFused);
-  EXPECT_THAT(engine_for({65, {128, 128}, 1}).notice, HasSubstr("shared memory"));
+  EXPECT_EQ(engine_for({128, {128, 128}, 8}).engine, EngineKind::kFused);
+  EXPECT_EQ(engine_for({400, Hidden(4, 96), 1, Activation::kSilu}).engine, EngineKind::kFused);
+  EXPECT_THAT(engine_for({1100, {128, 128}, 1}).notice, HasSubstr("shared memory"));
   machine.cards = {{.architecture = 80}};  // The harness claims to be a build whose only PTX is for sm_75.
   EXPECT_THAT(engine_for(default_shape).notice, HasSubstr("not built for sm_80"));
   machine.cards = {{.architecture = 75}};

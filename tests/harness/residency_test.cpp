@@ -47,6 +47,31 @@ TEST_F(Residency, FusedRunsAHundredStepsAndTheirValidationInOneLaunch) {
   EXPECT_EQ(machine.counts.launches, 3);  // The other two open the chunk.
 }
 
+TEST_F(Residency, MoreMembersTakeNoMoreLaunches) {
+  const Shape deep = {problem.shape.inputs, {16, 16, 16}, 1, Activation::kSilu};
+  for (const EngineChoice& choice : {kFused, kCublas}) {
+    std::vector<std::size_t> launches;
+    for (const std::size_t count : {1, 5}) {
+      const auto engine = resident->make_engine(choice, deep, std::vector(count, problem.member));
+      machine.counts = {};
+      engine->submit(4);
+      engine->collect();
+      launches.push_back(machine.counts.launches);
+    }
+    EXPECT_EQ(launches[0], launches[1]);
+  }
+}
+
+TEST_F(Residency, MembersBeyondOneGroupTrainInTurnToTheSameBits) {
+  const Problem tiny = make_problem({{2, {4}, 1}, 3, 2, {.epochs = 1, .patience = 1}});
+  const auto data = make_resident(choose_device({}), tiny.data);
+  const auto engine =
+      data->make_engine({EngineKind::kCublas, Precision::kMixed}, tiny.shape, std::vector(257, tiny.member));
+  engine->submit(1);
+  EXPECT_EQ(engine->collect().members.back().epochs.size(), 1);
+  EXPECT_EQ(engine->state(256).best_weights, engine->state(0).weights);
+}
+
 TEST_F(Residency, AWaitForABlockThatNeverRunsEndsWithARemedy) {
   EngineChoice impatient = kFused;
   impatient.tuning.max_polls = 300;

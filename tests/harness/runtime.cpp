@@ -73,7 +73,8 @@ cudaError_t harness::submit(cudaStream_t stream, const std::function<void()>& wo
 cudaError_t harness::launch(const cudaLaunchConfig_t& config, const void* kernel, const std::function<void()>& thread) {
   const Grid grid = {config.gridDim, static_cast<int>(config.blockDim.x), config.dynamicSmemBytes, config.numAttrs > 0,
                      machine.holds_back_a_block};
-  if (grid.blocks.x == 0 || grid.blocks.y == 0 || grid.blocks.y > 65535 || grid.threads > 1024 ||
+  if (grid.blocks.x == 0 || grid.blocks.y == 0 || grid.blocks.z == 0 ||
+      std::max(grid.blocks.y, grid.blocks.z) > 65535 || grid.threads > 1024 ||
       grid.shared_bytes > std::max<std::size_t>(48 * 1024, shared_opt_in[kernel])) {
     return cudaErrorInvalidValue;
   }

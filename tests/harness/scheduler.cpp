@@ -127,7 +127,8 @@ State run_block(Block& block) {
 }
 
 Block make_block(const Grid& grid, unsigned number, std::size_t place) {
-  Block block{dim3(number % grid.blocks.x, number / grid.blocks.x), {}};
+  Block block{
+      dim3(number % grid.blocks.x, number / grid.blocks.x % grid.blocks.y, number / grid.blocks.x / grid.blocks.y), {}};
   for (int i = 0; i < grid.threads; ++i) {
     block.threads.push_back(&pooled_thread(place * grid.threads + i));
     block.threads.back()->state = State::kReady;
@@ -145,7 +146,7 @@ bool run_grid(const Grid& grid, const std::function<void()>& thread) {
   constexpr int kMostTurns = 10'000'000;  // A chunk has some 8,000 rounds at most, and each takes some hundred turns.
   kernel = &thread;
   gridDim = grid.blocks;
-  std::vector<unsigned> waiting(grid.blocks.x * grid.blocks.y);
+  std::vector<unsigned> waiting(grid.blocks.x * grid.blocks.y * grid.blocks.z);
   std::iota(waiting.begin(), waiting.end(), 0);
   std::shuffle(waiting.begin(), waiting.end(), shuffler);
   while (!waiting.empty()) {

@@ -6,8 +6,8 @@
 #include <functional>
 
 struct dim3 {
-  constexpr dim3(unsigned size_x = 1, unsigned size_y = 1) : x(size_x), y(size_y) {}
-  unsigned x, y;
+  constexpr dim3(unsigned size_x = 1, unsigned size_y = 1, unsigned size_z = 1) : x(size_x), y(size_y), z(size_z) {}
+  unsigned x, y, z;
 };
 
 inline dim3 threadIdx, blockIdx, gridDim;

@@ -229,6 +229,15 @@ std::unique_ptr<Engine> make_cpu_engine(const Dataset& data, const Shape& shape,
   return make_cpu_engine(data, shape, members, threads, *cpu::runnable_kernels().front());
 }
 
+RowPredictor make_row_predictor(const Dataset& data, const Shape& shape, std::span<const float> weights) {
+  const auto layout = std::make_shared<const cpu::Layout>(shape, *cpu::runnable_kernels().front());
+  return [layout, packed = layout->make_weights(layout->pack(weights)),
+          tile = cpu::Tile(*layout, data)](float* outputs) mutable {
+    const cpu::FlushSubnormals flush;
+    tile.predict(packed, std::array<RowIndex, 1>{}, outputs);
+  };
+}
+
 std::vector<float> predict_on_cpu(const Dataset& data, const Shape& shape, std::span<const float> weights,
                                   std::span<const RowIndex> rows, int threads) {
   const cpu::Layout layout(shape, *cpu::runnable_kernels().front());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -23,6 +24,11 @@ std::unique_ptr<Engine> make_cpu_engine(const Dataset& data, const Shape& shape,
 // The same at a given SIMD level, in place of the fastest.
 std::unique_ptr<Engine> make_cpu_engine(const Dataset& data, const Shape& shape, const std::vector<Member>& members,
                                         int threads, const cpu::Kernels& kernels);
+
+// Writes a network's outputs for the first row of a dataset, whose values may change between calls. They have the bits
+// of predict_on_cpu's, but the weights are packed only once.
+using RowPredictor = std::function<void(float* outputs)>;
+RowPredictor make_row_predictor(const Dataset& data, const Shape& shape, std::span<const float> weights);
 
 // The network's outputs for these rows, [rows, outputs], without dropout. A row's bits do not depend on the others.
 std::vector<float> predict_on_cpu(const Dataset& data, const Shape& shape, std::span<const float> weights,

@@ -48,9 +48,35 @@ Panels<T> corner(const Panels<T>& matrix, int row, int panel) {
   return {matrix.data + row * matrix.row_stride + panel * matrix.panel_stride, matrix.row_stride, matrix.panel_stride};
 }
 
+// 1 / (1 + e^-z), within 3e-7 of its value. e^-z = 2^n e^r, where |r| <= ln 2 / 2 suits a short series.
+[[gnu::always_inline]] inline Floats sigmoid(Floats z) {
+  constexpr float kLimit = 80, kLog2E = 1.44269504F, kLn2High = 0.693359375F, kLn2Low = -2.12194440e-4F;
+  constexpr float kRounder = 0x1.8p23F;  // Adding it leaves a whole number in the lowest bits.
+  const Floats x = z < -kLimit ? Floats{} + kLimit : z > kLimit ? Floats{} - kLimit : -z;
+  const Floats shifted = x * kLog2E + kRounder, n = shifted - kRounder;
+  const Floats r = x - n * kLn2High - n * kLn2Low;
+  const Floats series = 1 + r * (1 + r * (0.5F + r * (1.F / 6 + r * (1.F / 24 + r * (1.F / 120 + r * (1.F / 720))))));
+  using Bits [[gnu::vector_size(4 * kLanes)]] = std::uint32_t;
+  return 1 / (1 + series * Floats((Bits(shifted) + 127) << 23));
+}
+
+void expand(const Ramps& ramps, float* values, std::ptrdiff_t row_stride, int rows) {
+  // A run's last vector spills into the next run, which then overwrites it; the last run spills ramps of height 0.
+  for (const Ramps::Run* run = ramps.run; run != ramps.run + ramps.runs; ++run) {
+    for (int first = run->first; first < run->first + run->count; first += kLanes) {
+      const Floats center = load(ramps.centers + first), slope = load(ramps.slopes + first);
+      const Floats height = load(ramps.heights + first);
+      for (float* row = values; row != values + rows * row_stride; row += row_stride) {
+        const Floats line = (row[run->input] - center) * slope;
+        store(row + ramps.inputs + first, line < -height ? -height : line > height ? height : line);
+      }
+    }
+  }
+}
+
 // ---- Matrix products ----
 
-enum class Finish { kAssign, kAccumulate, kForward, kBackward };
+enum class Finish { kAssign, kAccumulate, kForward, kBackward, kAddBias, kTimesSlopes };
 
 // A block of c stays in registers: 24 of AVX-512's 32, 12 of AVX2's 16, and 8 of SSE's 16.
 constexpr int kBlockRows = kLanes == 4 ? 2 : 6;
@@ -61,7 +87,8 @@ template <Finish How, int Rows, int PanelCount>
   constexpr int kVectors = PanelCount * kPanelVectors;
   Floats sums[Rows][kVectors];
   MLPTRAIN_UNROLL for (int v = 0; v < kVectors; ++v) {
-    const Floats start = How == Finish::kForward ? load(product.bias + panel * kPanel + v * kLanes) : Floats{};
+    constexpr bool kHasBias = How == Finish::kForward || How == Finish::kAddBias;
+    const Floats start = kHasBias ? load(product.bias + panel * kPanel + v * kLanes) : Floats{};
     MLPTRAIN_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = start;
   }
 
@@ -79,11 +106,13 @@ template <Finish How, int Rows, int PanelCount>
 
   const Panels<float> c = corner(product.c, row, panel);
   const float scale = product.scale;
+  const std::ptrdiff_t to_slopes = How == Finish::kTimesSlopes ? product.slopes - product.c.data : 0;
   MLPTRAIN_UNROLL for (int r = 0; r < Rows; ++r) {
     MLPTRAIN_UNROLL for (int v = 0; v < kVectors; ++v) {
       float* to = vector_at(c, r, v);
       const Floats sum = sums[r][v];
-      if constexpr (How == Finish::kAssign) store(to, sum);
+      if constexpr (How == Finish::kAssign || How == Finish::kAddBias) store(to, sum);
+      if constexpr (How == Finish::kTimesSlopes) store(to, sum * load(to + to_slopes));
       if constexpr (How == Finish::kAccumulate) store(to, load(to) + sum);
       if constexpr (How == Finish::kForward) store(to, (sum < 0 ? Floats{} : sum) * scale);
       if constexpr (How == Finish::kBackward) store(to, Floats(Ints(sum * scale) & (load(to) > 0)));
@@ -117,6 +146,22 @@ void multiply(const Product& product) {
   if constexpr (kBlockPanels > 2) {
     for (; panel + 2 <= product.panels; panel += 2) multiply_columns<How, 2>(product, panel);
     if (panel < product.panels) multiply_columns<How, 1>(product, panel);
+  }
+}
+
+// A pass of its own, since a block of the product leaves no registers for the series.
+void forward_silu(const Product& product) {
+  multiply<Finish::kAddBias>(product);
+  const Panels<float> c = product.c, slopes = {product.slopes, c.row_stride, c.panel_stride};
+  const float scale = product.scale;
+  const int rows = product.rows, vectors = product.panels * kPanelVectors;
+  for (int row = 0; row < rows; ++row) {
+    for (int vector = 0; vector < vectors; ++vector) {
+      const Floats z = load(vector_at(c, row, vector)), gate = sigmoid(z), scaled_gate = gate * scale;
+      const Floats value = z * scaled_gate;
+      store(vector_at(c, row, vector), value);
+      store(vector_at(slopes, row, vector), scaled_gate + value * (1 - gate));
+    }
   }
 }
 
@@ -178,6 +223,7 @@ void drop(const Dropout& job) {
   const Longs step = Longs{} + static_cast<std::uint64_t>(job.step);
   const Ints highest_dropped = Ints{} + (static_cast<std::int32_t>(job.threshold) - 1);
   const Panels<float> activations = job.activations;
+  const std::ptrdiff_t to_slopes = job.slopes != nullptr ? job.slopes - activations.data : 0;
   const int vectors = job.panels * kPanelVectors;
 
   for (int quarter = 0; quarter < 4 * job.slabs; ++quarter) {
@@ -197,6 +243,7 @@ void drop(const Dropout& job) {
           const Ints draws = Ints(words >> 16 * half) & 0xffff;
           float* values = vector_at(rows, 8 * j + half, vector);
           store(values, Ints(load(values)) & (draws > highest_dropped));
+          if (to_slopes != 0) store(values + to_slopes, Ints(load(values + to_slopes)) & (draws > highest_dropped));
         }
       }
     }
@@ -255,6 +302,9 @@ constexpr Kernels kKernels = {.name = MLPTRAIN_SIMD_NAME,
                               .accumulate = multiply<Finish::kAccumulate>,
                               .forward = multiply<Finish::kForward>,
                               .backward = multiply<Finish::kBackward>,
+                              .forward_silu = forward_silu,
+                              .backward_silu = multiply<Finish::kTimesSlopes>,
+                              .expand = expand,
                               .dot = dot,
                               .drop = drop,
                               .add_parts = add_parts,

@@ -34,6 +34,18 @@ struct Product {
   Panels<float> c;
   const float* bias = nullptr;
   float scale = 1;
+  float* slopes = nullptr;  // Laid out as c.
+};
+
+// Each row of `values` has its inputs, and gets its ramps after them. The ramps of an input are a run of the arrays,
+// which have room for a panel beyond their end, as do the rows.
+struct Ramps {
+  struct Run {
+    int input, first, count;
+  };
+  int inputs, runs;
+  const Run* run;
+  const float *centers, *slopes, *heights;
 };
 
 // y = x w^T + bias, where x is [rows, panels * kPanel] and w is [outputs, panels * kPanel]. It suits few outputs.
@@ -48,6 +60,7 @@ struct DotProducts {
 // Row r of the activations is position 32 first_slab + r of the batch. They have room for whole slabs.
 struct Dropout {
   Panels<float> activations;
+  float* slopes;  // Laid out as the activations, and dropped with them; or null.
   int slabs, panels, first_slab, layer;
   std::uint64_t seed;
   std::int64_t step;
@@ -56,10 +69,13 @@ struct Dropout {
 
 struct Kernels {
   const char* name;
-  void (*assign)(const Product&);      // c = a b
-  void (*accumulate)(const Product&);  // c = c + (a b), rounded as assign followed by add_parts would
-  void (*forward)(const Product&);     // c = scale max(a b + bias, 0); NaN stays NaN
-  void (*backward)(const Product&);    // c = scale (a b) where c was above 0, and 0 elsewhere
+  void (*assign)(const Product&);         // c = a b
+  void (*accumulate)(const Product&);     // c = c + (a b), rounded as assign followed by add_parts would
+  void (*forward)(const Product&);        // c = scale max(a b + bias, 0); NaN stays NaN
+  void (*backward)(const Product&);       // c = scale (a b) where c was above 0, and 0 elsewhere
+  void (*forward_silu)(const Product&);   // c = scale silu(a b + bias), and slopes = its derivative
+  void (*backward_silu)(const Product&);  // c = slopes (a b)
+  void (*expand)(const Ramps& ramps, float* values, std::ptrdiff_t row_stride, int rows);
   void (*dot)(const DotProducts&);
   void (*drop)(const Dropout&);  // Zeroes what dropout_keeps does not keep.
 

@@ -24,7 +24,19 @@ void for_each_run(const std::vector<PackedLayer>& layers, const Copy& copy) {
 
 }  // namespace
 
-Layout::Layout(const Shape& shape, const Kernels& simd) : kernels(simd), plain_count(shape.parameter_count()) {
+Layout::Layout(const Shape& shape, const Kernels& simd)
+    : kernels(simd), inputs(shape.inputs), activation(shape.activation), plain_count(shape.parameter_count()) {
+  for (const Ramp& ramp : shape.ramps) {
+    if (ramp_runs.empty() || ramp_runs.back().input != ramp.input) {
+      ramp_runs.push_back({ramp.input, static_cast<int>(centers.size()), 0});
+    }
+    ++ramp_runs.back().count;
+    centers.push_back(ramp.center);
+    slopes.push_back(ramp.slope);
+    heights.push_back(ramp.height);
+  }
+  for (std::vector<float>* array : {&centers, &slopes, &heights}) array->resize(array->size() + kPanel);
+
   for (const Layer& plain : shape.layers()) {
     const bool hidden = layers.size() < shape.hidden.size();
     const int input_panels = ceil_div(plain.inputs, kPanel);

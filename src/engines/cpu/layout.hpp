@@ -67,7 +67,16 @@ struct Layout {
   [[nodiscard]] Weights make_weights(AlignedFloats packed) const;
   void refresh_transposed(const Slice& slice, Weights& weights) const;
 
+  [[nodiscard]] Ramps ramps() const {
+    return {inputs,        static_cast<int>(ramp_runs.size()), ramp_runs.data(), centers.data(), slopes.data(),
+            heights.data()};
+  }
+
   const Kernels& kernels;
+  int inputs;
+  Activation activation;
+  std::vector<Ramps::Run> ramp_runs;
+  std::vector<float> centers, slopes, heights;
   std::vector<PackedLayer> layers;
   std::vector<Slice> slices;  // The longest first, so that threads finish together.
   std::size_t plain_count;

@@ -7,20 +7,24 @@ namespace {
 
 // An odd number of cache lines each, so that a column of a tile spreads over all sets of the cache.
 std::vector<std::ptrdiff_t> row_strides(const Layout& layout) {
-  std::vector<std::ptrdiff_t> strides = {(layout.layers.front().input_panels | 1) * kPanel};
+  const int spill = layout.ramp_runs.empty() ? 0 : 1;
+  std::vector<std::ptrdiff_t> strides = {((layout.layers.front().input_panels + spill) | 1) * kPanel};
   for (const PackedLayer& layer : layout.layers) strides.push_back((layer.output_panels | 1) * kPanel);
   return strides;
 }
 
+int stored_rows(const Layout& layout) { return Tile::kMaxRows * (layout.activation == Activation::kSilu ? 2 : 1); }
+
 }  // namespace
 
 Tile::Tile(const Layout& layout, const Dataset& data) : layout_(layout), data_(data) {
-  for (const std::ptrdiff_t stride : row_strides(layout)) values_.push_back({AlignedFloats(kMaxRows * stride), stride});
+  for (const std::ptrdiff_t stride : row_strides(layout))
+    values_.push_back({AlignedFloats(stored_rows(layout) * stride), stride});
 }
 
 std::size_t Tile::floats_needed(const Layout& layout) {
   std::size_t count = 0;
-  for (const std::ptrdiff_t stride : row_strides(layout)) count += kMaxRows * stride;
+  for (const std::ptrdiff_t stride : row_strides(layout)) count += stored_rows(layout) * stride;
   return count;
 }
 
@@ -34,7 +38,7 @@ void Tile::predict(const Weights& weights, std::span<const RowIndex> rows, float
 double Tile::score(const Weights& weights, std::span<const RowIndex> rows) {
   gather(rows);
   forward(weights, static_cast<int>(rows.size()), nullptr);
-  return subtract_targets(rows, 1);
+  return subtract_targets(rows, Loss::kMse, 1);
 }
 
 double Tile::train(const Weights& weights, std::span<const RowIndex> rows, const BatchPlace& place, float* gradient,
@@ -42,7 +46,8 @@ double Tile::train(const Weights& weights, std::span<const RowIndex> rows, const
   const auto count = static_cast<int>(rows.size());
   gather(rows);
   forward(weights, count, &place);
-  const double squared_error = subtract_targets(rows, static_cast<float>(2.0 / place.batch_rows / data_.outputs));
+  const double squared_error =
+      subtract_targets(rows, place.recipe.loss, static_cast<float>(2.0 / place.batch_rows / data_.outputs));
   backward(weights, count, static_cast<float>(place.recipe.keep_scale), gradient, add);
   return squared_error;
 }
@@ -57,20 +62,25 @@ void Tile::gather(std::span<const RowIndex> rows) {
     if (!data_.y.empty()) __builtin_prefetch(&data_.y[static_cast<std::size_t>(row) * data_.outputs]);
   }
   for (std::size_t i = 0; i < rows.size(); ++i) std::copy_n(&data_.x[rows[i] * inputs], inputs, values_.front().row(i));
+  layout_.kernels.expand(layout_.ramps(), values_.front().row(0), values_.front().stride,
+                         static_cast<int>(rows.size()));
 }
 
 void Tile::forward(const Weights& weights, int rows, const BatchPlace* dropout) {
   const Kernels& kernels = layout_.kernels;
   const int last = static_cast<int>(layout_.layers.size()) - 1;
   const float scale = dropout != nullptr ? static_cast<float>(dropout->recipe.keep_scale) : 1;
+  const bool smooth = layout_.activation == Activation::kSilu;
   for (int l = 0; l < last; ++l) {
     const PackedLayer& layer = layout_.layers[l];
-    kernels.forward({rows, layer.plain.inputs, layer.output_panels, values_[l].by_rows(),
-                     layer.transposed_matrix(weights.transposed.data()), values_[l + 1].target(),
-                     &weights.packed[layer.bias_offset], scale});
+    float* slopes = smooth ? values_[l + 1].slopes() : nullptr;
+    (smooth ? kernels.forward_silu
+            : kernels.forward)({rows, layer.plain.inputs, layer.output_panels, values_[l].by_rows(),
+                                layer.transposed_matrix(weights.transposed.data()), values_[l + 1].target(),
+                                &weights.packed[layer.bias_offset], scale, slopes});
     if (dropout == nullptr || dropout->recipe.drop_threshold == 0) continue;
-    kernels.drop({values_[l + 1].target(), ceil_div(rows, kSlabRows), layer.output_panels, dropout->first / kSlabRows,
-                  l, dropout->recipe.seed, dropout->step, dropout->recipe.drop_threshold});
+    kernels.drop({values_[l + 1].target(), slopes, ceil_div(rows, kSlabRows), layer.output_panels,
+                  dropout->first / kSlabRows, l, dropout->recipe.seed, dropout->step, dropout->recipe.drop_threshold});
   }
   const PackedLayer& layer = layout_.layers[last];
   kernels.dot({rows, layer.plain.outputs, layer.input_panels, values_[last].source(),
@@ -78,8 +88,8 @@ void Tile::forward(const Weights& weights, int rows, const BatchPlace* dropout) 
                values_.back().stride});
 }
 
-// Turns the outputs into scale * (output - target), and returns the sum of the squared differences.
-double Tile::subtract_targets(std::span<const RowIndex> rows, float scale) {
+// Turns the outputs into scale * loss_slope(output - target), and returns the sum of the squared differences.
+double Tile::subtract_targets(std::span<const RowIndex> rows, Loss loss, float scale) {
   const std::size_t outputs = data_.outputs;
   double squared_error = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -87,7 +97,7 @@ double Tile::subtract_targets(std::span<const RowIndex> rows, float scale) {
     for (std::size_t output = 0; output < outputs; ++output) {
       const float error = values[output] - data_.y[rows[i] * outputs + output];
       squared_error += error * error;  // Squared in fp32, so that a loss beyond that range counts as divergence.
-      values[output] = scale * error;
+      values[output] = scale * loss_slope(loss, error);
     }
   }
   return squared_error;
@@ -103,9 +113,11 @@ void Tile::backward(const Weights& weights, int rows, float keep_scale, float* g
     multiply({layer.plain.outputs, rows, layer.input_panels, delta.by_columns(), values_[l].source(),
               layer.matrix(gradient)});
     if (l == 0) return;
-    // An activation is above 0 just where ReLU and dropout both let it through, so no mask needs keeping.
-    layout_.kernels.backward({rows, layer.plain.outputs, layer.input_panels, delta.by_rows(),
-                              layer.matrix(weights.packed.data()), values_[l].target(), nullptr, keep_scale});
+    // With ReLU, an activation is above 0 just where it and dropout both let it through, so no mask needs keeping.
+    const bool smooth = layout_.activation == Activation::kSilu;
+    (smooth ? layout_.kernels.backward_silu : layout_.kernels.backward)(
+        {rows, layer.plain.outputs, layer.input_panels, delta.by_rows(), layer.matrix(weights.packed.data()),
+         values_[l].target(), nullptr, keep_scale, smooth ? values_[l].slopes() : nullptr});
   }
 }
 

@@ -41,11 +41,11 @@ class Tile {
  private:
   void gather(std::span<const RowIndex> rows);
   void forward(const Weights& weights, int rows, const BatchPlace* dropout);
-  double subtract_targets(std::span<const RowIndex> rows, float scale);
+  double subtract_targets(std::span<const RowIndex> rows, Loss loss, float scale);
   void backward(const Weights& weights, int rows, float keep_scale, float* gradient, bool add);
 
   // A matrix [kMaxRows, width] of inputs, hidden activations or outputs. The backward pass overwrites it with the
-  // gradient of the loss with respect to that layer's pre-activations.
+  // gradient of the loss with respect to that layer's pre-activations. With SiLU, a matrix of slopes follows it.
   struct Values {
     AlignedFloats data;
     std::ptrdiff_t stride;
@@ -54,6 +54,7 @@ class Tile {
     [[nodiscard]] Strided by_columns() const { return {data.data(), 1, stride}; }
     [[nodiscard]] Panels<const float> source() const { return {data.data(), stride, kPanel}; }
     Panels<float> target() { return {data.data(), stride, kPanel}; }
+    float* slopes() { return row(kMaxRows); }
     float* row(std::size_t index) { return &data[index * stride]; }
   };
 

@@ -8,6 +8,8 @@
 #include "core/setting.hpp"
 #include "cuda/architecture.hpp"
 #include "cuda/launch.hpp"
+#include "deep/deep.hpp"
+#include "engines/fused/deep_engine.hpp"
 #include "engines/gpu.hpp"
 #include "engines/gpu/gpu_engine.hpp"
 #include "fused/fused.hpp"
@@ -18,8 +20,9 @@ namespace {
 
 constexpr int kGraphRounds = 32;
 
-// Null if the shape is larger than all.
+// Null unless the shape is two plain ReLU layers that fit a compiled size.
 const fused::Kernel* smallest_kernel(const Shape& shape) {
+  if (shape.hidden.size() != 2 || shape.activation != Activation::kRelu || !shape.ramps.empty()) return nullptr;
   const auto all = fused::kernels();
   const auto found = std::ranges::find_if(all, [&](const fused::Kernel& kernel) {
     return kernel.layout.inputs >= shape.inputs && kernel.layout.hidden1 >= shape.hidden[0] &&
@@ -179,8 +182,6 @@ class FusedEngine final : public GpuEngine {
     return kernel_.layout.bias_slot(layer, unit);
   }
 
-  [[nodiscard]] bool members_overlap() const override { return true; }
-
   const fused::Kernel& kernel_;
   void (*entry_)(fused::Arguments);
   fused::Arguments arguments_{};
@@ -198,21 +199,27 @@ std::string fused_obstacle(const Gpu& gpu, const Shape& shape) {
   if (gpu.architecture < 80) return fmt::format("it needs sm_80 or later, and {} is sm_{}", gpu.name, gpu.architecture);
   if (architecture_of_code(gpu) < 80)
     return fmt::format("it was not built for sm_{} (see {})", gpu.architecture, setting("version"));
-  const fused::Layout largest = fused::kernels().back().layout;
-  const fused::Kernel* kernel = shape.hidden.size() == 2 ? smallest_kernel(shape) : nullptr;
-  if (kernel == nullptr || shape.outputs > fused::kMaxOutputs) {
-    return fmt::format("it takes up to {} inputs, two hidden layers of up to {} and {} outputs, not {}", largest.inputs,
-                       largest.hidden1, fused::kMaxOutputs, shape.describe());
+  constexpr int kMaxWidth = 128;  // A tile for each warp. Wider layers are for cuBLAS.
+  if (std::ssize(shape.hidden) > deep::kMaxHiddenLayers || std::ranges::max(shape.hidden) > kMaxWidth ||
+      shape.outputs > fused::kMaxOutputs) {
+    return fmt::format("it takes up to {} hidden layers of up to {}, and {} outputs, not {}", deep::kMaxHiddenLayers,
+                       kMaxWidth, fused::kMaxOutputs, shape.describe());
   }
-  if (kernel->shared_bytes > gpu.shared_bytes) {
+  if (deep_shared_bytes(shape) > gpu.shared_bytes) {
     return fmt::format("{} needs {} KiB of shared memory, and {} has {}", shape.describe(),
-                       ceil_div<std::size_t>(kernel->shared_bytes, 1024), gpu.name, gpu.shared_bytes / 1024);
+                       ceil_div<std::size_t>(deep_shared_bytes(shape), 1024), gpu.name, gpu.shared_bytes / 1024);
   }
   return "";
 }
 
 std::unique_ptr<Engine> make_fused_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members,
                                           const FusedTuning& tuning) {
+  const fused::Kernel* kernel = smallest_kernel(shape);
+  const auto is_robust = [](const Member& member) { return member.settings.loss != Loss::kMse; };
+  if (!tuning.two_layer_form || kernel == nullptr || kernel->shared_bytes > data.gpu().shared_bytes ||
+      std::ranges::any_of(members, is_robust)) {
+    return make_deep_engine(data, shape, members);
+  }
   return std::make_unique<FusedEngine>(data, shape, members, tuning);
 }
 

@@ -61,18 +61,20 @@ std::vector<float> GpuData::predict(const Shape& shape, std::span<const float> w
   use_gpu(gpu_);
   const std::size_t widest = std::max(std::ranges::max(shape.hidden), shape.outputs);
   const std::size_t piece_rows = std::min(rows.size(), kPieceFloats / widest);
-  const PredictionWorkspace::Size size = {weights.size(), piece_rows, piece_rows * widest};
-  auto& [allocated, parameters, row_list, activations] = workspace_;
+  const PredictionWorkspace::Size size = {weights.size(), shape.ramps.size(), piece_rows, piece_rows * widest};
+  auto& [allocated, parameters, ramps, row_list, activations] = workspace_;
   if (size != allocated) {
     workspace_ = {};
     MemoryPlan plan;
     plan.add(parameters, size.parameters);
+    plan.add(ramps, size.ramps);
     plan.add(row_list, size.rows);
     for (auto& buffer : activations) plan.add(buffer, size.activations);
     allocate(plan, "prediction");
     allocated = size;
   }
   to_device(parameters.get(), weights, stream());
+  if (size.ramps > 0) to_device(ramps.get(), shape.ramps, stream());
 
   std::vector<float> result(rows.size() * shape.outputs);
   for (std::size_t first = 0; first < rows.size(); first += piece_rows) {
@@ -85,13 +87,16 @@ std::vector<float> GpuData::predict(const Shape& shape, std::span<const float> w
       launch_dense({.in = in,
                     .in_stride = depth == 0 ? view_.stride : layer.inputs,
                     .in_rows = depth == 0 ? row_list.get() : nullptr,
+                    .encoding = depth == 0 ? Encoding{shape.inputs, ramps.get(), static_cast<int>(size.ramps)}
+                                           : Encoding{layer.inputs},
                     .weights = parameters.get() + layer.weight_offset,
                     .bias = parameters.get() + layer.bias_offset,
                     .out = out,
                     .rows = count,
                     .inputs = layer.inputs,
                     .outputs = layer.outputs,
-                    .relu = depth < shape.hidden.size()},
+                    .is_hidden = depth < shape.hidden.size(),
+                    .activation = shape.activation},
                    stream());
       in = out;
       ++depth;

@@ -29,10 +29,11 @@ class GpuData final : public ResidentData {
   // Kept from one prediction to the next, since an ensemble makes one for each member. make_engine frees it.
   struct PredictionWorkspace {
     struct Size {
-      std::size_t parameters, rows, activations;
+      std::size_t parameters, ramps, rows, activations;
       bool operator==(const Size&) const = default;
     } size;
     DeviceBuffer<float> parameters;
+    DeviceBuffer<Ramp> ramps;
     DeviceBuffer<RowIndex> rows;
     std::array<DeviceBuffer<float>, 2> activations;
   };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
 #include "mlptrain/error.hpp"
@@ -109,15 +110,16 @@ ChunkReport GpuEngine::collect() {
   const Chunk& chunk = chunks_.at(collected_++ % chunks_.size());
   ChunkReport report{.members = std::vector<MemberProgress>(table_.count), .seconds = wait_for(chunk)};
   const auto* records = static_cast<const EpochRecord*>(chunk.records.get());
+  std::vector<double> validating(ceil_div(table_.count, members_at_once()));
   for (int member = 0; member < table_.count; ++member) {
     const ChunkState& state = static_cast<const ChunkState*>(chunk.chunk_states.get())[member];
     MemberProgress& progress = report.members[member];
     progress.cursor = cursors_[member] = state.cursor;
     for (int i = 0; i < state.recorded; ++i) progress.epochs.push_back(records[i * table_.count + member]);
-    const double validating = 1e-9 * static_cast<double>(state.validation_ns);
-    report.validation_seconds =
-        members_overlap() ? std::max(report.validation_seconds, validating) : report.validation_seconds + validating;
+    double& longest = validating[member / members_at_once()];
+    longest = std::max(longest, 1e-9 * static_cast<double>(state.validation_ns));
   }
+  report.validation_seconds = std::accumulate(validating.begin(), validating.end(), 0.0);
   return report;
 }
 

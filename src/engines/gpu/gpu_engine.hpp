@@ -31,7 +31,7 @@ class GpuEngine : public Engine {
   virtual void state_was_set(int /*member*/, const Cursor& /*cursor*/) {}
   virtual void enqueue(int steps) = 0;
   virtual void explain_failure() const {}  // After the card has failed: throws, if it knows more than CUDA said.
-  [[nodiscard]] virtual bool members_overlap() const = 0;  // Whether they train at the same time, or in turn.
+  [[nodiscard]] virtual int members_at_once() const { return table_.count; }  // Such groups train in turn.
 
   [[nodiscard]] const GpuData& data() const { return data_; }
   [[nodiscard]] cudaStream_t stream() const { return data_.stream(); }

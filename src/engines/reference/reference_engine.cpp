@@ -1,6 +1,6 @@
 // With one column for each row of the batch, layer l of L computes
-//   Z_l = W_l A_l + b_l,   A_0 = X,   A_(l+1) = max(Z_l, 0) * M_l,   prediction = Z_(L-1),
-// where * is elementwise, and the dropout mask M_l holds 0 or 1 / (1 - dropout).
+//   Z_l = W_l A_l + b_l,   A_0 = X and its ramps,   A_(l+1) = f(Z_l) * M_l,   prediction = Z_(L-1),
+// where f is the activation, * is elementwise, and the dropout mask M_l holds 0 or 1 / (1 - dropout).
 #include "engines/reference/reference_engine.hpp"
 
 #include <Eigen/Core>
@@ -39,6 +39,18 @@ Matrix columns_from(const std::vector<float>& table, int width, std::span<const 
   return result;
 }
 
+Matrix encoded_inputs(const Dataset& data, const Shape& shape, std::span<const RowIndex> rows) {
+  Matrix a = columns_from(data.x, data.inputs, rows);
+  a.conservativeResize(shape.encoded_inputs(), Eigen::NoChange);
+  for (int i = shape.inputs; const Ramp& ramp : shape.ramps) {
+    for (int column = 0; column < a.cols(); ++column) {
+      a(i, column) = std::clamp<double>((a(ramp.input, column) - ramp.center) * ramp.slope, -ramp.height, ramp.height);
+    }
+    ++i;
+  }
+  return a;
+}
+
 // For positions [first, first + count) of the batch.
 Matrix dropout_mask(const Recipe& recipe, std::int64_t step, int layer, int units, int first, int count) {
   Matrix mask = Matrix::Constant(units, count, recipe.keep_scale);
@@ -53,12 +65,13 @@ Matrix dropout_mask(const Recipe& recipe, std::int64_t step, int layer, int unit
 
 struct ForwardPass {
   std::vector<Matrix> inputs;  // A_l
-  std::vector<Matrix> slopes;  // dA_(l+1) / dZ_l = [Z_l > 0] * M_l
+  std::vector<Matrix> slopes;  // dA_(l+1) / dZ_l = f'(Z_l) * M_l
   Matrix prediction;
 };
 
 // Without `mask_of` there is no dropout.
-ForwardPass forward(const std::vector<Layer>& layers, Parameters& weights, Matrix a, const MaskOfLayer& mask_of) {
+ForwardPass forward(const Shape& shape, Parameters& weights, Matrix a, const MaskOfLayer& mask_of) {
+  const std::vector<Layer> layers = shape.layers();
   ForwardPass pass;
   for (int l = 0;; ++l) {
     Matrix z = weights_of(layers[l], weights) * a;
@@ -69,8 +82,9 @@ ForwardPass forward(const std::vector<Layer>& layers, Parameters& weights, Matri
       return pass;
     }
     const Matrix mask = mask_of ? mask_of(l) : Matrix::Ones(z.rows(), z.cols());
-    a = z.unaryExpr([](double value) { return value < 0 ? 0 : value; }).cwiseProduct(mask);  // NaN stays NaN.
-    pass.slopes.emplace_back(z.unaryExpr([](double value) { return value > 0 ? 1.0 : 0.0; }).cwiseProduct(mask));
+    a = z.unaryExpr([&](double value) { return activate(shape.activation, value).value; }).cwiseProduct(mask);
+    pass.slopes.emplace_back(
+        z.unaryExpr([&](double value) { return activate(shape.activation, value).slope; }).cwiseProduct(mask));
   }
 }
 
@@ -105,7 +119,10 @@ void update(const Recipe& recipe, std::int64_t step, const Parameters& gradient,
 class ReferenceEngine final : public HostEngine {
  public:
   ReferenceEngine(const Dataset& data, const Shape& shape, const std::vector<Member>& members)
-      : HostEngine(members, shape.outputs, shape.parameter_count()), data_(data), layers_(shape.layers()) {
+      : HostEngine(members, shape.outputs, shape.parameter_count()),
+        data_(data),
+        shape_(shape),
+        layers_(shape.layers()) {
     for (const Member& member : members) states_.push_back(fresh_state(initial_weights(shape, member.settings.seed)));
   }
 
@@ -120,13 +137,14 @@ class ReferenceEngine final : public HostEngine {
       count = std::min(kBlockRows, batch - first);
       std::vector<RowIndex> rows(count);
       find_batch_rows(each.member, each.recipe, each.cursor, first, rows);
-      const ForwardPass pass = forward(layers_, state.weights, columns_from(data_.x, data_.inputs, rows), [&](int l) {
+      const ForwardPass pass = forward(shape_, state.weights, encoded_inputs(data_, shape_, rows), [&](int l) {
         return dropout_mask(each.recipe, each.cursor.step, l, layers_[l].outputs, first, count);
       });
       const Matrix error = pass.prediction - columns_from(data_.y, data_.outputs, rows);
       squared_error += error.squaredNorm();
-      // Loss = sum(error^2) / (rows * outputs)
-      backward(layers_, state.weights, pass, error * (2.0 / batch / data_.outputs), gradient);
+      // Loss = sum(error^2) / (rows * outputs), or Huber's in place of the square.
+      const Matrix slope = error.unaryExpr([&](double value) { return loss_slope(each.recipe.loss, value); });
+      backward(layers_, state.weights, pass, slope * (2.0 / batch / data_.outputs), gradient);
     }
     update(each.recipe, each.cursor.step, gradient, state);
     return squared_error;
@@ -136,7 +154,7 @@ class ReferenceEngine final : public HostEngine {
     double squared_error = 0;
     for (std::span<const RowIndex> left = *run_of(index).member.val_rows; !left.empty();) {
       const auto rows = left.first(std::min<std::size_t>(kBlockRows, left.size()));
-      const ForwardPass pass = forward(layers_, states_[index].weights, columns_from(data_.x, data_.inputs, rows), {});
+      const ForwardPass pass = forward(shape_, states_[index].weights, encoded_inputs(data_, shape_, rows), {});
       const Matrix error = pass.prediction - columns_from(data_.y, data_.outputs, rows);
       squared_error += error.squaredNorm();
       left = left.subspan(rows.size());
@@ -149,6 +167,7 @@ class ReferenceEngine final : public HostEngine {
   void load(std::size_t index, const MemberState& state) override { states_[index] = state; }
 
   const Dataset& data_;
+  Shape shape_;
   std::vector<Layer> layers_;
   std::vector<MemberState> states_;
 };

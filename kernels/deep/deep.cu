@@ -1,0 +1,210 @@
+#include "deep/deep.hpp"
+#include "deep/lines.cuh"
+#include "layers/batch.cuh"
+
+namespace mlptrain::deep {
+namespace {
+
+// Keeps the gradients of the first layers clear of fp16's subnormals. An error of 1,024, the largest scaled value that
+// the engine takes, still has room to grow fourfold.
+constexpr float kLossScale = 16;
+
+// A worker's passes. Mapping: warp w has the 16-line tiles w, w + 8, ... of every layer.
+// Barriers: after the rows' numbers, after their inputs, and after each layer on the way up and down. Between two, a
+//           warp writes only lines of its own tiles, and reads others' only of the layer that the last barrier ended.
+template <int Slabs>
+class Worker {
+ public:
+  __device__ __forceinline__ explicit Worker(const Pass& pass)
+      : pass_(pass),
+        plan_(plan_of(pass.batch)),
+        cursor_(state_of(pass.batch).cursor),
+        sources_(static_cast<RowIndex*>(ptx::dynamic_shared())),
+        lines_{reinterpret_cast<std::uint16_t*>(sources_ + kRows)},
+        weights_(reinterpret_cast<const std::uint16_t*>(pass.weights) +
+                 member_of(pass.batch) * layers::half_stride(pass.batch.members.slots)),
+        gradient_(pass.partials + (std::size_t{blockIdx.z} * gridDim.x + blockIdx.x) * pass.batch.members.slots),
+        // The shuffle tells the compiler that the value is the same in all lanes.
+        warp_(__shfl_sync(kAllLanes, static_cast<int>(threadIdx.x / kWarpSize), 0)) {}
+
+  // A worker beyond the end of a short batch still takes one turn, without rows, and so writes a gradient of zeros.
+  __device__ __forceinline__ void run() {
+    const int rows = rows_of(pass_.batch, plan_.recipe, cursor_), turns = ceil_div(rows, kRows);
+    double squared_error = 0;
+    for (int turn = blockIdx.x; first_turn_ || turn < turns; turn += gridDim.x, first_turn_ = false) {
+      const int first_row = turn * kRows;
+      const int row = first_row + threadIdx.x;
+      if (threadIdx.x < kRows) sources_[threadIdx.x] = row < rows ? source_row(pass_.batch, plan_, cursor_, row) : -1;
+      __syncthreads();
+      gather();
+      __syncthreads();
+      for (int layer = 0; layer < pass_.hidden_layers; ++layer) {
+        for (int unit = warp_ * kTile; unit < pass_.layers[layer].units; unit += kWarps * kTile) {
+          forward(layer, unit, turn * Slabs);
+        }
+        __syncthreads();
+      }
+      if (warp_ == 0) squared_error += find_errors();
+      __syncthreads();
+      for (int layer = pass_.hidden_layers; layer >= 0 && pass_.batch.training; --layer) {
+        for (int input = warp_ * kTile; input < pass_.layers[layer].width; input += kWarps * kTile) {
+          backward(layer, input);
+        }
+        if (layer > 0) __syncthreads();  // The next turn's first barrier serves the first layer.
+      }
+    }
+    if (warp_ != 0) return;
+    squared_error = warp_sum(squared_error);
+    if (threadIdx.x == 0) layers::part_of(pass_.squared_errors, gridDim.x)[blockIdx.x] = squared_error;
+  }
+
+ private:
+  static constexpr int kRows = Lines<Slabs>::kRows, kWarps = kThreads / kWarpSize;
+  using Sums = typename Lines<Slabs>::Sums;
+
+  [[nodiscard]] __device__ __forceinline__ const float* record(RowIndex source) const {
+    return pass_.data.records + static_cast<std::size_t>(source) * pass_.data.stride;
+  }
+
+  // Lanes go across the inputs, so that a warp reads one record at a time. Bins are expanded here, on the way.
+  __device__ __forceinline__ void gather() const {
+    for (int input = threadIdx.x % kWarpSize; input < pass_.layers[0].width; input += kWarpSize) {
+      const Ramp ramp = pass_.encoding[input];
+      const auto value = [&](int row) { return sources_[row] < 0 ? 0 : ramp(record(sources_[row])[ramp.input]); };
+      std::uint32_t pairs[kRows / 2 / kWarps];
+#pragma unroll
+      for (int i = 0; i < kRows / 2 / kWarps; ++i) {
+        pairs[i] = ptx::pack_fp16(value(2 * (warp_ + i * kWarps)), value(2 * (warp_ + i * kWarps) + 1));
+      }
+#pragma unroll
+      for (int i = 0; i < kRows / 2 / kWarps; ++i) lines_.pair(input, 2 * (warp_ + i * kWarps)) = pairs[i];
+    }
+  }
+
+  __device__ __forceinline__ void find_sums(Sums& sums, const Layer& layer, int unit) const {
+    const float* bias = parameters_of(pass_.batch).weights + layer.bias_slot + unit + lane_group();
+    const float biases[2] = {bias[0], bias[8]};
+#pragma unroll
+    for (int i = 0; i < kRows / 2; ++i) sums[i / 4][i % 4] = biases[i % 4 / 2];
+    multiply<false>(sums, weights_ + layer.weight_slot + unit * layer.width, layer.width, lines_.from(layer.first_line),
+                    layer.width);
+  }
+
+  template <Activation Function>
+  __device__ __forceinline__ void store_activations(const Sums& sums, int layer, int unit, int first_slab) const {
+    const std::uint32_t threshold = pass_.batch.training ? plan_.recipe.drop_threshold : 0;
+    const float keep_scale = pass_.batch.training ? static_cast<float>(plan_.recipe.keep_scale) : 1;
+    const Lines<Slabs> out = lines_.from(pass_.layers[layer + 1].first_line + unit);
+#pragma unroll
+    for (int part = 0; part < 2 * Slabs; ++part) {
+      const int slab = part / 2, half = part % 2;
+      RandomWords draws{};
+      if (threshold > 0) {
+        draws = dropout_draws(plan_.recipe.seed, cursor_.step, layer, unit + 8 * half + lane_group(), first_slab + slab,
+                              lane_quarter());
+      }
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        const int eight = 4 * slab + j;
+        const auto low = activate(Function, sums[eight][2 * half]),
+                   high = activate(Function, sums[eight][2 * half + 1]);
+        const float low_scale = draw_keeps(draws.word[j], 0, threshold) ? keep_scale : 0;
+        const float high_scale = draw_keeps(draws.word[j], 1, threshold) ? keep_scale : 0;
+        out.own_pair(half, eight) = ptx::pack_fp16(low.value * low_scale, high.value * high_scale);
+        if constexpr (Function == Activation::kSilu) {
+          out.from(pass_.slope_lines).own_pair(half, eight) =
+              ptx::pack_fp16(low.slope * low_scale, high.slope * high_scale);
+        }
+      }
+    }
+  }
+
+  __device__ __forceinline__ void forward(int layer, int unit, int first_slab) const {
+    Sums sums;
+    find_sums(sums, pass_.layers[layer], unit);
+    pass_.slope_lines > 0 ? store_activations<Activation::kSilu>(sums, layer, unit, first_slab)
+                          : store_activations<Activation::kRelu>(sums, layer, unit, first_slab);
+  }
+
+  // Stores 16 lines of a layer's dZ, and their sums over the rows as the gradient of its biases.
+  __device__ __forceinline__ void store_dz(const Sums& dz, const Layer& layer, int unit) const {
+    const Lines<Slabs> out = lines_.from(layer.first_line + layer.width + unit);
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      float sum = 0;
+#pragma unroll
+      for (int eight = 0; eight < kRows / 8; ++eight) {
+        out.own_pair(half, eight) = ptx::pack_fp16(dz[eight][2 * half], dz[eight][2 * half + 1]);
+        sum += dz[eight][2 * half] + dz[eight][2 * half + 1];
+      }
+      sum += __shfl_xor_sync(kAllLanes, sum, 1);
+      sum += __shfl_xor_sync(kAllLanes, sum, 2);
+      float& bias = gradient_[layer.bias_slot + unit + 8 * half + lane_group()];
+      if (lane_quarter() == 0) bias = (first_turn_ ? 0 : bias) + sum;
+    }
+  }
+
+  // Returns the lane's squared errors.
+  [[nodiscard]] __device__ __forceinline__ float find_errors() const {
+    const Layer& layer = pass_.layers[pass_.hidden_layers];
+    Sums sums;
+    find_sums(sums, layer, 0);
+    float squares = 0;
+#pragma unroll
+    for (int i = 0; i < kRows / 2; ++i) {
+      const RowIndex source = sources_[i / 4 * 8 + 2 * lane_quarter() + i % 2];
+      const int output = i % 4 / 2 * 8 + lane_group();
+      float& sum = sums[i / 4][i % 4];
+      const float error =
+          source < 0 || output >= pass_.data.outputs ? 0 : sum - record(source)[pass_.data.inputs + output];
+      squares += error * error;
+      sum = kLossScale * loss_slope(plan_.recipe.loss, error);
+    }
+    if (pass_.batch.training) store_dz(sums, layer, 0);
+    return squares;
+  }
+
+  // Only this warp reads these 16 inputs of the layer on the way back, so it can put their dZ in their place.
+  __device__ __forceinline__ void backward(int number, int input) const {
+    const Layer& layer = pass_.layers[number];
+    const Lines<Slabs> in = lines_.from(layer.first_line + input), dz = lines_.from(layer.first_line + layer.width);
+    add_weight_gradient(gradient_ + layer.weight_slot + input, layer.width, dz, layer.units, in, first_turn_);
+    if (number == 0) return;
+    Sums sums = {};
+    multiply<true>(sums, weights_ + layer.weight_slot + input, layer.width, dz, layer.units);
+    const auto keep_scale = static_cast<float>(plan_.recipe.keep_scale);
+#pragma unroll
+    for (int i = 0; i < kRows / 2; ++i) {
+      // With ReLU this is the activation, which is above 0 just where it and dropout both let the unit through.
+      const float stored = ptx::unpack_fp16(in.from(pass_.slope_lines).own_pair(i % 4 / 2, i / 4), i % 2);
+      sums[i / 4][i % 4] *= pass_.slope_lines > 0 ? stored : stored > 0 ? keep_scale : 0;
+    }
+    __syncwarp();
+    store_dz(sums, pass_.layers[number - 1], input);
+  }
+
+  const Pass& pass_;
+  const MemberPlan& plan_;
+  const Cursor& cursor_;
+  RowIndex* sources_;  // Negative beyond the batch's end.
+  Lines<Slabs> lines_;
+  const std::uint16_t* weights_;
+  float* gradient_;
+  int warp_;
+  bool first_turn_ = true;
+};
+
+template <int Slabs>
+__global__ void __launch_bounds__(kThreads, Slabs == 1 ? 2 : 1) deep_kernel(const __grid_constant__ Pass pass) {
+  if (blockIdx.x == 0 && threadIdx.x == kThreads - 1) write_step_constants(pass.batch, kLossScale);
+  if (!takes_part(pass.batch, plan_of(pass.batch).recipe, state_of(pass.batch).cursor)) return;
+  MLPTRAIN_FROM_SM80(Worker<Slabs>(pass).run());
+}
+
+}  // namespace
+
+Entry kernel_for(int slabs) {
+  return slabs == 1 ? deep_kernel<1> : slabs == 2 ? deep_kernel<2> : deep_kernel<kMaxSlabs>;
+}
+
+}  // namespace mlptrain::deep

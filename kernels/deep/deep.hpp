@@ -1,0 +1,43 @@
+// The fused engine's form for any depth, either activation and bins, as the host sees it. One kernel takes rows forward
+// and backward through all layers, whose sizes it reads at run time; layers::launch_update follows it.
+#pragma once
+
+#include "layers/layers.hpp"
+
+namespace mlptrain::deep {
+
+inline constexpr int kMaxHiddenLayers = 5;
+inline constexpr int kTile = 16;  // Every width, the outputs' too, is padded with zeros to a multiple of this.
+inline constexpr int kThreads = 256;
+inline constexpr int kMaxSlabs = 4;
+
+struct Layer {
+  int width, units;
+  int weight_slot, bias_slot;
+  int first_line;  // Of its inputs in shared memory. Its outputs follow them.
+};
+
+// The grid is [worker, 1, member]. A worker takes `slabs` slabs at a time, and sums the gradients of all that it takes.
+struct Pass {
+  DataView data;
+  Encoding encoding;
+  layers::Batch batch;
+  const __half* weights;   // As launch_update writes them.
+  float* partials;         // [member, worker, slot]
+  double* squared_errors;  // [member, worker]
+  int hidden_layers;
+  Layer layers[kMaxHiddenLayers + 1];
+  int slope_lines;  // With SiLU, a unit's slopes lie so many lines after its values. Otherwise 0.
+};
+
+// Shared memory holds the rows' numbers, and then a line of fp16 values for each input and unit, with a column for each
+// row. A line is an odd number of 16-byte pieces, so that eight of them meet no bank conflict.
+MLPTRAIN_HD constexpr int line_halves(int slabs) { return slabs * kSlabRows + 8; }
+constexpr std::size_t shared_bytes(std::size_t lines, int slabs) {
+  return slabs * kSlabRows * sizeof(RowIndex) + lines * line_halves(slabs) * sizeof(__half);
+}
+
+using Entry = void (*)(Pass);
+Entry kernel_for(int slabs);  // 1, 2 or 4.
+
+}  // namespace mlptrain::deep
