@@ -27,3 +27,12 @@ if(MLPTRAIN_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>"
                       "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Wall,-Werror>")
 endif()
+
+# mlptrain_unity(TARGET...): compiles each target's sources several at a time. Most of a file's time goes on library
+# headers, so this halves a clean build. The price is that a target's files cannot reuse a name in their unnamed
+# namespaces. -DCMAKE_UNITY_BUILD=OFF gives each file its own compilation again.
+function(mlptrain_unity)
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  endif()
+endfunction()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -28,9 +29,20 @@ def flags_by_file(build: Path) -> dict[str, list[str]]:
     return flags
 
 
+def as_compiled(files: list[str], flags: dict[str, list[str]]) -> list[str]:
+    """Files that the build compiles together are checked together, which saves as much time here."""
+    left = {str(Path(file).resolve()): file for file in files}
+    units = sorted(path for path in flags if Path(path).parent.name == "Unity")
+    for unit in units:
+        for source in re.findall(r'#include "(.*)"', Path(unit).read_text()):
+            left.pop(str(Path(source).resolve()), None)
+    return [*units, *left.values()]
+
+
 def main() -> int:
     flags = flags_by_file(Path(sys.argv[1]))
-    files = sys.argv[2:] or subprocess.check_output(["git", "ls-files", "*.cpp", "*.cu"], text=True).splitlines()
+    tracked = subprocess.check_output(["git", "ls-files", "*.cpp", "*.cu"], text=True).splitlines()
+    files = sys.argv[2:] or as_compiled(tracked, flags)
     # What this build leaves out, such as the fuzzers and the example, needs the project's own headers at most.
     plain = ["-std=c++20", "-Isrc", "-Iinclude", "-Itests"]
 

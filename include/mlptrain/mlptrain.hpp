@@ -98,6 +98,11 @@ struct FitOptions {
   std::function<void(const EpochLosses&)> on_epoch = {};
 
   LogOptions log = {};
+
+  std::string activation = "relu";  // Or "silu".
+  int bins = 0;
+  std::string loss = "mse";  // Or "huber".
+  double calibrate = 0;      // The share of the rows that is held out for predict_interval.
 };
 
 // The defaults are those of `mlptrain tune`, except that no test rows are held out. New fields are only added at the
@@ -107,7 +112,7 @@ struct TuneOptions {
   int trials = 0;                // Above 0: try so many candidates, however long that takes. The result then repeats.
   std::vector<int> hidden = {};  // Empty: searched.
   std::int64_t max_epochs = 2000;
-  int ensemble = 0;              // 0: what the time allows, up to 16; 8 with trials.
+  int ensemble = 0;              // 0: a mixture of up to 48 networks.
   double val_fraction = 0.2;     // These rows rank the candidates. The final model learns from them too.
   std::string split = "random";  // Or "tail", for rows in time order.
   std::uint64_t seed = 0;
@@ -123,7 +128,13 @@ struct TuneOptions {
   std::function<bool(const std::string& stage, double share_done)> on_progress = {};
 
   LogOptions log = {};
-  bool choose_history = false;  // In place of log.history.
+  bool choose_history = false;   // In place of log.history.
+  std::int64_t max_weights = 0;  // 0: no limit.
+};
+
+// All are [rows, targets].
+struct Intervals {
+  std::vector<double> predicted, lower, upper;
 };
 
 struct InferenceOptions {
@@ -139,7 +150,7 @@ class MLPTRAIN_API Regressor {
   static Regressor fit(RowsView x, RowsView y, const FitOptions& options = {});
   static Regressor fit_table(const TableView& x, const TableView& y, const FitOptions& options = {});
 
-  // Searches for the best settings, and gives an ensemble that was trained with them.
+  // Searches for the best settings, and gives a weighted ensemble of unlike networks.
   static Regressor tune(RowsView x, RowsView y, const TuneOptions& options = {});
   static Regressor tune_table(const TableView& x, const TableView& y, const TuneOptions& options = {});
 
@@ -164,6 +175,11 @@ class MLPTRAIN_API Regressor {
   // has a name, they match by position. History starts afresh with each call; it follows the model's group and time
   // columns if x has them, and otherwise takes the rows as one session in time order.
   [[nodiscard]] std::vector<double> predict_table(const TableView& x, const InferenceOptions& options = {}) const;
+
+  // The same, with bounds that hold this share of the true values, for rows like those that calibrated the model. It
+  // needs a model from tune, or from fit with `calibrate`.
+  [[nodiscard]] Intervals predict_interval(const TableView& x, double level = 0.9,
+                                           const InferenceOptions& options = {}) const;
 
   // A text feature has a 0/1 input for each of its levels, such as "load=heavy", and history adds such as
   // "speed_ewm30".

@@ -68,17 +68,39 @@ Schema expand_levels(const Schema& schema, std::span<double> x) {
   return expanded;
 }
 
-std::vector<double> predict_in_blocks(const Model& model, const Schema& schema, const TableView& x,
-                                      const InferenceOptions& options) {
-  const std::size_t rows = count_rows(x, "x"), block_rows = kBlockValues / model.shape.inputs;
+Prediction predict_in_blocks(const Model& model, const Schema& schema, const TableView& x,
+                             const InferenceOptions& options) {
+  const std::size_t rows = count_rows(x, "x"), block_rows = kBlockValues / schema.inputs();
   const Device device = choose_device({.device = options.device, .threads = options.threads});
-  std::vector<double> predicted;
+  Prediction all;
   for (std::size_t first = 0; first < rows; first += block_rows) {
-    const std::vector<double> block =
-        predict(model, device, copy_rows(x, first, std::min(block_rows, rows - first)), schema);
-    predicted.insert(predicted.end(), block.begin(), block.end());
+    const Prediction block = predict(model, device, copy_rows(x, first, std::min(block_rows, rows - first)), schema);
+    std::ranges::copy(block.values, std::back_inserter(all.values));
+    std::ranges::copy(block.spreads, std::back_inserter(all.spreads));
   }
-  return predicted;
+  return all;
+}
+
+Prediction predict_columns(const Model& model, const std::vector<std::string>& names, const TableView& x,
+                           const InferenceOptions& options) {
+  const bool unnamed = std::ranges::all_of(x, &std::string::empty, &ColumnView::name);
+  if (unnamed && x.size() != names.size()) {
+    throw InputError(fmt::format("x has {} columns, and the model takes {}", x.size(), names.size()));
+  }
+  const TableView named = with_names(x, unnamed ? names : std::vector<std::string>(), "x");
+  const TableView features = unnamed ? TableView(named.begin(), named.begin() + std::ssize(model.schema.features))
+                                     : select_columns(named, names_of(model.schema.features));
+  const TimeUse use = time_use_of(model.schema);
+  if (use == TimeUse::kLabels) return predict_in_blocks(model, model.schema, features, options);
+  // The rows may be in any order, so they cannot be taken a block at a time.
+  Table table = copy_rows(features, 0, count_rows(named, "x"));
+  copy_keys(named, model.schema.keys, table);
+  if (use == TimeUse::kCalendar && table.time_cells.empty() && table.rows > 0) {
+    throw InputError(
+        fmt::format("x has no column \"{}\", which the model's calendar needs", model.schema.keys.time_name()));
+  }
+  KeyReader(model.schema.keys, use).read(table);
+  return predict(model, choose_device({.device = options.device, .threads = options.threads}), table, model.schema);
 }
 
 }  // namespace
@@ -98,18 +120,23 @@ Regressor Regressor::fit(RowsView x, RowsView y, const FitOptions& options) {
 
 Regressor Regressor::fit_table(const TableView& x, const TableView& y, const FitOptions& options) {
   const bool cosine = is_second("schedule", options.schedule, "constant", "cosine");
-  const ModelSpec spec = {options.hidden,
-                          {.seed = options.seed,
-                           .epochs = options.epochs,
-                           .batch_size = options.batch_size,
-                           .learning_rate = options.learning_rate,
-                           .dropout = options.dropout,
-                           .weight_decay = options.weight_decay,
-                           .schedule = cosine ? Schedule::kCosine : Schedule::kConstant,
-                           .warmup = cosine ? kWarmupForCosine : 0,
-                           .patience = options.patience},
-                          options.ensemble};
+  const ModelSpec spec = {
+      options.hidden,
+      {.seed = options.seed,
+       .epochs = options.epochs,
+       .batch_size = options.batch_size,
+       .learning_rate = options.learning_rate,
+       .dropout = options.dropout,
+       .weight_decay = options.weight_decay,
+       .schedule = cosine ? Schedule::kCosine : Schedule::kConstant,
+       .warmup = cosine ? kWarmupForCosine : 0,
+       .patience = options.patience,
+       .loss = is_second("loss", options.loss, "mse", "huber") ? Loss::kHuber : Loss::kMse},
+      options.ensemble,
+      is_second("activation", options.activation, "relu", "silu") ? Activation::kSilu : Activation::kRelu,
+      options.bins};
   SplitOptions split = {0, options.val_fraction, SplitKind::kRandom, options.seed, options.standardize};
+  split.calibrate = options.calibrate;
   if (options.patience > 0 && split.val_fraction == 0) split.val_fraction = kValFractionForPatience;
   check_spec(spec, split);
   TrainingData data = make_data(x, y, options, split);
@@ -129,9 +156,10 @@ Regressor Regressor::tune(RowsView x, RowsView y, const TuneOptions& options) {
 }
 
 Regressor Regressor::tune_table(const TableView& x, const TableView& y, const TuneOptions& options) {
-  const auto unless_zero = [](int value) { return value != 0 ? std::optional(value) : std::nullopt; };
-  const TuneSpec spec = {options.time_limit, unless_zero(options.trials),   options.seed,          options.hidden,
-                         options.max_epochs, unless_zero(options.ensemble), options.choose_history};
+  const auto unless_zero = [](auto value) { return value != 0 ? std::optional(value) : std::nullopt; };
+  const TuneSpec spec = {
+      options.time_limit, unless_zero(options.trials),   options.seed,           options.hidden,
+      options.max_epochs, unless_zero(options.ensemble), options.choose_history, unless_zero(options.max_weights)};
   const SplitKind kind = is_second("split", options.split, "random", "tail") ? SplitKind::kTail : SplitKind::kRandom;
   const SplitOptions validation = {0, options.val_fraction, kind, options.seed};
   check_spec(spec, validation);
@@ -143,7 +171,7 @@ Regressor Regressor::tune_table(const TableView& x, const TableView& y, const Tu
     stopped = stopped || (options.on_progress && !options.on_progress(stage, share_done));
   };
   std::optional<TuneResult> result =
-      mlptrain::tune(data, spec, validation,
+      mlptrain::tune(data, spec, options.val_fraction,
                      {.progress = progress,
                       .warning = [&](const std::string& text) { warnings.push_back(text); },
                       .should_stop = [&] { return stopped; }});
@@ -165,39 +193,28 @@ void Regressor::save(const std::filesystem::path& file) const { save_model(state
 
 std::vector<double> Regressor::predict(RowsView x, const InferenceOptions& options) const {
   const Model& model = state_->model;
-  if (std::cmp_not_equal(x.columns, model.shape.inputs)) {
-    throw InputError(fmt::format("x has {} columns, and the model takes {}", x.columns, model.shape.inputs));
+  if (std::cmp_not_equal(x.columns, model.schema.inputs())) {
+    throw InputError(fmt::format("x has {} columns, and the model takes {}", x.columns, model.schema.inputs()));
   }
   const TableView columns = columns_of(x, "x");
   if (input_names() == feature_names()) return predict_table(columns, options);
   std::vector<double> values(x.values.begin(), x.values.end());
   const Schema expanded = expand_levels(model.schema, values);
   return predict_in_blocks(model, expanded, with_names(columns_of({values, x.columns}, "x"), input_names(), "x"),
-                           options);
+                           options)
+      .values;
 }
 
 std::vector<double> Regressor::predict_table(const TableView& x, const InferenceOptions& options) const {
-  const std::vector<std::string> names = feature_names();
-  const bool unnamed = std::ranges::all_of(x, &std::string::empty, &ColumnView::name);
-  if (unnamed && x.size() != names.size()) {
-    throw InputError(fmt::format("x has {} columns, and the model takes {}", x.size(), names.size()));
-  }
-  const Model& model = state_->model;
-  const TableView named = with_names(x, unnamed ? names : std::vector<std::string>(), "x");
-  const TableView features = unnamed ? TableView(named.begin(), named.begin() + std::ssize(model.schema.features))
-                                     : select_columns(named, names_of(model.schema.features));
-  const TimeUse use = time_use_of(model.schema);
-  if (use == TimeUse::kLabels) return predict_in_blocks(model, model.schema, features, options);
-  // The rows may be in any order, so they cannot be taken a block at a time.
-  Table table = copy_rows(features, 0, count_rows(named, "x"));
-  copy_keys(named, model.schema.keys, table);
-  if (use == TimeUse::kCalendar && table.time_cells.empty() && table.rows > 0) {
-    throw InputError(
-        fmt::format("x has no column \"{}\", which the model's calendar needs", model.schema.keys.time_name()));
-  }
-  KeyReader(model.schema.keys, use).read(table);
-  return mlptrain::predict(model, choose_device({.device = options.device, .threads = options.threads}), table,
-                           model.schema);
+  return predict_columns(state_->model, feature_names(), x, options).values;
+}
+
+Intervals Regressor::predict_interval(const TableView& x, double level, const InferenceOptions& options) const {
+  const Calibration& calibration = state_->model.calibration;
+  calibration.require(level);
+  const Prediction prediction = predict_columns(state_->model, feature_names(), x, options);
+  auto [lower, upper] = calibration.bounds(prediction, level);
+  return {prediction.values, std::move(lower), std::move(upper)};
 }
 
 std::vector<std::string> Regressor::feature_names() const {

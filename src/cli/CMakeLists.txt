@@ -8,6 +8,7 @@ add_executable(mlptrain_cli arguments.cpp console.cpp help.cpp main.cpp run_cons
                             ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
 add_dependencies(mlptrain_cli mlptrain_version)
 set_target_properties(mlptrain_cli PROPERTIES OUTPUT_NAME mlptrain RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/version.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS "${MLPTRAIN_O0}") # CLI11 compiles in half the time.
 target_include_directories(mlptrain_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mlptrain_cli PRIVATE mlptrain_options CLI11::CLI11)

@@ -84,11 +84,11 @@ Request parse_arguments(Command& command, std::vector<std::string> arguments) {
   try {
     parser.parse(arguments);
   } catch (const CLI::CallForHelp&) {
-    return Request::kHelp;
+    return Request::kShowHelp;
   } catch (const CLI::ParseError& error) {
     refuse(command, error.what());
   }
-  if (version->count() > 0) return Request::kVersion;
+  if (version->count() > 0) return Request::kShowVersion;
   for (const std::string& extra : parser.remaining()) {
     if (extra == "--") continue;
     refuse(command, fmt::format("{} \"{}\"", extra.starts_with("--") ? "unknown flag" : "unexpected argument", extra));

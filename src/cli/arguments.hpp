@@ -7,7 +7,7 @@
 
 namespace mlptrain::cli {
 
-enum class Request { kRun, kHelp, kVersion };
+enum class Request { kRun, kShowHelp, kShowVersion };
 
 // Sets the command's flags from the arguments, and then from the file that --config names. Throws InputError.
 Request parse_arguments(Command& command, std::vector<std::string> arguments);

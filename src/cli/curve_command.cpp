@@ -10,7 +10,7 @@ namespace {
 
 using CurveArguments = RunArguments<TrainOptions>;
 
-Flags make_flags(CurveArguments& arguments) {
+Flags curve_command_flags(CurveArguments& arguments) {
   return arguments.with_output_flags(curve_flags(arguments.options), "runs/curve-e_EPOCHS-bs_BS-lr_RATE");
 }
 
@@ -56,7 +56,7 @@ Command curve_command() {
       {"curve",
        "Train on 25, 50, 75 and 100% of the rows, and say whether more data would help",
        {"mlptrain curve --data amps.csv --epochs 1000", "mlptrain curve --config runs/tune/config.toml"}},
-      make_flags, curve);
+      curve_command_flags, curve);
 }
 
 }  // namespace mlptrain::cli

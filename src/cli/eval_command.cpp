@@ -14,11 +14,14 @@ namespace {
 struct EvalOptions : ModelUseOptions {
   bool json = false;
   Destination destination;
+  std::optional<double> interval;
 };
 
 Flags eval_flags(EvalOptions& options) {
   return model_use_flags(
       options, {switch_flag("json", "Print the scores as JSON", options.json),
+                flag("interval", "LEVEL", "Score the prediction intervals of this level too, such as 0.9",
+                     options.interval, fraction()),
                 flag("out", "DIR", "Write a report there as well, with the inputs that have drifted",
                      options.destination.out, path_value()),
                 switch_flag("force", "Write into a folder that holds other files", options.destination.force)});
@@ -26,7 +29,11 @@ Flags eval_flags(EvalOptions& options) {
 
 std::string score_line(std::string_view name, const Score& score) {
   const std::string r2 = std::isnan(score.r2) ? "undefined" : fmt::format("{:.6f}", score.r2);
-  return fmt::format("{}: MSE {:.6g}, RMSE {:.6g}, MAE {:.6g}, R² {}\n", name, score.mse, score.rmse, score.mae, r2);
+  const std::string intervals = std::isnan(score.coverage) ? ""
+                                                           : fmt::format(", coverage {:.1f}% at a mean width of {:.6g}",
+                                                                         100 * score.coverage, score.interval_width);
+  return fmt::format("{}: MSE {:.6g}, RMSE {:.6g}, MAE {:.6g}, R² {}{}\n", name, score.mse, score.rmse, score.mae, r2,
+                     intervals);
 }
 
 std::string scores_text(const Scores& scores, const Schema& schema) {
@@ -44,7 +51,7 @@ void run_eval(const EvalOptions& options) {
   const Device device = choose_device(options.compute);
   announce(device);
   const Model model = load_model(options.model);
-  const NewScores result = evaluate_files(model, options.data, device, options.destination);
+  const NewScores result = evaluate_files(model, options.data, device, options.destination, options.interval);
   print_notes(result.notes);
   options.json ? write_output(result.json) : print_result(scores_text(result.scores, model.schema));
   if (!result.page.empty()) print_notice("Wrote " + result.page.string());

@@ -10,39 +10,35 @@
 namespace mlptrain::cli {
 namespace {
 
-struct ExportOptions {
+struct ExportArguments : ExportOptions {
   std::string model, to;
 };
 
-Flags export_flags(ExportOptions& options) {
+Flags export_flags(ExportArguments& options) {
   return {flag("model", "RUN", "A run folder or a model.safetensors", options.model, path_value()).required(),
-          flag("to", "FILE", "What to write: FILE.pt (a PyTorch state_dict) or FILE.onnx", options.to, path_value())
-              .required()};
+          flag("to", "FILE", "What to write: FILE.pt (a PyTorch state_dict), FILE.onnx or FILE.h (C)", options.to,
+               path_value())
+              .required(),
+          switch_flag("named-inputs", "For ONNX: take the raw columns by name, with their text and gaps",
+                      options.named_inputs),
+          flag("interval", "LEVEL", "For C: the level of the prediction intervals", options.interval, fraction())
+              .default_is("0.9, if the model is calibrated")};
 }
 
-void run_export(const ExportOptions& options) {
-  const Model model = load_model(options.model);
-  const std::string warning = export_model(model, options.to);
+void run_export(const ExportArguments& arguments) {
+  const auto [description, warning] = export_model(load_model(arguments.model), arguments.to, arguments);
   if (!warning.empty()) print_warning(warning);
-  std::string inputs;
-  for (const std::string& name : model.schema.input_names()) inputs += (inputs.empty() ? "" : ", ") + name;
-  print_result(
-      fmt::format("Wrote {}: float32 [batch, {}] to [batch, {}], both in the data's own units.\nInputs, in order: {}\n",
-                  options.to, model.shape.inputs, model.shape.outputs, inputs));
-  const std::vector<std::string> derived = derived_inputs(model.schema);
-  if (!derived.empty())
-    print_result(
-        "The file keeps no state. The caller must make these inputs, in time order and afresh for each session:\n");
-  for (const std::string& line : derived) print_result("  " + line + '\n');
+  print_result(fmt::format("Wrote {}: {}", arguments.to, description));
 }
 
 }  // namespace
 
 Command export_command() {
-  return make_command<ExportOptions>({"export",
-                                      "Write a model as a PyTorch or ONNX file",
-                                      {"mlptrain export --model runs/e_10000-bs_4000-lr_0.001 --to amps.onnx"}},
-                                     export_flags, run_export);
+  return make_command<ExportArguments>({"export",
+                                        "Write a model as a PyTorch file, an ONNX file or a C header",
+                                        {"mlptrain export --model runs/e_10000-bs_4000-lr_0.001 --to amps.onnx",
+                                         "mlptrain export --model runs/tune --to amps.h"}},
+                                       export_flags, run_export);
 }
 
 }  // namespace mlptrain::cli

@@ -63,9 +63,9 @@ void dispatch(std::vector<std::string> arguments) {
 
   Command command = find_command(name);
   switch (parse_arguments(command, std::move(arguments))) {
-    case Request::kHelp:
+    case Request::kShowHelp:
       return print_result(named ? command_help(command) : program_help(all_commands(), command));
-    case Request::kVersion:
+    case Request::kShowVersion:
       return print_result(version_text());
     case Request::kRun:
       command.run(command.flags);

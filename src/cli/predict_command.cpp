@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
 #include <filesystem>
 #include <iterator>
 #include <optional>
@@ -12,6 +15,7 @@
 #include "core/atomic_file.hpp"
 #include "core/text.hpp"
 #include "csv/batch_reader.hpp"
+#include "csv/live_reader.hpp"
 #include "model/predict.hpp"
 #include "options/shared_flags.hpp"
 #include "run/run_folder.hpp"
@@ -23,13 +27,22 @@ namespace fs = std::filesystem;
 
 struct PredictOptions : ModelUseOptions {
   std::string out;
+  std::optional<double> interval;
+  bool status = false, live = false;
 };
 
 Flags predict_flags(PredictOptions& options) {
   return model_use_flags(
       options,
-      {flag("out", "FILE", "Where to write the predictions", options.out, path_value()).default_is("standard output")});
+      {flag("out", "FILE", "Where to write the predictions", options.out, path_value()).default_is("standard output"),
+       flag("keep", "A,B", "Columns to copy in front of the predictions; * is all", options.data.keep, text_value()),
+       flag("interval", "LEVEL", "Add bounds that hold this share of the true values, such as 0.9", options.interval,
+            fraction()),
+       switch_flag("status", "Add a column that says what was filled, unseen or out of range", options.status),
+       switch_flag("live", "Answer each row as it arrives, on the CPU; a bad row does not end it", options.live)});
 }
+
+bool writes_file(const PredictOptions& options) { return !options.out.empty() && options.out != "-"; }
 
 bool is_input(const fs::path& output, const PredictOptions& options) {
   std::vector<fs::path> inputs = {options.model, fs::path(options.model) / kModelFileName};
@@ -39,10 +52,8 @@ bool is_input(const fs::path& output, const PredictOptions& options) {
          std::ranges::any_of(inputs, [&](const fs::path& input) { return fs::equivalent(output, input, absent); });
 }
 
-// The file takes the place of whatever has its name, so that must not be an input, a folder or a device.
+// The file takes the place of whatever has its name, so that must not be a folder or a device.
 void open_output(const PredictOptions& options, std::optional<AtomicFile>& file) {
-  if (is_input(options.out, options))
-    throw InputError(fmt::format("--out: {} is being read, and would be lost", options.out));
   std::error_code absent;
   const bool exists = fs::exists(options.out, absent);
   if (exists && !fs::is_regular_file(options.out, absent)) {
@@ -56,46 +67,112 @@ void open_output(const PredictOptions& options, std::optional<AtomicFile>& file)
   }
 }
 
-std::string header_line(const Schema& schema) {
+std::string header_line(const PredictOptions& options, const Schema& schema, const std::vector<std::string>& kept) {
+  std::vector<std::string> own;
+  for (const Column& target : schema.targets) own.push_back("predicted_" + target.name);
+  for (std::size_t i = 0; options.interval && i < schema.targets.size(); ++i) {
+    own.insert(own.end(), {"lower_" + schema.targets[i].name, "upper_" + schema.targets[i].name});
+  }
+  if (options.status) own.emplace_back("status");
   std::string line;
-  for (const Column& target : schema.targets) line.append(csv_cell("predicted_" + target.name)).push_back(',');
+  for (const std::string& name : kept)
+    line += csv_cell(std::ranges::count(own, name) > 0 ? "input_" + name : name) + ',';
+  for (const std::string& name : own) line += csv_cell(name) + ',';
   line.back() = '\n';
   return line;
 }
 
-void run_predict(const PredictOptions& options) try {
-  const Device device = choose_device(options.compute);
-  announce(device);
-  const Model model = load_model(options.model);
-  BatchReader reader(options.data, model.schema, Targets::kIgnored, device.threads);
+// Without values, the predictions' cells are empty.
+void append_rows(const PredictOptions& options, const Model& model, const Batch& batch, const Prediction& prediction,
+                 std::string& text) {
+  const Bounds bounds = options.interval ? model.calibration.bounds(prediction, *options.interval) : Bounds();
+  const std::size_t targets = model.outputs();
+  const auto append = [&](const std::vector<double>& values, std::size_t at) {
+    if (!values.empty()) fmt::format_to(std::back_inserter(text), "{}", values[at]);
+    text += ',';
+  };
+  for (std::size_t row = 0; row < batch.numbers.size(); ++row) {
+    for (const TextCells& column : batch.kept) text.append(copied_cell(column[row])) += ',';
+    for (std::size_t at = row * targets; at < (row + 1) * targets; ++at) append(prediction.values, at);
+    for (std::size_t at = row * targets; options.interval && at < (row + 1) * targets; ++at) {
+      append(bounds.lower, at);
+      append(bounds.upper, at);
+    }
+    if (options.status) text.append(csv_cell(batch.statuses[row])) += ',';
+    text.back() = '\n';
+  }
+}
+
+void predict_batches(const PredictOptions& options, const Model& model, const Device& device) {
+  BatchReader reader(options.data, model.schema, Targets::kIgnored, device.threads, options.status);
 
   // Deferring signals lets the unfinished file be removed. They are not deferred for a pipe, which may block for ever.
   std::optional<DeferredSignals> deferred;
   std::optional<AtomicFile> file;
-  if (!options.out.empty() && options.out != "-") {
+  if (writes_file(options)) {
     if (can_be_read_twice(list_files(options.data.paths))) deferred.emplace();
     open_output(options, file);
-  } else if (is_input("/dev/stdout", options)) {
-    throw InputError("standard output goes to the file that is being read; send it elsewhere");
   }
-  std::string text = header_line(model.schema);
+  std::string text = header_line(options, model.schema, reader.kept_names());
   const auto write = [&] {
     file ? file->write(text) : write_output(text);
     text.clear();
   };
-  const std::size_t targets = model.schema.targets.size();
   for (Batch batch; reader.next(batch);) {
-    const std::vector<double> predicted = predict(model, device, batch.data);
-    require_finite(model, batch.data, predicted, batch.numbers);
+    const Prediction prediction = predict(model, device, batch.data);
+    require_finite(model, batch.data, prediction.values, batch.numbers);
     if (stop_requested()) throw Interrupted(fmt::format("interrupted; {} was not written", options.out));
-    for (std::size_t i = 0; i < predicted.size(); ++i) {
-      fmt::format_to(std::back_inserter(text), "{}{}", predicted[i], (i + 1) % targets == 0 ? '\n' : ',');
-    }
+    append_rows(options, model, batch, prediction, text);
     write();
   }
   write();
   file ? file->commit() : flush_output();
   print_notes(reader.notes());
+}
+
+void predict_live(const PredictOptions& options, const Model& model) {
+  LiveReader reader(options.data, model.schema);
+  if (writes_file(options) && std::freopen(options.out.c_str(), "w", stdout) == nullptr) {
+    throw InputError(fmt::format("cannot write {}: {}", options.out, std::generic_category().message(errno)));
+  }
+  Batch batch;
+  const std::function<Prediction()> predict_row = make_live_predictor(model, batch.data);
+  bool has_begun = false;
+  std::string text, last_status = "ok";
+  using enum LiveReader::Event;
+  for (LiveReader::Event event; (event = reader.next(batch)) != kEnd; text.clear()) {
+    if (!std::exchange(has_begun, true)) text = header_line(options, model.schema, reader.kept_names());
+    Prediction prediction = event == kRow ? predict_row() : Prediction();
+    if (!std::ranges::all_of(prediction.values, [](double value) { return std::isfinite(value); })) {
+      prediction = {};
+      batch.statuses = {};
+      batch.statuses.push_back("bad row: the prediction overflows");
+    }
+    if (event != kHeader) append_rows(options, model, batch, prediction, text);
+    write_output(text);
+    flush_output();
+    // A stream has no end at which to sum up, so each change is told as it happens.
+    if (event == kHeader || options.status || std::exchange(last_status, batch.statuses[0]) == batch.statuses[0])
+      continue;
+    if (last_status != "ok") print_warning(fmt::format("data row {}: {}", batch.numbers.front(), last_status));
+  }
+}
+
+void run_predict(PredictOptions& options) try {
+  if (options.live && options.compute.device.starts_with("cuda")) {
+    throw InputError("--live runs on the CPU, which answers a single row sooner than a GPU; leave --device out");
+  }
+  if (options.live && options.compute.device == "auto") options.compute.device = "cpu";
+  if (options.live) options.compute.threads = 1;
+  const Device device = choose_device(options.compute);
+  announce(device);
+  const Model model = load_model(options.model);
+  if (options.interval) model.calibration.require(*options.interval);
+  if (is_input(writes_file(options) ? options.out : "/dev/stdout", options)) {
+    throw InputError(writes_file(options) ? fmt::format("--out: {} is being read, and would be lost", options.out)
+                                          : "standard output goes to the file that is being read; send it elsewhere");
+  }
+  options.live ? predict_live(options, model) : predict_batches(options, model, device);
 } catch (const BrokenPipe&) {
   throw OutputClosed();  // As after `| head`, the reader has all that it wants.
 }
@@ -103,10 +180,12 @@ void run_predict(const PredictOptions& options) try {
 }  // namespace
 
 Command predict_command() {
-  return make_command<PredictOptions>({"predict",
-                                       "Predict with a trained model: one CSV row for each row of a file",
-                                       {"mlptrain predict --model runs/motor --data new.csv --out predictions.csv"}},
-                                      predict_flags, run_predict);
+  return make_command<PredictOptions>(
+      {"predict",
+       "Predict with a trained model: one CSV row for each row of a file",
+       {"mlptrain predict --model runs/motor --data new.csv --out predictions.csv",
+        "logger | mlptrain predict --model runs/motor --data - --live --keep time --status"}},
+      predict_flags, run_predict);
 }
 
 }  // namespace mlptrain::cli

@@ -17,7 +17,7 @@ struct ResumeArguments {
   ConsoleOptions console;
 };
 
-Flags make_flags(ResumeArguments& arguments) {
+Flags resume_command_flags(ResumeArguments& arguments) {
   TrainOptions& changes = arguments.changes;
   Flags flags;
   add_flags(flags, "The run",
@@ -87,7 +87,7 @@ Command resume_command() {
                                         "Go on with an interrupted run, or extend a finished one",
                                         {"mlptrain resume runs/motor", "mlptrain resume runs/motor --epochs 20000",
                                          "mlptrain resume runs/motor --device cpu --data /mnt/logs/motor.csv"}},
-                                       make_flags, resume);
+                                       resume_command_flags, resume);
 }
 
 }  // namespace mlptrain::cli

@@ -50,10 +50,11 @@ std::string training_line(const FinishedRun& run) {
   const FitResult& result = run.result;
   const std::size_t members = result.model.members.size();
   const std::size_t epochs = result.history.size();
+  const bool mixed = members > 1 && result.model.is_mixed();
   std::string line =
-      fmt::format("{:12}{}{}, {} epoch{} in {}", "trained", members > 1 ? fmt::format("{} x ", members) : "",
-                  result.model.shape.describe(), epochs, epochs == 1 ? "" : "s",
-                  duration_text(result.seconds.train + result.seconds.validation));
+      fmt::format("{:12}{}{}, {} epoch{} in {}", "trained", members > 1 && !mixed ? fmt::format("{} x ", members) : "",
+                  mixed ? fmt::format("a mixture of {} networks", members) : result.model.describe(), epochs,
+                  epochs == 1 ? "" : "s", duration_text(result.seconds.train + result.seconds.validation));
   if (result.stopped_early) line += ", stopped early";
   if (result.best_epochs.size() == 1) line += fmt::format(", kept epoch {}", result.best_epochs.front());
   return line + '\n';
@@ -100,6 +101,11 @@ std::string run_summary(const FinishedRun& run) {
     text += score_line("test", test.overall);
     for (std::size_t i = 0; targets.size() > 1 && i < targets.size(); ++i) {
       text += score_line(fmt::format("  {} ", targets[i].name), test.per_target[i]);
+    }
+    if (!std::isnan(test.interval_level)) {
+      text +=
+          fmt::format("{:12}{:.1f}% of test rows lie within their {:g}% interval, whose mean width is {:.6g}\n",
+                      "intervals", 100 * test.overall.coverage, 100 * test.interval_level, test.overall.interval_width);
     }
     if (test.per_group.size() > 1)
       text += score_line("worst group", test.per_group.front().score).insert(12, test.per_group.front().name + ": ");

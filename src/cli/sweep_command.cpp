@@ -11,7 +11,7 @@ constexpr std::size_t kShownTrials = 12;
 
 using SweepArguments = RunArguments<SweepOptions>;
 
-Flags make_flags(SweepArguments& arguments) {
+Flags sweep_command_flags(SweepArguments& arguments) {
   Flags flags = sweep_flags(arguments.options);
   add_flags(
       flags, "Output",
@@ -61,7 +61,7 @@ Command sweep_command() {
        {"mlptrain sweep --data amps.csv --lr 1e-3,3e-4 --bs 1000,4000 --epochs 500,1000 --dropout 0,0.2",
         "mlptrain sweep --data amps.csv --epochs 200 --bs 256 --hidden 64,64 --hidden 128,128 --folds 5",
         "mpirun -n 4 mlptrain sweep --config grid.toml --out runs/grid"}},
-      make_flags, sweep);
+      sweep_command_flags, sweep);
 }
 
 }  // namespace mlptrain::cli

@@ -6,7 +6,7 @@ namespace {
 
 using TrainArguments = RunArguments<TrainOptions>;
 
-Flags make_flags(TrainArguments& arguments) {
+Flags train_command_flags(TrainArguments& arguments) {
   return arguments.with_output_flags(train_flags(arguments.options), "runs/e_EPOCHS-bs_BS-lr_RATE");
 }
 
@@ -26,7 +26,7 @@ Command train_command() {
         "mlptrain --data log.csv.gz --target current --ignore serial --split tail --out runs/motor",
         "mlptrain --data amps.csv --epochs 300 --bs 256 --lr 0.01 --schedule cosine --ensemble 4",
         "mlptrain --config runs/motor/config.toml --seed 1"}},
-      make_flags, train);
+      train_command_flags, train);
 }
 
 }  // namespace mlptrain::cli

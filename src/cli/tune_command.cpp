@@ -8,7 +8,7 @@ namespace {
 
 using TuneArguments = RunArguments<TuneRunOptions>;
 
-Flags make_flags(TuneArguments& arguments) {
+Flags tune_command_flags(TuneArguments& arguments) {
   return arguments.with_output_flags(tune_flags(arguments.options), "runs/tune");
 }
 
@@ -28,7 +28,7 @@ Command tune_command() {
        "Search for the best model that the time allows, and write its run folder",
        {"mlptrain tune --data amps.csv", "mlptrain tune --data log.csv --target current --time-limit 600",
         "mlptrain tune --data amps.csv --trials 30 --seed 1 --out runs/amps"}},
-      make_flags, tune);
+      tune_command_flags, tune);
 }
 
 }  // namespace mlptrain::cli

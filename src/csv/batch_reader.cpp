@@ -16,10 +16,11 @@ constexpr std::int64_t kMaxBatchRows = 16384;
 
 }  // namespace
 
-BatchReader::BatchReader(const Source& source, const Schema& schema, Targets targets, int threads)
+BatchReader::BatchReader(const Source& source, const Schema& schema, Targets targets, int threads, bool with_statuses)
     : source_(source),
       schema_(schema),
       threads_(threads),
+      with_statuses_(with_statuses),
       reader_(source, schema, targets, threads),
       keys_(reader_.keys(), time_use_of(schema), threads),
       encoder_(schema, source.read.strict, threads, /*in_parts=*/true),
@@ -66,7 +67,10 @@ bool BatchReader::next(Batch& batch) {
   for (std::optional<Table> table; batch.data.rows == 0 && (table = next_table()); rows_read_ += table->rows) {
     const std::vector<RowIndex> rows = encoder_.usable_rows(*table);
     encoder_.encode(*table, rows, batch.data, batch.actual);
+    if (with_statuses_) batch.statuses = encoder_.statuses(*table, rows);
+    batch.kept.assign(table->kept.size(), {});
     for (const RowIndex row : rows) {
+      for (std::size_t i = 0; i < batch.kept.size(); ++i) batch.kept[i].push_back(table->kept[i][row]);
       batch.numbers.push_back(rows_read_ + row + 1);
       if (!table->keys.groups.empty()) batch.groups.push_back(table->keys.groups[row]);
       if (!table->keys.times.empty()) batch.times.push_back(table->time_cells[row]);

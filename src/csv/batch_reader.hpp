@@ -19,6 +19,8 @@ struct Batch {
   std::vector<std::int64_t> numbers;  // Each row's among the data rows of all files, from 1.
   std::vector<std::int32_t> groups;   // These two are empty without such a column.
   TextCells times;
+  std::vector<TextCells> kept = {};
+  TextCells statuses = {};  // Where they were asked for.
 };
 
 // Gives every data row, in order, less those that lack a required target. It streams in bounded memory, but for a small
@@ -27,13 +29,14 @@ struct Batch {
 class BatchReader {
  public:
   // `schema` must outlive it. All throw InputError.
-  BatchReader(const Source& source, const Schema& schema, Targets targets, int threads);
+  BatchReader(const Source& source, const Schema& schema, Targets targets, int threads, bool with_statuses = false);
 
   // False at the end; otherwise `batch` has at least one row.
   bool next(Batch& batch);
 
   [[nodiscard]] std::int64_t dropped_rows() const { return encoder_.dropped_rows(); }
   [[nodiscard]] const std::vector<std::string>& group_names() const { return keys_.group_names(); }
+  [[nodiscard]] const std::vector<std::string>& kept_names() const { return reader_.kept_names(); }
   [[nodiscard]] KeyColumns keys() const;  // As they were read.
   [[nodiscard]] DataNotes notes() const;  // Of the rows read so far.
 
@@ -44,6 +47,7 @@ class BatchReader {
   Source source_;
   const Schema& schema_;
   int threads_;
+  bool with_statuses_;
   ModelReader reader_;
   KeyReader keys_;
   Encoder encoder_;

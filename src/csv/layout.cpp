@@ -27,24 +27,6 @@ struct NamedDelimiter {
 constexpr std::array<NamedDelimiter, 5> kDelimiters = {
     {{'\t', "tab"}, {';', "semicolon"}, {'|', "pipe"}, {',', "comma"}, {kSpaces, "space"}}};
 
-char parse_delimiter(std::string_view text) {
-  if (text == "\\t") return '\t';
-  for (const auto& [character, name] : kDelimiters) {
-    if (text == name) return character;
-  }
-  if (text.size() != 1 || static_cast<unsigned char>(text[0]) > 0x7f || is_digit(text[0]) ||
-      text.find_first_of("\"\r\n") == 0) {
-    throw InputError(fmt::format("--delimiter: expected one character, or tab or space; found {}", quote(text)));
-  }
-  return text[0];
-}
-
-char parse_decimal_mark(std::string_view text) {
-  if (text == "." || text == "point" || text == "dot") return '.';
-  if (text == "," || text == "comma") return ',';
-  throw InputError(fmt::format("--decimal: expected \".\" or \",\"; found {}", quote(text)));
-}
-
 // The file's sample, split by one delimiter.
 struct Reading {
   char delimiter = kNoDelimiter;
@@ -268,6 +250,24 @@ HeaderHints hints_for(const ReadOptions& options, const CellClassifier& classifi
 }
 
 }  // namespace
+
+char parse_delimiter(std::string_view text) {
+  if (text == "\\t") return '\t';
+  for (const auto& [character, name] : kDelimiters) {
+    if (text == name) return character;
+  }
+  if (text.size() != 1 || static_cast<unsigned char>(text[0]) > 0x7f || is_digit(text[0]) ||
+      text.find_first_of("\"\r\n") == 0) {
+    throw InputError(fmt::format("--delimiter: expected one character, or tab or space; found {}", quote(text)));
+  }
+  return text[0];
+}
+
+char parse_decimal_mark(std::string_view text) {
+  if (text == "." || text == "point" || text == "dot") return '.';
+  if (text == "," || text == "comma") return ',';
+  throw InputError(fmt::format("--decimal: expected \".\" or \",\"; found {}", quote(text)));
+}
 
 std::size_t decimals_of(std::string_view cell) {
   const std::size_t mark = cell.find_last_not_of("0123456789");

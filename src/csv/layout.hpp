@@ -48,6 +48,10 @@ struct Expectation {
 Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClassifier& classifier,
                    const Expectation& expected);
 
+// The values of --delimiter and --decimal. They throw InputError.
+char parse_delimiter(std::string_view text);
+char parse_decimal_mark(std::string_view text);
+
 // The digits after a cell's decimal mark, if it ends with them.
 std::size_t decimals_of(std::string_view cell);
 

@@ -1,5 +1,6 @@
 #include "csv/line_reader.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <iconv.h>
 #include <unistd.h>
@@ -19,7 +20,8 @@
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kBlockBytes = 64 << 10;
+constexpr std::size_t kBlockBytes = 64 << 10, kLiveBlockBytes = 4 << 10;
+constexpr std::size_t kMaxLiveLineBytes = 1 << 20;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 // What a file is, where its first bytes show that it is not text; otherwise empty.
@@ -65,14 +67,15 @@ void unify_line_ends(std::string& text, std::size_t begin, bool& after_return) {
 // Inflates and decodes.
 class LineReader::Source {
  public:
-  Source(const std::string& path, const std::string& name, const std::string& encoding)
-      : name_(name), encoding_(encoding) {
+  Source(const std::string& path, const std::string& name, const std::string& encoding, bool live)
+      : name_(name), encoding_(encoding), live_(live) {
     iconv_t decoder = iconv_open("UTF-8", encoding.c_str());
     if (reinterpret_cast<std::intptr_t>(decoder) != -1) decoder_.reset(decoder);
     if (!decoder_ || encoding.empty()) {  // To iconv, no name means the locale's.
       throw InputError(fmt::format("--encoding: \"{}\" is not known; `iconv -l` lists the names", encoding));
     }
-    file_.reset(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"));
+    descriptor_ = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor_ >= 0) file_.reset(gzdopen(descriptor_, "rb"));
     if (!file_) fail(std::generic_category().message(errno));
     std::error_code unknown;
     const std::uintmax_t size = std::filesystem::file_size(path, unknown);
@@ -86,6 +89,7 @@ class LineReader::Source {
         const std::size_t begin = text.size();
         state_ = append_to(text);
         unify_line_ends(text, begin, after_return_);
+        if (live_) cut_long_line(text, begin);
       }
     } catch (const InputError&) {
       state_ = Outcome::kEnd;
@@ -106,16 +110,39 @@ class LineReader::Source {
  private:
   enum class Outcome { kMore, kEnd, kUndecodable };
 
-  Outcome append_to(std::string& text) {
-    const std::size_t kept = bytes_.size();  // The start of a character that the last block cut.
-    bytes_.resize(kept + kBlockBytes);
-    const int count = gzread(file_.get(), &bytes_[kept], kBlockBytes);
+  // gzread would wait until it has a whole block.
+  int read_block(char* to) {
+    if (live_ && file_bytes_ == 0) {
+      const auto count = static_cast<int>(TEMP_FAILURE_RETRY(::read(descriptor_, to, kLiveBlockBytes)));
+      if (count < 0) fail(std::generic_category().message(errno));
+      return count;
+    }
+    const int count = gzread(file_.get(), to, kBlockBytes);
     int status = Z_OK;
     gzerror(file_.get(), &status);
     if (status == Z_ERRNO) fail(std::generic_category().message(errno));
     if (status != Z_OK) fail("its gzip data is damaged or cut short");
+    return count;
+  }
+
+  // `begin` is where the latest block starts.
+  void cut_long_line(std::string& text, std::size_t begin) {
+    const std::size_t end = std::min(text.find('\n', begin), text.size()), last = text.rfind('\n');
+    const std::size_t before =
+        std::exchange(line_bytes_, end == text.size() ? line_bytes_ + end - begin : text.size() - last - 1);
+    if (before > kMaxLiveLineBytes)
+      text.erase(begin, end - begin);
+    else if (before + end - begin > kMaxLiveLineBytes)
+      text.replace(begin, end - begin, kReplacementCharacter);
+  }
+
+  Outcome append_to(std::string& text) {
+    const std::size_t kept = bytes_.size();  // The start of a character that the last block cut.
+    bytes_.resize(kept + (live_ && file_bytes_ == 0 ? kLiveBlockBytes : kBlockBytes));
+    const int count = read_block(&bytes_[kept]);
     bytes_.resize(kept + count);
-    if (count == 0) return kept == 0 ? Outcome::kEnd : Outcome::kUndecodable;
+    if (count == 0 && kept > 0 && live_) text += kReplacementCharacter;
+    if (count == 0) return kept == 0 || live_ ? Outcome::kEnd : Outcome::kUndecodable;
     if (const std::string_view format = binary_format(bytes_); std::exchange(at_start_, false) && !format.empty()) {
       fail(fmt::format("it is {}. mlptrain reads text, plain or gzipped: unpack it, or save the table as CSV", format));
     }
@@ -134,6 +161,12 @@ class LineReader::Source {
       char* out = text.data() + text.size() - out_left;
       error = iconv(decoder_.get(), &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1) ? errno : 0;
       text.resize(text.size() - out_left);
+      if (error != EILSEQ || !live_) continue;
+      text += kReplacementCharacter;
+      const std::size_t unit = encoding_.starts_with("UTF-16") ? std::min<std::size_t>(2, in_left) : 1;
+      in += unit;
+      in_left -= unit;
+      error = E2BIG;
     }
     bytes_.erase(0, bytes_.size() - in_left);
     return error == EILSEQ ? Outcome::kUndecodable : Outcome::kMore;
@@ -144,6 +177,9 @@ class LineReader::Source {
   }
 
   std::string name_, encoding_, bytes_;
+  bool live_;
+  int descriptor_ = -1;         // It belongs to file_.
+  std::size_t line_bytes_ = 0;  // Of the unfinished line, if live.
   std::unique_ptr<void, int (*)(iconv_t)> decoder_ = {nullptr, iconv_close};
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_ = {nullptr, gzclose};
   double file_bytes_ = 0;
@@ -153,8 +189,8 @@ class LineReader::Source {
   bool after_return_ = false;  // The last character decoded was '\r'.
 };
 
-LineReader::LineReader(const std::string& path, const std::string& encoding)
-    : name_(path == "-" ? "standard input" : path), source_(std::make_unique<Source>(path, name_, encoding)) {}
+LineReader::LineReader(const std::string& path, const std::string& encoding, bool live)
+    : name_(path == "-" ? "standard input" : path), source_(std::make_unique<Source>(path, name_, encoding, live)) {}
 
 LineReader::LineReader(std::string name, std::string_view text, std::int64_t lines_before)
     : name_(std::move(name)), text_(text), lines_read_(lines_before) {}

@@ -10,6 +10,7 @@
 namespace mlptrain {
 
 inline constexpr std::size_t kMaxLineBytes = std::size_t{16} << 20;
+inline constexpr std::string_view kReplacementCharacter = "\xef\xbf\xbd";
 
 struct Line {
   std::string_view text;  // Without its line end or a byte-order mark. Valid until the reader's next call.
@@ -20,7 +21,9 @@ struct Line {
 class LineReader {
  public:
   // Reads a file, gzipped or not; "-" is standard input. `encoding` is a name that iconv knows.
-  LineReader(const std::string& path, const std::string& encoding);
+  // A live reader takes a pipe's bytes as they come, and no fault in them ends it: it cuts a line that is far too long,
+  // and puts kReplacementCharacter for what it has cut or cannot decode.
+  LineReader(const std::string& path, const std::string& encoding, bool live = false);
   // Reads text that is already decoded. Its first line has the number after `lines_before`.
   LineReader(std::string name, std::string_view text, std::int64_t lines_before);
   LineReader(LineReader&&) noexcept;

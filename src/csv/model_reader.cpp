@@ -41,6 +41,12 @@ void ModelReader::open_next() {
     }
     reader_->select(columns[i], i < schema_.features.size() && !schema_.features[i].levels.empty());
   }
+  const ColumnNames& all = reader_->names();
+  for (const std::size_t column :
+       opened_ == 1 ? all.find_patterns(source_.keep, "--keep names") : all.find(kept_names_, "--keep names")) {
+    if (opened_ == 1) kept_names_.push_back(all[column]);
+    reader_->select_kept(column);
+  }
   if (targets_ == Targets::kRequired || time_use_of(schema_) != TimeUse::kLabels) select_keys(file);
 }
 

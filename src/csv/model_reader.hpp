@@ -19,7 +19,8 @@ struct Source {
   std::vector<std::string> paths;  // Files and folders.
   ReadOptions read;
   KeyOptions keys = {};
-  bool finds_time = false;  // Where the model remembers no time column, looks for one. It needs the targets.
+  bool finds_time = false;             // Where the model remembers no time column, looks for one. It needs the targets.
+  std::vector<std::string> keep = {};  // Names or patterns of columns for Table::kept.
 };
 
 // Its tables hold the schema's features, then perhaps its targets, and group and time cells. With targets ignored, it
@@ -35,6 +36,7 @@ class ModelReader {
   [[nodiscard]] bool finished() const { return reader_->finished() && opened_ == files_.size(); }
   [[nodiscard]] const std::vector<InputFile>& files() const { return files_; }
   [[nodiscard]] const KeyColumns& keys() const { return schema_.keys; }
+  [[nodiscard]] const std::vector<std::string>& kept_names() const { return kept_names_; }  // From the first file.
   [[nodiscard]] DataNotes notes() const;
 
  private:
@@ -48,6 +50,7 @@ class ModelReader {
   std::vector<InputFile> files_;
   std::size_t opened_ = 0;
   std::unique_ptr<TableReader> reader_;
+  std::vector<std::string> kept_names_;
   FileNotes closed_;
   std::vector<std::string> without_group_, without_time_;  // Files.
 };

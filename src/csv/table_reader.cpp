@@ -46,14 +46,21 @@ void TableReader::select_keys(const KeyPlaces& places, std::string file_group) {
   file_group_ = std::move(file_group);
   std::vector<std::size_t> columns = places.time;
   if (places.group) columns.push_back(*places.group);
-  for (const std::size_t column : columns) {
-    selected_.push_back({column, ColumnBuilder(classifier_, ColumnBuilder::Mode::kVerbatim)});
-    start_column(selected_.back());
-  }
+  for (const std::size_t column : columns) select_verbatim(column);
+}
+
+void TableReader::select_kept(std::size_t column) {
+  ++kept_columns_;
+  select_verbatim(column);
+}
+
+void TableReader::select_verbatim(std::size_t column) {
+  selected_.push_back({column, ColumnBuilder(classifier_, ColumnBuilder::Mode::kVerbatim)});
+  start_column(selected_.back());
 }
 
 // They are the table's last columns until now.
-void TableReader::take_keys() {
+void TableReader::take_verbatim() {
   const auto take_last = [&] {
     TextCells cells = std::move(table_.columns.back().verbatim);
     table_.columns.pop_back();
@@ -63,10 +70,12 @@ void TableReader::take_keys() {
   for (std::int64_t row = 0; !keys_.group && !file_group_.empty() && row < table_.rows; ++row)
     table_.group_cells.push_back(file_group_);
   if (keys_.time.size() == 1) table_.time_cells = take_last();
-  if (keys_.time.size() < 2) return;
-  const TextCells times = take_last(), dates = take_last();
-  for (std::int64_t row = 0; row < table_.rows; ++row)
-    table_.time_cells.push_back(joined_cells(dates[row], times[row]));
+  if (keys_.time.size() == 2) {
+    const TextCells times = take_last(), dates = take_last();
+    for (std::int64_t row = 0; row < table_.rows; ++row)
+      table_.time_cells.push_back(joined_cells(dates[row], times[row]));
+  }
+  while (table_.kept.size() < kept_columns_) table_.kept.insert(table_.kept.begin(), take_last());
 }
 
 void TableReader::start_column(const SelectedColumn& selected) {
@@ -84,7 +93,7 @@ void TableReader::read(std::int64_t rows) {
 
 Table TableReader::take() {
   table_.text_format = layout_.format;
-  take_keys();
+  take_verbatim();
   apply_decimal_marks();
   finished() ? check_closing_totals() : sums_.add(table_);
   if (layout_.header_line == 0) {
@@ -95,6 +104,9 @@ Table TableReader::take() {
     }
     table_.text_format.columns.resize(width);
     for (std::size_t i = 0; i < width; ++i) table_.text_format.columns[i] = names_[i];
+  }
+  for (std::size_t i = 0; table_.text_format.columns.empty() && i < names_.size() - layout_.spare_columns; ++i) {
+    table_.text_format.layout.push_back(names_[i]);
   }
   Table table = std::exchange(table_, {table_.name, table_.first_row + table_.rows, 0, {}});
   for (const SelectedColumn& selected : selected_) start_column(selected);

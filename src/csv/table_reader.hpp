@@ -34,7 +34,10 @@ class TableReader {
   // Adds a column of the file to those that are read. Where it is known to have levels, all its words are kept.
   void select(std::size_t column, bool has_levels = false);
 
-  // Follows those. Without a group column, `file_group` names the group of every row, unless it is empty.
+  // Follows those. Its cells go to Table::kept as they are.
+  void select_kept(std::size_t column);
+
+  // Follows all those. Without a group column, `file_group` names the group of every row, unless it is empty.
   void select_keys(const KeyPlaces& places, std::string file_group);
 
   // Adds up to `rows` more to the table. Throws InputError, also where they would not fit in memory.
@@ -50,7 +53,8 @@ class TableReader {
   TableReader(LineReader lines, const ReadOptions& options, const Expectation& expected, ClosingTotals totals,
               int threads);
   void start_column(const SelectedColumn& selected);
-  void take_keys();
+  void select_verbatim(std::size_t column);
+  void take_verbatim();
   void apply_decimal_marks();
   void check_closing_totals();
   void check_size() const;
@@ -61,6 +65,7 @@ class TableReader {
   ColumnNames names_;
   RowReader rows_;
   std::vector<SelectedColumn> selected_;
+  std::size_t kept_columns_ = 0;
   KeyPlaces keys_;
   std::string file_group_;
   BlockReader blocks_;

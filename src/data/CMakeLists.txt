@@ -9,7 +9,7 @@ add_library(
   # Typing the columns.
   column_type.cpp row_position.cpp column_fit.cpp schema.cpp schema_fit.cpp
   # Encoding.
-  split.cpp encoder.cpp advice.cpp training_set.cpp)
+  split.cpp encoder.cpp bins.cpp advice.cpp training_set.cpp)
 target_link_libraries(mlptrain_data PUBLIC mlptrain_core PRIVATE ${UTF8PROC_LIBRARY})
 set_source_files_properties(words.cpp PROPERTIES COMPILE_OPTIONS "${MLPTRAIN_O3}") # Vectorises is_ascii.
 set_source_files_properties(history.cpp PROPERTIES COMPILE_OPTIONS "${MLPTRAIN_O3};-fno-trapping-math") # And its selects.

@@ -7,7 +7,7 @@
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kMaxWords = 512;  // Room for many spellings of each level.
+constexpr std::size_t kMaxKeptWords = 512;  // Room for many spellings of each level.
 
 bool same_shape(std::string_view a, std::string_view b) {
   return !a.empty() && std::ranges::equal(a, b, [](char x, char y) { return x == y || (is_digit(x) && is_digit(y)); });
@@ -57,7 +57,7 @@ ColumnBuilder::TypedCell ColumnBuilder::read_cell(std::string_view text, std::in
 
 ColumnBuilder::TypedCell ColumnBuilder::read_word(std::string_view text, TableColumn& column) {
   const CellKind kind = classifier_->classify(text);
-  const bool kept = column.words.size() < kMaxWords || mode_ == Mode::kLevels;
+  const bool kept = column.words.size() < kMaxKeptWords || mode_ == Mode::kLevels;
   const double cell = kind == CellKind::kBoolean ? static_cast<double>(fold(text) == "true")
                                                  : word_cell(kept ? column.words.size() : 0);
   if (kept) {

@@ -1,6 +1,6 @@
 #include "data/encoder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -24,6 +24,17 @@ constexpr std::size_t kStripRows = 256;  // Their encoded rows stay in cache whi
 constexpr int kUnseenLevel = -1;
 constexpr int kMissingLevel = -2;
 
+// How far beyond the training range a value is worth a word, as a share of that range. A plain network goes on in a
+// straight line there, which serves for a while; bins are flat at once.
+constexpr double kFarMargin = 0.5, kNearMargin = 0.05;
+
+enum class Fault { kFilled, kUnseen, kOutOfRange, kNone };
+
+bool is_outside(const Column& column, double value, double margin) {
+  const double beyond = margin * column.max - margin * column.min;
+  return value < column.min - beyond || value > column.max + beyond;
+}
+
 // Takes the page faults on all threads, which the one that fills a vector would otherwise take alone. Only a hint.
 void map_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes, [[maybe_unused]] Workers& workers) {
 #ifdef MADV_POPULATE_WRITE
@@ -41,7 +52,7 @@ void map_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes
 class Encoder::Source {
  public:
   Source(const Table& table, const TableColumn& source, const Column& column, bool exact_levels)
-      : table_(table), source_(source), column_(column) {
+      : table_(table), source_(source), column_(column), exact_levels_(exact_levels) {
     if (column.levels.empty()) return;
     const bool category = column.kind == ColumnKind::kCategory;
     const auto key_of = [&](const std::string& text) { return exact_levels && category ? text : fold(text); };
@@ -60,8 +71,18 @@ class Encoder::Source {
   }
 
   // The fingerprint depends on the order, so one call takes all the rows.
-  void add_to(ColumnReport& report, std::span<const RowIndex> rows) const {
-    column_.kind == ColumnKind::kCategory ? report_levels(report, rows) : report_numbers(report, rows);
+  void add_to(ColumnReport& report, std::span<const RowIndex> rows, double margin) const {
+    column_.kind == ColumnKind::kCategory ? report_levels(report, rows) : report_numbers(report, rows, margin);
+  }
+
+  [[nodiscard]] Fault fault_in(RowIndex row) const {
+    const double cell = source_.cells[row];
+    if (column_.kind == ColumnKind::kCategory) {
+      if (is_missing_level(source_, cell, exact_levels_)) return Fault::kFilled;
+      return level_of(cell) == kUnseenLevel ? Fault::kUnseen : Fault::kNone;
+    }
+    if (std::isnan(cell)) return column_.levels.empty() || level_of(cell) < 0 ? Fault::kFilled : Fault::kNone;
+    return is_outside(column_, cell, kNearMargin) ? Fault::kOutOfRange : Fault::kNone;
   }
 
   // Each row's inputs go `stride` floats after those of the row before.
@@ -84,9 +105,7 @@ class Encoder::Source {
     return std::isnan(cell) ? level_of_word_[word_of(cell)] : index_of(level_values_, cell);
   }
 
-  void report_numbers(ColumnReport& report, std::span<const RowIndex> rows) const {
-    const double margin = column_.max / 2 - column_.min / 2;
-    const double low = column_.min - margin, high = column_.max + margin;
+  void report_numbers(ColumnReport& report, std::span<const RowIndex> rows, double margin) const {
     std::uint64_t hash = report.hash;
     for (const RowIndex row : rows) {
       double value = source_.cells[row];
@@ -102,7 +121,7 @@ class Encoder::Source {
           }
         }
         value = column_.fill;
-      } else if ((value < low || value > high) && report.novel++ == 0) {
+      } else if (is_outside(column_, value, margin) && report.novel++ == 0) {
         report.example = fmt::format("{}", value);
       }
       hash = mix(hash, std::bit_cast<std::uint64_t>(value + 0.0));  // -0 + 0 is 0.
@@ -150,6 +169,7 @@ class Encoder::Source {
   const Table& table_;
   const TableColumn& source_;
   const Column& column_;
+  bool exact_levels_;
   std::vector<double> level_values_;  // NaN for a level that is no number.
   std::vector<int> level_of_word_;
 };
@@ -239,7 +259,7 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
       actual.resize(first_actual + rows.size() * targets);
     } else {
       ColumnReport report = reports_[task - 1];  // A copy shares no cache line with another thread's.
-      sources[task - 1].add_to(report, rows);
+      sources[task - 1].add_to(report, rows, schema_.binned && task <= features ? kNearMargin : kFarMargin);
       reports_[task - 1] = std::move(report);
     }
   });
@@ -259,6 +279,31 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
     }
   });
   history_.encode(table, rows, data.x.data() + first * inputs);
+}
+
+TextCells Encoder::statuses(const Table& table, std::span<const RowIndex> rows) const {
+  constexpr std::array<std::string_view, 3> kLabels = {"filled", "unseen", "out of range"};
+  std::vector<Source> sources;
+  sources.reserve(schema_.features.size());
+  for (std::size_t i = 0; i < schema_.features.size(); ++i)
+    sources.emplace_back(table, table.columns[i], column(i), schema_.exact_levels);
+  TextCells statuses;
+  for (const RowIndex row : rows) {
+    std::array<std::vector<std::string>, kLabels.size()> names;
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      const Fault fault = sources[i].fault_in(row);
+      if (fault != Fault::kNone) names[static_cast<std::size_t>(fault)].push_back(column(i).name);
+    }
+    if (schema_.has_calendar() && (table.keys.wall_clock.empty() || std::isnan(table.keys.wall_clock[row])))
+      names.front().push_back(schema_.keys.time_name());
+    std::string status;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (names[i].empty()) continue;
+      status += fmt::format("{}{}: {}", status.empty() ? "" : " | ", kLabels[i], fmt::join(names[i], " + "));
+    }
+    statuses.push_back(status.empty() ? "ok" : status);
+  }
+  return statuses;
 }
 
 std::uint64_t Encoder::fingerprint() const {
@@ -305,8 +350,9 @@ void Encoder::add_notes(DataNotes& notes) const {
         fmt::format("Levels unseen in training count as none of the known ones: {}.", listed(unseen)));
   }
   if (!outside.empty()) {
-    notes.warnings.push_back(
-        fmt::format("Values far outside the training range are used as they are: {}.", listed(outside)));
+    notes.warnings.push_back(fmt::format("Values far outside the training range are used as they are{}: {}.",
+                                         schema_.binned ? ", and the model's bins do not follow them there" : "",
+                                         listed(outside)));
   }
 }
 

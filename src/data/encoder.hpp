@@ -28,6 +28,11 @@ class Encoder {
   // Appends the rows to `data`, and their targets as read to `actual`.
   void encode(const Table& table, std::span<const RowIndex> rows, Dataset& data, std::vector<double>& actual);
 
+  // For each of the rows, "ok", or which features were filled, unseen or out of range there.
+  [[nodiscard]] TextCells statuses(const Table& table, std::span<const RowIndex> rows) const;
+
+  void restart_history(std::int32_t group) { history_.restart(group); }
+
   [[nodiscard]] std::int64_t dropped_rows() const { return dropped_rows_; }
   [[nodiscard]] std::uint64_t fingerprint() const;
 

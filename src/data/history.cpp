@@ -50,9 +50,14 @@ class FeatureBlock {
 
   [[nodiscard]] std::size_t spans() const { return rates_.size(); }
 
-  [[nodiscard]] State fresh_state() const {
-    State state(1 + spans() * kBlockFeatures + ring_values_, NAN);
+  static void clear(State& state) {
+    std::ranges::fill(state, NAN);
     state.front() = 0;
+  }
+
+  [[nodiscard]] State fresh_state() const {
+    State state(1 + spans() * kBlockFeatures + ring_values_);
+    clear(state);
     return state;
   }
 
@@ -299,6 +304,12 @@ std::uint64_t history_fingerprint(const Schema& schema, const Table& table) {
     }
   }
   return hash;
+}
+
+void History::restart(std::int32_t group) {
+  for (std::vector<FeatureBlock::State>& of_block : states_) {
+    if (group < std::ssize(of_block)) FeatureBlock::clear(of_block[group]);
+  }
 }
 
 void History::encode(const Table& table, std::span<const RowIndex> rows, float* x) {

@@ -40,6 +40,8 @@ class History {
   // Takes in all of the table's rows, and writes the averages, lags and calendar of `rows` into x, [rows, inputs].
   void encode(const Table& table, std::span<const RowIndex> rows, float* x);
 
+  void restart(std::int32_t group);  // Its next row is its first.
+
  private:
   const Schema& schema_;
   bool in_parts_;

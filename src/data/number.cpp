@@ -90,6 +90,14 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark) {
   return plain ? plain : parse_spelled(text, decimal_mark);
 }
 
+double rounded(double value, int significant_digits) {
+  std::array<char, 32> text{};
+  const char* end =
+      std::to_chars(text.begin(), text.end(), value, std::chars_format::scientific, significant_digits - 1).ptr;
+  std::from_chars(text.begin(), end, value);
+  return value;
+}
+
 MarkedNumber read_number(std::string_view text) {
   if (const MarkedNumber number = read_short_number(text); number.evidence != MarkEvidence::kNotNumber) return number;
   if (text.empty() || is_letter(text.front())) return {};

@@ -13,6 +13,8 @@ namespace mlptrain {
 // ('.' or ','), an exponent. A number too large for a double is infinite; "inf" and "nan" are not numbers.
 std::optional<double> parse_number(std::string_view text, char decimal_mark);
 
+double rounded(double value, int significant_digits);  // To what a person would write.
+
 // What a cell says of its column's decimal mark.
 enum class MarkEvidence : std::uint8_t {
   kNotNumber,

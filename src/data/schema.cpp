@@ -12,6 +12,12 @@ std::vector<std::string> names_of(const std::vector<Column>& columns) {
   return names;
 }
 
+std::vector<std::string> usual_layout(const Schema& schema) {
+  std::vector<std::string> names = names_of(schema.features);
+  for (const Column& target : schema.targets) names.push_back(target.name);
+  return names;
+}
+
 double spread_of(const Column& column) {
   const Scaling& scaling = column.scaling.front();
   const bool standardized = scaling.offset != 0 || scaling.scale != 1;

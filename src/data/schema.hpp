@@ -80,6 +80,7 @@ struct Schema {
   TextFormat text_format = {};
   KeyColumns keys = {};
   Calendar calendar = {};
+  bool binned = false;  // Some network has bins, which are flat outside the training range. It is not stored.
 
   [[nodiscard]] int inputs() const;
   [[nodiscard]] std::vector<std::string> input_names() const;  // "speed", "speed_ewm30", "load=heavy"
@@ -89,5 +90,7 @@ struct Schema {
   [[nodiscard]] bool has_calendar() const { return calendar != Calendar(); }
   bool operator==(const Schema&) const = default;
 };
+
+std::vector<std::string> usual_layout(const Schema& schema);  // The features, and then the targets.
 
 }  // namespace mlptrain

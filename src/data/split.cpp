@@ -89,13 +89,18 @@ Split split_rows(std::int64_t rows, const SplitKeys& keys, const SplitOptions& o
     const std::int64_t wanted = taken + std::llround(share * static_cast<double>(rows - taken));
     return nearest_rank(ranking.rows_before, wanted, begin + 1, keys.groups.empty() ? units : units - 1);
   };
-  const std::int64_t test = end_of_share(0, options.test_fraction), val = end_of_share(test, options.val_fraction);
+  const std::int64_t test = end_of_share(0, options.test_fraction), calibration = end_of_share(test, options.calibrate);
+  const std::int64_t val = end_of_share(calibration, options.val_fraction);
   Split split;
   if (val >= units) return split;
   split.train.reserve(rows - ranking.rows_before[val]);
   for (const RowIndex row : all) {
     const std::int32_t rank = ranking.ranks[row];
-    (rank < test ? split.test : rank < val ? split.val : split.train).push_back(row);
+    (rank < test          ? split.test
+     : rank < calibration ? split.calibration
+     : rank < val         ? split.val
+                          : split.train)
+        .push_back(row);
   }
   if (options.kind == SplitKind::kTail && keys.groups.empty() && !keys.recency.empty()) {
     std::ranges::sort(split.train, std::greater(), [&](RowIndex row) { return ranking.ranks[row]; });
@@ -124,17 +129,22 @@ Fold FoldCutter::leading(double share) const {
   return cut(0, nearest_rank(rows_before_, wanted, 1, has_groups_ && share < 1 ? units() - 1 : units()));
 }
 
-std::vector<Fold> FoldCutter::folds(int count) const {
+Fold FoldCutter::fold(int index, int count) const {
   if (count > units()) {
     throw InputError(fmt::format("{} folds are too many: the data has only {}", count,
                                  counted(units(), has_groups_ ? "training group" : "training row")));
   }
-  std::vector<Fold> result;
-  for (std::int64_t i = 1, begin = 0; i <= count; ++i) {
-    const std::int64_t end =
-        nearest_rank(rows_before_, std::ssize(rows_) * i / count, begin + 1, units() - (count - i));
-    result.push_back(cut(std::exchange(begin, end), end));
+  std::int64_t begin = 0, end = 0;
+  for (int i = 1; i <= index + 1; ++i) {
+    begin = end;
+    end = nearest_rank(rows_before_, std::ssize(rows_) * i / count, begin + 1, units() - (count - i));
   }
+  return cut(begin, end);
+}
+
+std::vector<Fold> FoldCutter::folds(int count) const {
+  std::vector<Fold> result(count);
+  for (int i = 0; i < count; ++i) result[i] = fold(i, count);
   return result;
 }
 

@@ -1,4 +1,4 @@
-// The one splitter: test rows, validation rows, folds and samples. It never cuts a group.
+// The one splitter: test, calibration and validation rows, folds and samples. It never cuts a group.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,7 @@ struct SplitOptions {
   std::uint64_t seed = 0;
   bool standardize = true;
   bool validated_later = false;  // On folds of the training rows.
+  double calibrate = 0;          // The share of the rows left after the test rows that calibrates prediction intervals.
 };
 
 // For each row.
@@ -28,10 +29,11 @@ struct SplitKeys {
 
 struct Split {
   std::vector<RowIndex> train, val, test;  // In ascending order, except that a tail split's `train` is in time order.
+  std::vector<RowIndex> calibration;
 };
 
-// A share above 0 gets at least one row or group. The test rows do not depend on val_fraction. `train` is empty where
-// the rows or groups are too few.
+// A share above 0 gets at least one row or group. The test rows do not depend on the other shares. `train` is empty
+// where the rows or groups are too few.
 Split split_rows(std::int64_t rows, const SplitKeys& keys, const SplitOptions& options, int threads = 1);
 
 struct Fold {
@@ -51,6 +53,7 @@ class FoldCutter {
 
   // Of about equal size. Every row is chosen by exactly one. Throws InputError where the units are fewer.
   [[nodiscard]] std::vector<Fold> folds(int count) const;
+  [[nodiscard]] Fold fold(int index, int count) const;
 
  private:
   const std::vector<RowIndex>& rows_;

@@ -110,6 +110,7 @@ void Cells::grow() {
 }
 
 void Table::append(const Table& more) {
+  for (std::size_t i = 0; i < kept.size(); ++i) kept[i].append(more.kept[i]);
   for (std::size_t i = 0; i < columns.size(); ++i) append_column(more.columns[i], more.name, columns[i]);
   for (const auto text : {&Table::group_cells, &Table::time_cells}) {
     if ((this->*text).empty() && (more.*text).empty()) continue;

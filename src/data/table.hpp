@@ -104,6 +104,7 @@ struct Table {
   TextFormat text_format = {};
   TextCells group_cells = {}, time_cells = {};  // Empty where there is no such column.
   RowKeys keys = {};
+  std::vector<TextCells> kept = {};  // Columns that are only passed on.
 
   [[nodiscard]] std::int64_t cells() const { return rows * std::ssize(columns); }
 

@@ -14,6 +14,7 @@ struct TextFormat {
   std::string encoding = "UTF-8";
   std::vector<std::string> columns = {};  // The names of all columns, if they did not come from a header.
   std::vector<std::string> header = {};   // The header that those replaced, if there was one.
+  std::vector<std::string> layout = {};   // The names of all columns in a header. A model omits its usual_layout.
 
   bool operator==(const TextFormat&) const = default;
 };

@@ -117,7 +117,7 @@ class Builder {
         fmt::format("{} has {} with a target, which {}leaves none to train on; see {} and {}", table().name,
                     groups.empty() ? counted(std::ssize(main_.rows), "row") : counted(std::ssize(groups), "group"),
                     groups.empty() ? "" : "is too few to split: holding out whole groups ", setting("test_fraction"),
-                    setting("val_fraction")));
+                    setting(split.calibrate > 0 ? "calibrate" : "val_fraction")));
   }
 
   TrainingSet build() && {
@@ -143,6 +143,8 @@ class Builder {
     set_.train = make_row_list(std::move(split_.train));
     set_.val = make_row_list(std::move(split_.val));
     set_.test = make_row_list(std::move(split_.test));
+    set_.calibration = make_row_list(std::move(split_.calibration));
+    set_.split = split_options_;
     return std::move(set_);
   }
 
@@ -172,6 +174,8 @@ class Builder {
   }
 
   void adopt_keys() {
+    if (std::vector<std::string>& layout = set_.schema.text_format.layout; layout == usual_layout(set_.schema))
+      layout.clear();
     const std::optional<TimeFormat>& format = main_.reader.time_format();
     KeyColumns& keys = set_.schema.keys = main_.source.keys;
     if (!format) keys.time.clear();

@@ -28,6 +28,8 @@ struct TrainingSet {
   std::vector<std::string> group_names;
   TextCells test_times;            // As written, for each test row. Empty without a time column.
   std::uint64_t history_hash = 0;  // The part of the fingerprint that history adds.
+  RowList calibration = make_row_list();
+  SplitOptions split = {};
 };
 
 // A table of possible features and then the targets, and what is known of it.

@@ -1,20 +1,30 @@
-// Models for other programs. Both formats take raw float32 inputs, in the order of Schema::input_names, and give raw
-// targets.
+// Models for other programs. All give the targets in their own units.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "model/model.hpp"
 
 namespace mlptrain {
 
-// Neither format holds any state, so the caller must make the inputs of history and the calendar. A line defines each.
-std::vector<std::string> derived_inputs(const Schema& schema);
+struct ExportOptions {
+  bool named_inputs = false;            // For ONNX: an input for each column, in place of one matrix.
+  std::optional<double> interval = {};  // For C. By default the usual level, if the model has that.
+};
 
-// Writes a PyTorch state_dict (.pt, .pth) or an ONNX graph (.onnx), as the file's extension says. Returns a warning
-// where float32 makes the result disagree with `predict`, and otherwise nothing. Throws InputError for another
-// extension, and for an ensemble as a state_dict.
-[[nodiscard]] std::string export_model(const Model& model, const std::filesystem::path& file);
+struct Exported {
+  std::string description;  // Lines on how to use the file.
+  std::string warning;      // Where float32 makes it disagree with `predict`.
+};
+
+// Why a PyTorch state_dict cannot hold the model, or nothing.
+std::string state_dict_obstacle(const Model& model);
+
+// Writes a PyTorch state_dict (.pt, .pth), an ONNX graph (.onnx) or a C header (.h), as the file's extension says.
+// Throws InputError for another extension, and for what the format cannot hold.
+[[nodiscard]] Exported export_model(const Model& model, const std::filesystem::path& file,
+                                    const ExportOptions& options = {});
 
 }  // namespace mlptrain

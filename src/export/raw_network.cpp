@@ -54,9 +54,9 @@ std::vector<double> probe_row(const Schema& schema, std::uint32_t row) {
 
 // The largest difference between the export and `predict`, in deviations of the target; infinite on overflow.
 double worst_probe_error(const Model& model) {
-  const double row_cost = static_cast<double>(model.shape.parameter_count()) * model.members.size();
+  const double row_cost = static_cast<double>(model.parameter_count());
   const auto count = static_cast<std::int64_t>(std::clamp(kProbeBudget / row_cost, 32.0, 1024.0));
-  Dataset raw{count, model.shape.inputs, model.shape.outputs, {}, {}}, scaled = raw;
+  Dataset raw{count, model.schema.inputs(), model.outputs(), {}, {}}, scaled = raw;
   const std::vector<Scaling> scalings = model.schema.input_scalings();
   for (std::int64_t row = 0; row < count; ++row) {
     const std::vector<double> inputs = probe_row(model.schema, row);
@@ -68,19 +68,19 @@ double worst_probe_error(const Model& model) {
   std::vector<RowIndex> rows(count);
   std::iota(rows.begin(), rows.end(), 0);
 
-  const std::vector<double> expected = predict(model, *make_resident(Device{}, scaled), rows);
+  const std::vector<double> expected = predict(model, *make_resident(Device{}, scaled), rows).values;
   std::vector<float> sums(expected.size());
   for (std::size_t member = 0; member < model.members.size(); ++member) {
-    const std::vector<float> outputs =
-        make_resident(Device{}, raw)->predict(model.shape, fold_scaling(model, member), rows);
-    std::ranges::transform(sums, outputs, sums.begin(), std::plus());
+    const auto [shape, weights, share] = fold_scaling(model, member);
+    const std::vector<float> outputs = make_resident(Device{}, raw)->predict(shape, weights, rows);
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += static_cast<float>(share) * outputs[i];
   }
   double worst = 0;
   std::size_t wild = 0;
   for (std::size_t i = 0; i < sums.size(); ++i) {
-    const double error = std::abs(sums[i] / model.members.size() - expected[i]);
+    const double error = std::abs(sums[i] / static_cast<float>(model.total_share()) - expected[i]);
     if (!std::isfinite(error)) return std::numeric_limits<double>::infinity();
-    const Column& target = model.schema.targets[i % model.shape.outputs];
+    const Column& target = model.schema.targets[i % model.outputs()];
     wild += std::abs(expected[i] - target.fill) > 100 * (target.max - target.min + spread_of(target)) ? 1 : 0;
     worst = std::max(worst, error / spread_of(target));
   }
@@ -107,16 +107,22 @@ std::string coarsest_columns(const Schema& schema) {
 
 }  // namespace
 
-std::vector<float> fold_scaling(const Model& model, std::size_t member) {
-  std::vector<float> weights = model.members.at(member);
-  const std::vector<Layer> layers = model.shape.layers();
+Network fold_scaling(const Model& model, std::size_t member, bool raw_inputs) {
+  Network network = model.members.at(member);
+  std::vector<float>& weights = network.weights;
+  const std::vector<Layer> layers = network.shape.layers();
 
   // w (x - offset) / scale + b  =  (w / scale) x + (b - (w / scale) offset)
   const Layer& first = layers.front();
-  const std::vector<Scaling> inputs = model.schema.input_scalings();
+  const std::vector<Scaling> inputs =
+      raw_inputs ? model.schema.input_scalings() : std::vector<Scaling>(network.shape.inputs);
+  for (Ramp& ramp : network.shape.ramps) {
+    ramp.center = static_cast<float>(ramp.center * inputs[ramp.input].scale + inputs[ramp.input].offset);
+    ramp.slope = static_cast<float>(ramp.slope / inputs[ramp.input].scale);
+  }
   for (int unit = 0; unit < first.outputs; ++unit) {
     double bias = weights[first.bias_offset + unit];
-    for (int i = 0; i < first.inputs; ++i) {
+    for (int i = 0; i < network.shape.inputs; ++i) {
       float& weight = weights[first.weight_offset + static_cast<std::size_t>(unit) * first.inputs + i];
       weight = static_cast<float>(weight / inputs[i].scale);
       bias -= weight * inputs[i].offset;  // With the rounded weight, so that its rounding cancels at the mean.
@@ -134,7 +140,7 @@ std::vector<float> fold_scaling(const Model& model, std::size_t member) {
     float& bias = weights[last.bias_offset + unit];
     bias = static_cast<float>(bias * target.scale + target.offset);
   }
-  return weights;
+  return network;
 }
 
 std::string float32_warning(const Model& model) {

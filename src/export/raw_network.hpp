@@ -9,9 +9,9 @@
 
 namespace mlptrain {
 
-// A member's weights with the model's scaling folded into the first and last layers, so that they map raw inputs to
-// raw targets.
-std::vector<float> fold_scaling(const Model& model, std::size_t member);
+// The member with the model's scaling folded into its ramps and its first and last layers, so that it maps raw inputs
+// to raw targets. Without `raw_inputs`, it still takes scaled ones.
+Network fold_scaling(const Model& model, std::size_t member, bool raw_inputs = true);
 
 // Tries the folded weights in float32 on made-up rows within the training range. Where they stray from `predict`,
 // returns a sentence that says how far and names the columns at fault; otherwise nothing.

@@ -132,8 +132,8 @@ class Archive {
 }  // namespace
 
 std::string encode_state_dict(const Model& model, const Metadata& metadata) {
-  const std::vector<float> weights = fold_scaling(model, 0);
-  const std::vector<NamedTensor> tensors = tensors_of(model.shape, weights);
+  const Network network = fold_scaling(model, 0);
+  const std::vector<NamedTensor> tensors = tensors_of(network.shape, network.weights);
   Archive archive;
   archive.add("data.pkl", pickle_tensors(tensors));
   archive.add("byteorder", "little");

@@ -37,8 +37,7 @@ Member on_part(Member member, const RowList& rows, int outputs) {
 }
 
 // Each part holds the one before it, and the last is the plain run.
-std::vector<std::vector<Member>> curve_models(const ModelSpec& spec, const SplitOptions& split,
-                                              const TrainingSet& set) {
+std::vector<std::vector<Member>> curve_models(ModelSpec spec, const SplitOptions& split, const TrainingSet& set) {
   if (set.test->empty()) {
     throw InputError(fmt::format("a curve is scored on test rows: give {} a share above 0", setting("test_fraction")));
   }
@@ -47,6 +46,8 @@ std::vector<std::vector<Member>> curve_models(const ModelSpec& spec, const Split
     throw InputError(fmt::format("a curve needs at least {} training {}, and the data has {}", kFractions.size(),
                                  set.keys.groups.empty() ? "rows" : "groups", cutter.units()));
   }
+  std::erase_if(spec.mix, [](const MemberSpec& member) { return member.only_calibrates; });
+  for (MemberSpec& member : spec.mix) member.holdout = {};
   std::vector<std::vector<Member>> models;
   for (const double fraction : kFractions) {
     const RowList rows = cutter.leading(fraction).chosen;
@@ -101,7 +102,7 @@ std::optional<Curve> learning_curve(TrainingData& data, const ModelSpec& spec, c
                  result.test->scores.overall};
     errors[i] = squared_errors(data.set, result.test->predicted);
   };
-  if (!FitGroup(data.devices.front(), spec.hidden, models).run(observer)) return std::nullopt;
+  if (!FitGroup(data.devices.front(), models).run(observer)) return std::nullopt;
   return Curve{points, judge_more_data(errors)};
 }
 

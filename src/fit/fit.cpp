@@ -12,7 +12,7 @@ std::vector<Member> with_folds(const std::vector<std::vector<Member>>& models, s
     members.insert(members.end(), own.begin(), own.end());
     // Early stopping in a fold uses the validation rows, so the rows that it is scored on influence nothing.
     for (const Fold& fold : folds) {
-      for (const Member& member : own) members.push_back({member.settings, fold.others, member.val_rows});
+      for (const Member& member : own) members.emplace_back(member).train_rows = fold.others;
     }
   }
   return members;
@@ -20,12 +20,11 @@ std::vector<Member> with_folds(const std::vector<std::vector<Member>>& models, s
 
 }  // namespace
 
-FitGroup::FitGroup(TrainingDevice& device, const Hidden& hidden, const std::vector<std::vector<Member>>& models,
-                   std::vector<Fold> folds)
+FitGroup::FitGroup(TrainingDevice& device, const std::vector<std::vector<Member>>& models, std::vector<Fold> folds)
     : device_(device),
       folds_(std::move(folds)),
       ensemble_(models.front().size()),
-      trainer_(device.make_trainer(hidden, with_folds(models, folds_))),
+      trainer_(device.make_trainer(with_folds(models, folds_))),
       models_(models.size()) {}
 
 bool FitGroup::run(const FitObserver& observer) {
@@ -58,7 +57,7 @@ bool FitGroup::run(const FitObserver& observer) {
 
 void FitGroup::report_progress(const FitObserver& observer) {
   for (std::size_t model = 0; model < models_.size(); ++model) {
-    extend_history(models_[model].history, members(model).first(ensemble_), device_.set().schema);
+    extend_history(models_[model].history, in_model(members(model).first(ensemble_)), device_.set().schema);
   }
   observer.progress(*this);
 }
@@ -93,7 +92,8 @@ FitResult FitGroup::finish(std::size_t model) {
 
   // Scoring brings threads and buffers of its own.
   if (std::ranges::none_of(models_, &ModelProgress::open)) trainer_.release_engine();
-  score_training(result, members(model).first(ensemble_), device_);
+  calibrate(result, members(model).first(ensemble_), device_);
+  score_training(result, in_model(members(model).first(ensemble_)), device_);
   score_held_out(result, device_);
   result.history = models_[model].history;
   models_[model].seconds.eval = scoring.seconds();
@@ -130,7 +130,7 @@ Timings FitGroup::seconds(std::size_t model) const {
 std::optional<FitResult> fit(TrainingData& data, const ModelSpec& spec, FitObserver observer, std::vector<Fold> folds) {
   std::optional<FitResult> result;
   observer.finished = [&](std::size_t /*model*/, FitResult finished) { result = std::move(finished); };
-  FitGroup(data.devices.front(), spec.hidden, {make_members(spec, data.set)}, std::move(folds)).run(observer);
+  FitGroup(data.devices.front(), {make_members(spec, data.set)}, std::move(folds)).run(observer);
   return result;
 }
 

@@ -32,13 +32,12 @@ struct FitObserver {
   };
 };
 
-// Models of one shape that train side by side in one engine. Each is finished as soon as its own members have ended.
+// Models that train side by side in one engine. Each is finished as soon as its own members have ended.
 class FitGroup {
  public:
   // `models` lists each model's members, the same number for all. For each fold, a model also gets a copy of them that
   // trains on the other rows.
-  FitGroup(TrainingDevice& device, const Hidden& hidden, const std::vector<std::vector<Member>>& models,
-           std::vector<Fold> folds = {});
+  FitGroup(TrainingDevice& device, const std::vector<std::vector<Member>>& models, std::vector<Fold> folds = {});
 
   // False if the observer stopped it before every model had ended.
   bool run(const FitObserver& observer);

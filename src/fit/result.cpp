@@ -9,6 +9,7 @@
 
 #include "core/setting.hpp"
 #include "data/split.hpp"
+#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -108,15 +109,73 @@ void score_training(FitResult& result, std::span<const MemberRecord> members, Tr
 std::optional<Evaluation> evaluate(const Model& model, TrainingDevice& device, std::span<const RowIndex> rows,
                                    Scorer* pooled) {
   if (rows.empty()) return std::nullopt;
-  const std::size_t targets = model.shape.outputs;
-  std::vector<double> predicted = predict(model, device.data(), rows);
-  Scorer scorer(model.shape.outputs);
+  const std::size_t targets = model.outputs();
+  Prediction prediction = predict(model, device.data(), rows);
+  const bool has_intervals = model.calibration.supports(kUsualLevel);
+  Evaluation result = {
+      {}, has_intervals ? model.calibration.half_widths(prediction, kUsualLevel) : std::vector<double>(), {}};
+  result.predicted = std::move(prediction.values);
+  Scorer scorer(model.outputs());
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const auto actual = std::span(device.set().actual).subspan(rows[i] * targets, targets);
-    scorer.add(actual, {&predicted[i * targets], targets});
-    if (pooled != nullptr) pooled->add(actual, {&predicted[i * targets], targets});
+    const auto actual = row_of(device.set().actual, rows[i], targets), predicted = row_of(result.predicted, i, targets);
+    scorer.add(actual, predicted, row_of(result.half_widths, i, targets));
+    if (pooled != nullptr) pooled->add(actual, predicted);
   }
-  return Evaluation{std::move(predicted), scorer.scores()};
+  result.scores = scorer.scores();
+  if (has_intervals) result.scores.interval_level = kUsualLevel;
+  return result;
+}
+
+std::span<const MemberRecord> in_model(std::span<const MemberRecord> members) {
+  return {members.begin(),
+          std::ranges::find_if(members, [](const MemberRecord& each) { return each.member.only_calibrates; })};
+}
+
+void calibrate(FitResult& result, std::span<const MemberRecord> members, TrainingDevice& device) {
+  const TrainingSet& set = device.set();
+  Model& model = result.model;
+  const std::size_t kept = in_model(members).size(), targets = model.outputs();
+
+  // Each of these teams predicts rows that none of its members has trained on.
+  std::vector<std::pair<RowList, std::vector<int>>> teams;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const RowList rows = set.calibration->empty() ? members[i].member.held_out : i < kept ? set.calibration : nullptr;
+    if (!rows) continue;
+    const std::size_t team =
+        std::ranges::find_if(teams, [&](const auto& each) { return each.first == rows; }) - teams.begin();
+    if (team == teams.size()) teams.emplace_back(rows, std::vector<int>());
+    teams[team].second.push_back(static_cast<int>(i));
+  }
+  // The first team then gives the spread for new rows, which is like the others' only if they are as large.
+  const bool has_spread = std::ranges::all_of(teams, [&](const auto& team) {
+    return team.second.size() > 1 && team.second.size() == teams.front().second.size() &&
+           std::cmp_less(team.second.back(), kept);
+  });
+  std::vector<double> actual;
+  Prediction all;
+  for (const auto& [rows, numbers] : teams) {
+    Model team = {model.schema, {}};
+    for (const int number : numbers) {
+      if (has_spread) team.calibration.spread_members.push_back(static_cast<int>(team.members.size()));
+      team.members.push_back(model.members[number]);
+    }
+    const Prediction own = predict(team, device.data(), *rows);
+    std::ranges::copy(own.values, std::back_inserter(all.values));
+    std::ranges::copy(own.spreads, std::back_inserter(all.spreads));
+    for (const RowIndex row : *rows) std::ranges::copy(row_of(set.actual, row, targets), std::back_inserter(actual));
+  }
+  model.members.resize(kept);
+  model = make_model(std::move(model.schema), std::move(model.members));
+  if (teams.empty()) return;
+  model.calibration = fit_calibration(actual, all, targets);
+  const auto uses_spread = [](const TargetCalibration& target) { return target.difficulty.spread_weight > 0; };
+  if (std::ranges::any_of(model.calibration.targets, uses_spread))
+    model.calibration.spread_members = teams.front().second;
+  if (!set.calibration->empty() && !model.calibration.supports(kUsualLevel)) {
+    result.warnings.push_back(fmt::format("{} are too few for an interval of {}; raise {}.",
+                                          counted(model.calibration.rows(), "calibration row"), kUsualLevel,
+                                          setting("calibrate")));
+  }
 }
 
 void score_held_out(FitResult& result, TrainingDevice& device) {
@@ -126,10 +185,9 @@ void score_held_out(FitResult& result, TrainingDevice& device) {
     *evaluation = evaluate(result.model, device, *rows);
     if (!*evaluation || set.keys.groups.empty()) continue;
     GroupScorer scorer(set.data.outputs);
-    const double* predicted = (*evaluation)->predicted.data();
-    for (const RowIndex row : *rows) {
-      scorer.add(set.keys.groups[row], {&set.actual[row * targets], targets},
-                 {std::exchange(predicted, predicted + targets), targets});
+    for (std::size_t i = 0; i < rows->size(); ++i) {
+      scorer.add(set.keys.groups[(*rows)[i]], row_of(set.actual, (*rows)[i], targets),
+                 row_of((*evaluation)->predicted, i, targets), row_of((*evaluation)->half_widths, i, targets));
     }
     (*evaluation)->scores.per_group = scorer.scores(set.group_names);
   }
@@ -143,12 +201,12 @@ FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count,
   const std::span<const MemberRecord> members = trainer.records().subspan(first, count);
   require_not_diverged(members, schema);
   FitResult result;
-  result.model = {trainer.shape(), schema, {}};
+  result.model = {schema, {}};
   result.stopped_early = true;
   for (std::size_t i = 0; i < count; ++i) {
     const MemberRecord& member = members[i];
-    result.model.members.push_back(trainer.take_weights(first + i));
-    if (result.model.members.back().empty()) finite_state(trainer, first + i, schema);  // Throws.
+    result.model.members.push_back({member.shape, trainer.take_weights(first + i), member.member.weight});
+    if (result.model.members.back().weights.empty()) finite_state(trainer, first + i, schema);  // Throws.
     result.steps = std::max(result.steps, member.cursor.step);
     result.stopped_early &= member.cursor.status == Status::kStoppedEarly;
     if (member.recipe.patience > 0) result.best_epochs.push_back(member.cursor.best_epoch);

@@ -17,7 +17,8 @@ namespace mlptrain {
 inline constexpr std::int64_t kCheckedRows = 1024;
 
 struct Evaluation {
-  std::vector<double> predicted;  // [rows, targets], in the targets' own units.
+  std::vector<double> predicted;    // [rows, targets], in the targets' own units.
+  std::vector<double> half_widths;  // Of the intervals at the usual level, where the model has them.
   Scores scores;
 };
 
@@ -53,6 +54,13 @@ void score_training(FitResult& result, std::span<const MemberRecord> members, Tr
 
 // The model of `count` members from `first` on, without history or scores. Throws DivergedError.
 FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema);
+
+// Those of an ensemble's members that make up its model: all but the last ones, which only calibrate.
+std::span<const MemberRecord> in_model(std::span<const MemberRecord> members);
+
+// The model has a network for each member. This removes those that only calibrate, and gives it intervals: from the
+// training set's calibration rows, or else from the rows that members held out.
+void calibrate(FitResult& result, std::span<const MemberRecord> members, TrainingDevice& device);
 
 // Sets result.val and result.test, with a score for each group.
 void score_held_out(FitResult& result, TrainingDevice& device);

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "core/setting.hpp"
 #include "core/shape.hpp"
@@ -27,12 +29,29 @@ void require_share(std::string_view field, double value) {
 
 }  // namespace
 
+Architecture ModelSpec::architecture(const MemberSpec& member) const {
+  return {member.hidden.value_or(hidden), member.activation.value_or(activation), member.bins.value_or(bins)};
+}
+
+std::vector<Architecture> ModelSpec::architectures() const {
+  std::vector<Architecture> all(std::max<std::size_t>(mix.size(), 1), architecture());
+  std::ranges::transform(mix, all.begin(), [&](const MemberSpec& member) { return architecture(member); });
+  return all;
+}
+
 void check_spec(const ModelSpec& spec, const SplitOptions& split) {
-  const auto& [hidden, settings, ensemble] = spec;
-  require(!hidden.empty() && std::ssize(hidden) <= kMaxHiddenLayers, "hidden", static_cast<double>(hidden.size()),
-          fmt::format("1 to {} layers", kMaxHiddenLayers));
-  for (const int width : hidden) require_count("hidden", width, kMaxHiddenWidth);
-  require_count("ensemble", ensemble, kMaxEnsemble);
+  const Hyperparameters& settings = spec.settings;
+  for (const auto& [hidden, activation, bins] : spec.architectures()) {
+    require(!hidden.empty() && std::ssize(hidden) <= kMaxHiddenLayers, "hidden", static_cast<double>(hidden.size()),
+            fmt::format("1 to {} layers", kMaxHiddenLayers));
+    for (const int width : hidden) require_count("hidden", width, kMaxHiddenWidth);
+    require(bins >= 0 && bins <= kMaxBins, "bins", bins, fmt::format("0 to {}", kMaxBins));
+  }
+  require_count("ensemble", spec.ensemble, kMaxEnsemble);
+  if (!spec.mix.empty() && std::ranges::all_of(spec.mix, &MemberSpec::only_calibrates)) {
+    throw InputError(fmt::format("{}: every network only calibrates, so there would be no model", setting("member")));
+  }
+  require_share("calibrate", split.calibrate);
   require_count("epochs", settings.epochs, kMaxEpochs);
   require(settings.batch_size > 0, "batch_size", static_cast<double>(settings.batch_size), "at least 1");
   require(settings.patience >= 0, "patience", static_cast<double>(settings.patience), "at least 0");
@@ -55,6 +74,8 @@ void check_spec(const TuneSpec& spec, const SplitOptions& split) {
   }
   require(spec.time_limit > 0, "time_limit", spec.time_limit, "a number above 0");
   require_count("trials", spec.trials.value_or(1), kMaxCandidates);
+  require(spec.max_weights.value_or(1) > 0, "max_weights", static_cast<double>(spec.max_weights.value_or(1)),
+          "at least 1");
   require_count("max_epochs", spec.max_epochs, kMaxTunedEpochs);
   check_spec(ModelSpec{spec.hidden.empty() ? Hidden{1} : spec.hidden, {}, spec.ensemble.value_or(1)}, split);
 }
@@ -66,13 +87,36 @@ void note_clamped_batch(std::int64_t batch_size, TrainingSet& set) {
                                         grouped(std::ssize(*set.train))));
 }
 
+Fold holdout_rows(const TrainingSet& set, const Holdout& holdout) {
+  if (holdout.folds == 0) return {holdout.is_validation && !set.val->empty() ? set.val : nullptr, set.train};
+  SplitOptions split = set.split;
+  if (set.keys.groups.empty() && set.schema.has_history()) split.kind = SplitKind::kTail;
+  return FoldCutter(*set.train, set.keys, split).fold(holdout.fold, holdout.folds);
+}
+
 std::vector<Member> make_members(const ModelSpec& spec, const TrainingSet& set) {
   if (spec.settings.patience > 0 && set.val->empty()) {
     throw InputError(fmt::format("{} needs validation rows, and there are none: raise {}", setting("patience"),
                                  setting("val_fraction")));
   }
-  std::vector<Member> members(spec.ensemble, {spec.settings, set.train, set.val});
-  for (std::size_t i = 0; i < members.size(); ++i) members[i].settings.seed += i;
+  std::vector<MemberSpec> mix = spec.mix;
+  for (int i = 0; spec.mix.empty() && i < spec.ensemble; ++i) mix.emplace_back().seed = i;
+  std::ranges::stable_partition(mix, std::logical_not(), &MemberSpec::only_calibrates);
+  std::map<Holdout, Fold> folds;
+  std::vector<Member> members;
+  for (const MemberSpec& own : mix) {
+    if (!folds.contains(own.holdout)) folds[own.holdout] = holdout_rows(set, own.holdout);
+    const Fold& fold = folds[own.holdout];
+    Hyperparameters settings = spec.settings;
+    settings.seed += own.seed;
+    settings.epochs = std::max<std::int64_t>(1, std::llround(own.length * static_cast<double>(settings.epochs)));
+    settings.batch_size = own.batch_size.value_or(settings.batch_size);
+    settings.learning_rate = own.learning_rate.value_or(settings.learning_rate);
+    settings.dropout = own.dropout.value_or(settings.dropout);
+    settings.weight_decay = own.weight_decay.value_or(settings.weight_decay);
+    members.push_back(
+        {settings, fold.others, set.val, spec.architecture(own), own.weight, fold.chosen, own.only_calibrates});
+  }
   return members;
 }
 

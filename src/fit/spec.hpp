@@ -17,12 +17,38 @@ inline constexpr int kMaxEnsemble = 1024, kMaxCandidates = 10'000;
 // Defaults that depend on another setting.
 inline constexpr double kValFractionForPatience = 0.1, kValFractionForTune = 0.2, kWarmupForCosine = 0.05;
 
-using Hidden = std::vector<int>;  // The widths of the hidden layers.
+// Which of its ensemble's training rows a network leaves out, so that its errors there can calibrate intervals.
+struct Holdout {
+  int fold = 0, folds = 0;     // Fold number `fold`, from 0, of so many.
+  bool is_validation = false;  // None, since it is judged on the validation rows.
+
+  auto operator<=>(const Holdout&) const = default;
+};
+
+// One network of a mixed ensemble, by how it differs from its ModelSpec.
+struct MemberSpec {
+  std::optional<Hidden> hidden;
+  std::optional<Activation> activation;
+  std::optional<int> bins;
+  std::optional<std::int64_t> batch_size;
+  std::optional<double> learning_rate, dropout, weight_decay;
+  double length = 1;       // Its share of the epochs.
+  std::uint64_t seed = 0;  // Is added.
+  double weight = 1;
+  Holdout holdout;
+  bool only_calibrates = false;  // It is no part of the model.
+};
 
 struct ModelSpec {
   Hidden hidden = {128, 128};
   Hyperparameters settings;
   int ensemble = 1;  // Member k has the seed settings.seed + k.
+  Activation activation = Activation::kRelu;
+  int bins = 0;
+  std::vector<MemberSpec> mix = {};  // If there are any, these are the members, and `ensemble` is not used.
+
+  [[nodiscard]] Architecture architecture(const MemberSpec& member = {}) const;
+  [[nodiscard]] std::vector<Architecture> architectures() const;
 };
 
 struct TuneSpec {
@@ -32,7 +58,8 @@ struct TuneSpec {
   Hidden hidden;  // Empty: searched.
   std::int64_t max_epochs = 2000;
   std::optional<int> ensemble;
-  bool choose_spans = false;  // Among those that the training set has.
+  bool choose_spans = false;                     // Among those that the training set has.
+  std::optional<std::int64_t> max_weights = {};  // Of the whole model, with its biases.
 };
 
 // These throw InputError for a value out of range, or for settings that contradict each other.
@@ -42,7 +69,12 @@ void check_spec(const TuneSpec& spec, const SplitOptions& split);
 // Notes that a batch of this size will be cut down to the training rows, if it will.
 void note_clamped_batch(std::int64_t batch_size, TrainingSet& set);
 
-// The members of the ensemble. Throws InputError where early stopping would have no validation rows.
+// The rows that such a network is judged on, and those that it trains on. Groups stay whole; with history, and so
+// without independent rows, folds are blocks of time. Throws InputError where there are too few.
+Fold holdout_rows(const TrainingSet& set, const Holdout& holdout);
+
+// The members of the ensemble, with those that only calibrate last. Throws InputError where early stopping would have
+// no validation rows.
 std::vector<Member> make_members(const ModelSpec& spec, const TrainingSet& set);
 
 }  // namespace mlptrain

@@ -38,13 +38,14 @@ bool all_finite(std::span<const double> values) {
   return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
 }
 
-Trainer::Trainer(std::unique_ptr<Engine> engine, Shape shape, const std::vector<Member>& members)
+Trainer::Trainer(std::unique_ptr<Engine> engine, std::span<const Shape> shapes, const std::vector<Member>& members)
     : engine_(std::move(engine)),
-      shape_(std::move(shape)),
       earlier_seconds_(members.size()),
       final_weights_(members.size()),
       chunk_steps_(engine_->min_chunk_steps()) {
-  for (const Member& member : members) records_.push_back({member, make_recipe(member, shape_.outputs), {}, {}});
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    records_.push_back({members[i], make_recipe(members[i], shapes[i].outputs), {}, {}, shapes[i]});
+  }
 }
 
 void Trainer::run(const std::function<Next()>& after_chunk) {
@@ -117,7 +118,7 @@ void Trainer::start_from(std::size_t member, std::span<const float> weights) {
 void Trainer::restore(std::size_t member, SavedMember saved) {
   MemberRecord& record = records_.at(member);
   if (saved.state.cursor.step == 0) return;
-  if (saved.state.weights.size() != shape_.parameter_count() || !fits_recipe(record.recipe, saved)) {
+  if (saved.state.weights.size() != record.shape.parameter_count() || !fits_recipe(record.recipe, saved)) {
     throw InputError("the saved state does not fit these settings and rows");
   }
   record.cursor = saved.state.cursor = resumed(record.recipe, saved.state.cursor);

@@ -20,6 +20,7 @@ struct MemberRecord {
   Recipe recipe;
   Cursor cursor;
   std::vector<EpochRecord> history;  // Every finished epoch, in the units of the Dataset.
+  Shape shape = {};
 
   [[nodiscard]] bool running() const { return cursor.status == Status::kRunning; }
   [[nodiscard]] bool diverged() const { return cursor.status == Status::kDiverged; }
@@ -42,11 +43,11 @@ double share_done(std::span<const MemberRecord> members);
 
 enum class Next { kGoOn, kPause };
 
-// Trains members of one shape side by side. The host's work for an epoch is to append one record.
+// Trains members side by side. The host's work for an epoch is to append one record.
 class Trainer {
  public:
-  // `engine` was made for this shape and these members.
-  Trainer(std::unique_ptr<Engine> engine, Shape shape, const std::vector<Member>& members);
+  // `engine` was made for these members, which have these shapes.
+  Trainer(std::unique_ptr<Engine> engine, std::span<const Shape> shapes, const std::vector<Member>& members);
 
   // Trains until no member is running or `after_chunk` asks for a pause; it is called about every 50 ms, and also for
   // the chunk that was already queued when it asked. Call run again to go on. After an exception, only records() is
@@ -54,7 +55,6 @@ class Trainer {
   void run(const std::function<Next()>& after_chunk = {});
 
   [[nodiscard]] bool done() const;
-  [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] std::span<const MemberRecord> records() const { return records_; }
 
   // Spent in run so far, by this object. The first includes the second.
@@ -80,7 +80,6 @@ class Trainer {
   void resize_chunks(int steps, double seconds);
 
   std::unique_ptr<Engine> engine_;
-  Shape shape_;
   std::vector<MemberRecord> records_;
   std::vector<double> earlier_seconds_;  // For each member.
   std::vector<std::vector<float>> final_weights_;

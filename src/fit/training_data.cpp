@@ -5,9 +5,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/setting.hpp"
 #include "core/tasks.hpp"
+#include "data/bins.hpp"
 #include "data/memory.hpp"
 #include "engines/gpu.hpp"
+#include "engines/mixed_engine.hpp"
+#include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
@@ -21,31 +25,47 @@ constexpr double kShareOfMemory = 0.25;
 TrainingDevice::TrainingDevice(Device device, ComputeOptions options, const TrainingSet& set)
     : device_(std::move(device)), options_(std::move(options)), set_(set), data_(make_resident(device_, set.data)) {}
 
-const EngineChoice& TrainingDevice::choice(const Hidden& hidden) {
-  if (!choices_.contains(hidden)) {
-    choices_.emplace(
-        hidden, choose_engine(options_, device_, network_shape(set_, hidden), set_.data, is_standardized(set_.schema)));
+Shape TrainingDevice::shape(const Architecture& architecture) {
+  const auto& [hidden, activation, bins] = architecture;
+  if (!ramps_.contains(bins)) ramps_[bins] = fit_ramps(set_.data, set_.train, bins);
+  if (std::ssize(ramps_[bins]) > kMaxRamps) {
+    throw InputError(fmt::format("{} would add {} inputs, and the limit is {}; use fewer",
+                                 setting("bins", std::to_string(bins)), ramps_[bins].size(), kMaxRamps));
   }
-  return choices_.at(hidden);
+  return {set_.data.inputs, hidden, set_.data.outputs, activation, bins, ramps_[bins]};
 }
 
-int TrainingDevice::concurrent(const Hidden& hidden) {
-  const EngineKind engine = choice(hidden).engine;
-  if (engine != EngineKind::kCpu && engine != EngineKind::kFused) return 1;  // On the others, members take turns.
+const EngineChoice& TrainingDevice::choice(const std::vector<Architecture>& architectures) {
+  if (kept_choice_) return *kept_choice_;
+  for (const Architecture& each : architectures) {
+    if (!choices_.contains(each)) {
+      choices_.emplace(each, choose_engine(options_, device_, shape(each), set_.data, is_standardized(set_.schema)));
+    }
+    if (choices_.at(each).engine != EngineKind::kFused) return choices_.at(each);  // The others take any shape.
+  }
+  return choices_.at(architectures.front());
+}
+
+int TrainingDevice::concurrent(const Architecture& architecture) {
+  if (choice({architecture}).engine == EngineKind::kReference) return 1;
   double bytes = usable_memory_bytes();
   if (const std::optional<Gpu>& gpu = device_.gpu) {
     const auto free_bytes = static_cast<double>(gpu->free_bytes.value_or(gpu->total_bytes));
     const auto data_bytes = static_cast<double>((set_.data.x.size() + set_.data.y.size()) * sizeof(float));
     bytes = std::min(bytes, free_bytes - kContextBytes - data_bytes);
   }
-  const double member_bytes = kBytesPerParameter * static_cast<double>(network_shape(set_, hidden).parameter_count());
+  const double member_bytes = kBytesPerParameter * static_cast<double>(shape(architecture).parameter_count());
   const int wanted = device_.gpu ? device_.gpu->multiprocessors : device_.threads;
   return static_cast<int>(std::clamp<double>(kShareOfMemory * bytes / member_bytes, 1, wanted));
 }
 
-Trainer TrainingDevice::make_trainer(const Hidden& hidden, const std::vector<Member>& members) {
-  const Shape shape = network_shape(set_, hidden);
-  return {data_->make_engine(choice(hidden), shape, members), shape, members};
+Trainer TrainingDevice::make_trainer(const std::vector<Member>& members, int threads) {
+  std::vector<Architecture> architectures;
+  std::vector<Shape> shapes;
+  for (const Member& member : members) shapes.push_back(shape(architectures.emplace_back(member.architecture)));
+  // A CPU engine borrows nothing but the dataset.
+  const auto own = threads > 0 && !device_.gpu ? make_resident({std::nullopt, threads, ""}, set_.data) : nullptr;
+  return {make_mixed_engine(own ? *own : *data_, choice(architectures), shapes, members), shapes, members};
 }
 
 TrainingData::TrainingData(const std::vector<Device>& chosen, const ComputeOptions& options,
@@ -71,10 +91,6 @@ TrainingData::TrainingData(TrainingTable table, const SplitOptions& split, const
         table.columns.threads = threads;
         return make_training_set(std::move(table), {.split = split, .history = history});
       }) {}
-
-Shape network_shape(const TrainingSet& set, Hidden hidden) {
-  return {set.data.inputs, std::move(hidden), set.data.outputs};
-}
 
 bool is_standardized(const Schema& schema) {
   const auto is_scaled = [](const Column& column) {

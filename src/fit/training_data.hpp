@@ -30,20 +30,28 @@ class TrainingDevice {
   [[nodiscard]] const ComputeOptions& options() const { return options_; }
   ResidentData& data() { return *data_; }
 
-  // Throws InputError where the engine that was asked for cannot train this shape.
-  const EngineChoice& choice(const Hidden& hidden);
+  // Bins are fitted to the training rows, unless they were adopted. Throws InputError where they are too many.
+  Shape shape(const Architecture& architecture);
+  void adopt_bins(const Shape& shape) { ramps_[shape.bins] = shape.ramps; }
 
-  // How many members of this shape it takes to keep the device busy, as far as memory allows.
-  int concurrent(const Hidden& hidden);
+  // One engine for all of these. Throws InputError where the engine that was asked for cannot train one.
+  const EngineChoice& choice(const std::vector<Architecture>& architectures);
+  void keep_to(const EngineChoice& choice) { kept_choice_ = choice; }  // From now on, for any architecture.
 
-  Trainer make_trainer(const Hidden& hidden, const std::vector<Member>& members);
+  // How many members of this architecture it takes to keep the device busy, as far as memory allows.
+  int concurrent(const Architecture& architecture);
+
+  // On the CPU, `threads` above 0 replaces the device's own number, and the trainer may then run beside others.
+  Trainer make_trainer(const std::vector<Member>& members, int threads = 0);
 
  private:
   Device device_;
   ComputeOptions options_;
   const TrainingSet& set_;
   std::unique_ptr<ResidentData> data_;
-  std::map<Hidden, EngineChoice> choices_;  // Choosing may read all the data.
+  std::map<int, std::vector<Ramp>> ramps_;        // By the number of bins.
+  std::map<Architecture, EngineChoice> choices_;  // Choosing may read all the data.
+  std::optional<EngineChoice> kept_choice_;
 };
 
 struct TrainingData {
@@ -61,8 +69,6 @@ struct TrainingData {
   TrainingSet set;
   std::deque<TrainingDevice> devices;
 };
-
-Shape network_shape(const TrainingSet& set, Hidden hidden);
 
 // Whether the columns are scaled, by this run or by the one that it starts from.
 bool is_standardized(const Schema& schema);

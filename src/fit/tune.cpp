@@ -3,222 +3,287 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "core/setting.hpp"
+#include "data/number.hpp"
 #include "data/words.hpp"
 #include "fit/tune_history.hpp"
+#include "fit/tune_proposals.hpp"
+#include "fit/tune_weights.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
 
-constexpr int kMostMembers = 16, kMembersWithTrials = 8;
+constexpr int kMostNetworks = 48, kMostRecipes = 10;  // In a mixture.
 
-// Of the time that is left once the throughput is known.
-constexpr double kLongestSearch = 0.6, kLeastTraining = 0.25;
+// Of the time that is left once the speed is known.
+constexpr double kFirstRoundShare = 0.4, kLeastTraining = 0.25, kLongestRefit = 0.5;
+constexpr double kPlannedShare = 0.92;  // A wave that overruns is lost.
 
-// The engine never changes during a run. Where the fused one can run, only its largest shape is tried.
-std::vector<Hidden> shapes_to_try(const TuneSpec& options, TrainingDevice& device) {
-  if (!options.hidden.empty()) return {options.hidden};
-  const Hidden largest_fused = {128, 128};
-  return device.choice(largest_fused).engine == EngineKind::kFused ? std::vector<Hidden>{largest_fused}
-                                                                   : default_shapes();
+// A candidate of the first round sees this many rows, over all its epochs. Shorter trainings rank recipes by how fast
+// they start, so where time is short, fewer recipes are tried instead.
+constexpr double kFirstRows = 1.5e6, kFirstRowsWithTrials = 6e5, kLeastFirstRows = 2.5e5;
+constexpr double kMostFirstEpochs = 150, kLeastFirstEpochs = 5;
+constexpr std::size_t kLeastFirstRecipes = 2;
+
+constexpr int kWaveWithTrials = 4;
+constexpr double kLongestWithTrials = 6.25;  // Times the first round.
+
+// The search ends early only when both so many rounds and so many candidates have gained next to nothing.
+constexpr int kPatientRounds = 20, kPatientCandidates = 200;
+constexpr double kWorthwhileError = 0.995;
+
+std::vector<Architecture> architectures_of(std::span<const Candidate> candidates) {
+  std::vector<Architecture> architectures(candidates.size());
+  std::ranges::transform(candidates, architectures.begin(), &Candidate::architecture);
+  return architectures;
+}
+
+// What `train` needs to train these members again. Its plain settings are those of the first.
+ModelSpec spec_of(std::span<const MemberRecord> records, std::span<const Holdout> holdouts, std::uint64_t seed) {
+  const Member& first = records.front().member;
+  const auto& [hidden, activation, bins] = first.architecture;
+  ModelSpec spec = {hidden, first.settings, static_cast<int>(in_model(records).size()), activation, bins};
+  spec.settings.seed = seed;
+  for (const MemberRecord& record : records)
+    spec.settings.epochs = std::max(spec.settings.epochs, record.recipe.epochs);
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    const Member& member = records[i].member;
+    const Hyperparameters& own = member.settings;
+    const double length = static_cast<double>(own.epochs) / static_cast<double>(spec.settings.epochs);
+    spec.mix.push_back({member.architecture.hidden, member.architecture.activation, member.architecture.bins,
+                        own.batch_size, own.learning_rate, own.dropout, own.weight_decay,
+                        rounded(length, static_cast<int>(std::log10(spec.settings.epochs)) + 2), own.seed - seed,
+                        member.weight, holdouts[i], member.only_calibrates});
+  }
+  return spec;
 }
 
 class Tuner {
  public:
-  Tuner(TrainingData& data, const TuneSpec& options, const SplitOptions& validation, const TuneObserver& observer)
+  Tuner(TrainingData& data, const TuneSpec& options, const std::vector<Holdout>& holdouts, const TuneObserver& observer)
       : options_(options),
         device_(data.devices.front()),
         set_(data.set),
         clock_(data.clock),
         observer_(observer),
-        limit_(options.trials ? std::numeric_limits<double>::infinity() : options.time_limit),
-        shapes_(shapes_to_try(options, device_)),
-        default_(make_candidates(1, shapes_, set_, options.seed).front()),
-        search_(device_, validation, options.max_epochs, most_members(), device_.concurrent(default_.hidden)) {}
+        limit_(options.trials ? HUGE_VAL : options.time_limit),
+        refits_(refitted_networks(set_, options)),
+        portfolio_(portfolio(device_, options)),
+        runner_(device_),
+        pool_(device_, holdouts, options.seed,
+              std::min(kMostRecipes, refits_.value_or(kMostNetworks / static_cast<int>(holdouts.size())))) {}
 
   // Gives the model without its scores.
   std::optional<TuneResult> run() {
+    if (!options_.trials) measure_speed();
     search();
-    if (!search_.best()) {
+    if (pool_.chosen().empty()) {
       if (observer_.should_stop()) return std::nullopt;
-      throw DivergedError("every candidate failed; in the last, " + search_.last_divergence());
+      throw DivergedError("every candidate failed; in the last, " + pool_.last_divergence());
     }
-    const auto& [attempt, searched] = *search_.best();
-    const Candidate& winner = attempt.candidate;
-    TuneResult result = {{}, {}, search_.attempts(), attempt, search_.validation_rows(), {}, {}};
-    Member first = member_for(winner, set_.train, final_work(attempt), options_.max_epochs);
-    first.val_rows = set_.val;
-    try {
-      // Training for much less than the search's own networks did would gain nothing.
-      if (2 * work_of(winner, first) > work_of(winner, attempt.member)) train_ensemble(winner, first, result);
-    } catch (const DivergedError& error) {
-      observer_.warning(fmt::format("the ensemble ends at {}, for in the next, {}",
-                                    counted(std::ssize(result.members), "network"), error.what()));
+    TuneResult result = {{}, {}, pool_.attempts(), pool_.mixture_score(), pool_.validation_rows(), {}, {}};
+    std::vector<Holdout> holdouts;
+    const auto add = [&](const TrainedNetwork& network, const Holdout& holdout) -> Member& {
+      result.states.push_back(network.state);
+      holdouts.push_back(holdout);
+      return result.members.emplace_back(network.record).member;
+    };
+    if (refits_) {
+      for (const TrainedNetwork& network : refit()) add(network, {.is_validation = !set_.val->empty()});
     }
-    if (result.members.empty()) result.fit = searched;
-    result.spec = {winner.hidden, (result.members.empty() ? attempt.member : first).settings,
-                   static_cast<int>(result.fit.model.members.size())};
+    const bool refitted = !result.members.empty();
+    // The first fold's networks come first, so that a model which must stay small has one of each recipe.
+    const bool needs_them = !refitted || (set_.calibration->empty() && set_.val->empty());
+    for (std::size_t fold = 0; needs_them && fold < pool_.holdouts().size(); ++fold) {
+      for (const CandidatePool::Entry& entry : pool_.chosen()) {
+        Member& member = add(entry.networks[fold], pool_.holdouts()[fold]);
+        member.weight = pool_.chosen().size() > 1 ? entry.weight : 1;
+        member.only_calibrates = refitted || std::ssize(result.members) > refits_.value_or(kMostNetworks);
+      }
+    }
+    result.spec = spec_of(result.members, holdouts, options_.seed);
+    result.fit.model.schema = set_.schema;
+    for (std::size_t i = 0; i < result.members.size(); ++i) {
+      const MemberRecord& record = result.members[i];
+      result.fit.model.members.push_back({record.shape, final_weights(result.states[i]), record.member.weight});
+      result.fit.steps = std::max(result.fit.steps, record.cursor.step);
+    }
     return result;
   }
 
  private:
-  void search() {
-    const SearchSize size = search_.size(default_);
-    if (options_.trials) return run_rounds(rounds_for_trials(*options_.trials, size), limit_);
-    measure_throughput(size);
-    // The reserved time is a generous guess, and an untrained model is of no use, so a short limit may be overrun.
-    overrun_ = std::max(0.0, kLeastTraining * (limit_ - clock_.seconds()) - seconds_left(default_.hidden, 2));
-    const double seconds = seconds_left(default_.hidden, 2);
-    if (seconds <= 0 || !search_.best()) return;
-    run_rounds(rounds_for_time(seconds, search_.throughput(), size), clock_.seconds() + kLongestSearch * seconds);
-  }
-
-  // Until it is time to score and hand over a model of this size.
-  [[nodiscard]] double seconds_left(const Hidden& hidden, int members) const {
+  // Until it is time to score and hand over the model.
+  [[nodiscard]] double seconds_left() const {
     constexpr double kShareToUse = 0.99;
-    const Shape shape = network_shape(set_, hidden);
-    const double scoring_work = static_cast<double>(set_.test->size() * shape.parameter_count()) * members / 2;
-    const double scoring = scoring_work * search_.throughput().seconds_per_work / search_.throughput().concurrent;
-    return kShareToUse * limit_ + overrun_ - clock_.seconds() - scoring - observer_.seconds_to_reserve(shape, members);
+    double weights = 0;
+    for (const CandidatePool::Entry& entry : pool_.chosen()) {
+      weights += static_cast<double>(entry.networks.size() * entry.networks.front().state.weights.size());
+    }
+    const auto rows = static_cast<double>(set_.test->size() + set_.val->size() + set_.calibration->size() +
+                                          kCheckedRows + (set_.train->size() - pool_.training_rows()));
+    return kShareToUse * limit_ + overrun_ - clock_.seconds() - runner_.seconds_to_predict(rows * weights) -
+           observer_.seconds_to_reserve(weights);
   }
 
-  // The first network is trained whatever the time, or there would be no model at all.
-  CandidateSearch::MayGoOn until(double deadline, const std::string& stage) {
-    return [=, this](double seconds_needed) {
-      observer_.progress(stage, clock_.seconds() / limit_);
-      return !observer_.should_stop() && (search_.attempts().empty() || clock_.seconds() + seconds_needed < deadline);
-    };
+  [[nodiscard]] WaveRunner::Limits limits(const std::string& stage, double seconds) const {
+    return {[this, stage] {
+              observer_.progress(stage, clock_.seconds() / limit_);
+              return observer_.should_stop();
+            },
+            [this, deadline = clock_.seconds() + seconds] { return clock_.seconds() >= deadline; }};
   }
 
-  void measure_throughput(const SearchSize& size) {
-    constexpr double kFirstRows = 512, kShareOfLimit = 0.003, kLongEnough = 1;
+  void measure_speed() {
+    constexpr double kFirstProbeRows = 512, kShareOfLimit = 0.003, kLongEnough = 0.5;
     const double enough = std::min(kShareOfLimit * limit_, kLongEnough);
-    const double longest = size.max_epochs * size.epoch_rows * size.row_work / std::pow(kGrowth, kRounds);
-    const double deadline = std::lerp(clock_.seconds(), limit_, kLeastTraining);
-    for (int run = 1;; ++run) {
-      const double work = kFirstRows * size.row_work * std::pow(4, run - 1);
-      const double seconds = search_.warm_up(default_, work, until(deadline, "measuring the speed"));
-      const bool is_known =
-          run > 1 && (seconds >= enough || 4 * work >= longest);  // The first loads the device's code.
-      if (is_known || clock_.seconds() >= deadline || observer_.should_stop()) return;
-    }
-  }
-
-  std::vector<Attempt> run_round(int number, const std::vector<Candidate>& candidates, double work, double deadline) {
-    const std::string stage = fmt::format("round {}", number);
-    std::vector<Attempt> ranked = search_.run_round(number, candidates, work, until(deadline, stage));
-    std::erase_if(ranked, [](const Attempt& each) { return !each.val; });
-    if (!ranked.empty()) observer_.round_finished(ranked);
-    return ranked;
-  }
-
-  // Short trainings favour high rates and weak regularisation, so the default recipe always keeps a place.
-  [[nodiscard]] std::vector<Candidate> survivors(const std::vector<Attempt>& ranked, std::size_t count) const {
-    std::vector<Candidate> kept;
-    for (const Attempt& each : std::span(ranked).first(std::min(count, ranked.size()))) kept.push_back(each.candidate);
-    if (std::ranges::count(kept, default_.number, &Candidate::number) == 0 && kept.size() > 1) kept.back() = default_;
-    return kept;
-  }
-
-  void run_rounds(const Rounds& rounds, double deadline) {
-    const std::vector<Candidate> all = make_candidates(rounds[0].candidates, shapes_, set_, options_.seed);
-    std::vector<Attempt> ranked = run_round(1, all, rounds[0].work, deadline);
-    if (ranked.empty()) return;
-    const std::vector<Attempt> longer = run_round(2, survivors(ranked, rounds[1].candidates), rounds[1].work, deadline);
-    if (longer.empty()) return;
-    if (longer.front().error <= ranked.front().error) {
-      run_round(3, survivors(longer, rounds[2].candidates), rounds[2].work, deadline);
-      return;
-    }
-    // Longer training overfitted, so the best length may be below the first round's.
-    double work = rounds[0].work;
-    for (int number = 3; ranked.front().member.settings.epochs >= kGrowth; ++number) {
-      std::vector<Attempt> shorter =
-          run_round(number, survivors(ranked, rounds[1].candidates), work /= kGrowth, deadline);
-      if (shorter.empty() || shorter.front().error >= ranked.front().error) return;
-      ranked = std::move(shorter);
-    }
-  }
-
-  // How many times longer than the winner the ensemble should train, by what its last lengthening gained.
-  [[nodiscard]] double stretch(const Attempt& winner) const {
-    constexpr double kSteepGain = 0.2, kClearGain = 0.03, kFewEpochs = 10;
-    const double own_work = work_of(winner.candidate, winner.member);
-    double shorter_error = std::numeric_limits<double>::infinity();
-    for (const Attempt& other : search_.attempts()) {
-      if (other.candidate.number != winner.candidate.number) continue;
-      const double work = work_of(other.candidate, other.member);
-      if (work > own_work) return 1;
-      if (work < own_work) shorter_error = std::min(shorter_error, other.error);
-    }
-    if (std::isinf(shorter_error)) return 1;
-    const double gain = 1 - winner.error / shorter_error;
-    if (gain > kSteepGain || static_cast<double>(winner.member.settings.epochs) < kFewEpochs)
-      return options_.trials ? 2 : 4;
-    return gain > kClearGain ? 2 : 1;
-  }
-
-  [[nodiscard]] int most_members() const {
-    return options_.ensemble.value_or(options_.trials ? kMembersWithTrials : kMostMembers);
-  }
-
-  // For each network: the winner's epochs, stretched, on all the rows; and at least one epoch if the time allows.
-  [[nodiscard]] double final_work(const Attempt& winner) const {
-    const SearchSize size = search_.size(winner.candidate);
-    const double epochs = work_of(winner.candidate, winner.member) / (size.row_work * size.epoch_rows);
-    const double epoch_work = size.row_work * static_cast<double>(set_.train->size());
-    const double wanted = std::clamp(epochs * stretch(winner), 1.0, size.max_epochs) * epoch_work;
-    if (options_.trials) return wanted;
-    const Throughput& throughput = search_.throughput();
-    const double seconds = seconds_left(winner.candidate.hidden, std::min(most_members(), 2 * throughput.concurrent));
-    if (2 * throughput.seconds(most_members(), wanted) < seconds) return wanted;
-    const double work = work_for_waves(wanted, seconds, options_.ensemble.value_or(1), throughput);
-    return work < epoch_work && 2 * throughput.seconds(1, epoch_work) < seconds ? epoch_work : work;
-  }
-
-  // Grows the ensemble wave by wave, so that `result` is a whole model whenever the time runs out.
-  void train_ensemble(const Candidate& winner, const Member& first, TuneResult& result) {
-    // The first wave is worth a try even if it looks a little too long: nothing else would use the time.
-    double wave_seconds = search_.throughput().seconds(1, work_of(winner, first)) / 2;
-    for (int size = 0, count = 0; size < most_members() && !observer_.should_stop(); size += count) {
-      count = std::min(device_.concurrent(winner.hidden), most_members() - size);
-      const double seconds = seconds_left(winner.hidden, size + count);
-      if (seconds < wave_seconds) return;
+    Candidate probe = portfolio_.front();
+    probe.epochs = kFirstProbeRows / static_cast<double>(pool_.training_rows());
+    for (int run = 1; !observer_.should_stop(); ++run, probe.epochs *= 4) {
+      runner_.forget_times();  // Shorter runs were dominated by the cost of starting, and the first loads code.
       const Stopwatch wave;
-      const auto may_go_on =
-          until(clock_.seconds() + seconds, fmt::format("ensemble, {} done", counted(size, "network")));
-      std::vector<Member> members(count, first);
-      for (int i = 0; i < count; ++i) members[i].settings.seed += size + i;  // As in an ordinary ensemble.
-      Trainer trainer = device_.make_trainer(winner.hidden, members);
-      trainer.run([&] { return may_go_on(0) ? Next::kGoOn : Next::kPause; });
-      if (!trainer.done()) return;
-      add_wave(trainer, result);
-      wave_seconds = 0.9 * wave.seconds();
+      runner_.run(pool_.members_for({&probe, 1}), limits("measuring the speed", HUGE_VAL));
+      if (run > 1 && (wave.seconds() >= enough || probe.epochs >= first_epochs(kFirstRows))) break;
+      if (clock_.seconds() > kLeastTraining * limit_) break;
+    }
+    // The reserved time is a generous guess, and an untrained model is of no use, so a short limit may be overrun.
+    overrun_ = std::max(0.0, kLeastTraining * (limit_ - clock_.seconds()) - seconds_left());
+  }
+
+  [[nodiscard]] double first_epochs(double rows_seen) const {
+    const double epochs =
+        std::clamp(rows_seen / static_cast<double>(pool_.training_rows()), kLeastFirstEpochs, kMostFirstEpochs);
+    return std::min(epochs, static_cast<double>(options_.max_epochs));
+  }
+
+  // Shortens them all alike until their members take no longer than `seconds`. Returns by what factor.
+  template <class MembersOf>
+  double shorten(std::vector<Candidate>& candidates, double seconds, const MembersOf& members_of) const {
+    double overall = 1;
+    for (int pass = 0; pass < 3 && !options_.trials; ++pass) {  // Not all of the time is in proportion to the epochs.
+      const double factor = std::max(seconds, 0.0) / runner_.seconds_for(members_of(candidates));
+      if (!(factor < 1)) break;
+      for (Candidate& candidate : candidates) {
+        candidate.epochs = (candidate.epochs < 1 ? candidate.epochs : std::floor(candidate.epochs)) * factor;
+      }
+      overall *= factor;
+    }
+    return overall;
+  }
+
+  double shorten(std::vector<Candidate>& candidates, double seconds) const {
+    return shorten(candidates, seconds, [this](const auto& each) { return pool_.members_for(each); });
+  }
+
+  // All get the same work, as far as that leaves them a sensible number of epochs.
+  [[nodiscard]] std::vector<Candidate> first_round() const {
+    const auto work = [&](const Candidate& each) {
+      return row_work(device_.shape(each.architecture), each.settings.batch_size);
+    };
+    const double epochs = first_epochs(options_.trials ? kFirstRowsWithTrials : kFirstRows);
+    double usual_work = 0;
+    for (const Candidate& candidate : portfolio_)
+      usual_work += work(candidate) / static_cast<double>(portfolio_.size());
+    for (std::size_t count = std::min<std::size_t>(portfolio_.size(), options_.trials.value_or(INT_MAX));; --count) {
+      std::vector<Candidate> candidates(portfolio_.begin(), portfolio_.begin() + static_cast<std::ptrdiff_t>(count));
+      for (int number = 0; Candidate& candidate : candidates) {
+        candidate.number = ++number;
+        candidate.epochs =
+            std::clamp(epochs * std::sqrt(usual_work / work(candidate)), 1.0, static_cast<double>(options_.max_epochs));
+      }
+      const double factor = shorten(candidates, kFirstRoundShare * seconds_left());
+      if (count <= kLeastFirstRecipes || factor * epochs >= first_epochs(kLeastFirstRows)) return candidates;
     }
   }
 
-  // Throws DivergedError, and then adds nothing. An epoch's time is the sum over the waves.
-  void add_wave(Trainer& trainer, TuneResult& result) {
-    const std::span<const MemberRecord> added = trainer.records();
-    FitResult wave = collect_result(trainer, 0, added.size(), set_.schema);
-    score_training(wave, added, device_);
-    if (wave.unstable) throw DivergedError("the loss blew up");
-    for (std::size_t i = 0; i < added.size(); ++i) result.states.push_back(trainer.state(i));
-    result.members.insert(result.members.end(), added.begin(), added.end());
-    wave.model.members.insert(wave.model.members.begin(), result.fit.model.members.begin(),
-                              result.fit.model.members.end());
-    std::vector<EpochRecord> own;
-    extend_history(own, added, set_.schema);
-    extend_history(wave.history, result.members, set_.schema);
-    result.fit.history.resize(own.size());
-    for (std::size_t i = 0; i < own.size(); ++i)
-      wave.history[i].seconds = result.fit.history[i].seconds + own[i].seconds;
-    result.fit = std::move(wave);
+  void run_round(int round, const std::vector<Candidate>& candidates) {
+    WaveRunner::Limits until = limits(fmt::format("round {}", round), seconds_left());
+    if (round == 1) until.exempt = pool_.holdouts().size();  // Or there would be no model at all.
+    pool_.add(round, candidates, runner_.run(pool_.members_for(candidates), until));
+    if (!pool_.chosen().empty()) observer_.round_finished(round, pool_);
+  }
+
+  void search() {
+    const std::vector<Candidate> first = first_round();
+    run_round(1, first);
+    const auto most_epochs = static_cast<double>(options_.max_epochs);
+    Proposer proposer(portfolio_, options_.trials
+                                      ? std::min(most_epochs, kLongestWithTrials * first_epochs(kFirstRowsWithTrials))
+                                      : most_epochs);
+    const int wave = options_.trials ? kWaveWithTrials
+                                     : ceil_div(runner_.networks_at_once(), static_cast<int>(pool_.holdouts().size()));
+    int tried = static_cast<int>(first.size()), tried_at_gain = tried, round_of_gain = 1;
+    double error = pool_.mixture_error();
+    for (int round = 2; !pool_.chosen().empty() && !observer_.should_stop(); ++round) {
+      const int count = std::min(wave, options_.trials.value_or(kMaxCandidates) - tried);
+      const bool has_stalled = round - round_of_gain > kPatientRounds && tried - tried_at_gain >= kPatientCandidates;
+      if (count <= 0 || (has_stalled && !options_.trials)) return;
+      std::vector<Candidate> candidates = proposer.propose(pool_.attempts(), count, tried + 1);
+      constexpr double kLeastUsefulLength = 0.3, kShareWorthUsing = 0.1;
+      const double seconds = kPlannedShare * seconds_for_next_round();
+      if (shorten(candidates, seconds) < kLeastUsefulLength && seconds < kShareWorthUsing * limit_) return;
+      run_round(round, candidates);
+      tried += count;
+      if (pool_.mixture_error() >= kWorthwhileError * error) continue;
+      error = pool_.mixture_error();
+      tried_at_gain = tried;
+      round_of_gain = round;
+    }
+  }
+
+  // A candidate that wins must still be trained again in what is left.
+  [[nodiscard]] double seconds_for_next_round() const {
+    const double left = seconds_left();
+    if (!refits_ || options_.trials) return left;
+    const double refit = runner_.seconds_for(refit_members(chosen_candidates())) / kPlannedShare;
+    return std::min(left - std::min(refit, kLongestRefit * limit_), left / 2);
+  }
+
+  [[nodiscard]] std::vector<Candidate> chosen_candidates() const {
+    std::vector<Candidate> candidates;
+    for (const CandidatePool::Entry& entry : pool_.chosen())
+      candidates.push_back(pool_.attempts()[entry.attempt].candidate);
+    return candidates;
+  }
+
+  // For the chosen candidates. One of each comes first, in case time runs out.
+  [[nodiscard]] std::vector<Member> refit_members(std::span<const Candidate> candidates) const {
+    std::vector<int> weights;
+    for (const CandidatePool::Entry& entry : pool_.chosen()) weights.push_back(entry.weight);
+    const std::vector<int> counts = apportion(*refits_, weights);
+    std::vector<Member> members;
+    for (int copy = 0; copy < counts.front(); ++copy) {
+      for (std::size_t i = 0; i < counts.size() && copy < counts[i]; ++i) {
+        Member member = member_for(candidates[i], set_.train, options_.seed + members.size());
+        member.val_rows = set_.val;
+        member.held_out = set_.val->empty() ? nullptr : set_.val;
+        member.weight = counts.size() > 1 ? rounded(static_cast<double>(weights[i]) / counts[i], 3) : 1;
+        members.push_back(std::move(member));
+      }
+    }
+    return members;
+  }
+
+  std::vector<TrainedNetwork> refit() {
+    constexpr double kLeastLength = 0.2;  // Of the candidates' own, whose networks would otherwise be the better ones.
+    std::vector<Candidate> candidates = chosen_candidates();
+    std::vector<TrainedNetwork> networks;
+    const auto members_of = [this](const auto& each) { return refit_members(each); };
+    if (shorten(candidates, kPlannedShare * seconds_left(), members_of) < kLeastLength && !options_.ensemble)
+      return networks;
+    WaveRunner::Limits until = limits("training on all rows", seconds_left());
+    until.shares_threads = true;
+    for (std::optional<TrainedNetwork>& network : runner_.run(refit_members(candidates), until)) {
+      if (network && network->divergence.empty())
+        networks.push_back(std::move(*network));
+      else if (network)
+        observer_.warning("a network is left out: " + network->divergence);
+    }
+    return networks;
   }
 
   const TuneSpec& options_;
@@ -227,32 +292,64 @@ class Tuner {
   const Stopwatch& clock_;
   const TuneObserver& observer_;
   double limit_, overrun_ = 0;
-  std::vector<Hidden> shapes_;
-  Candidate default_;
-  CandidateSearch search_;
+  std::optional<int> refits_;
+  std::vector<Candidate> portfolio_;
+  WaveRunner runner_;
+  CandidatePool pool_;
 };
+
+RowList rows_learned_from(const TuneResult& result, const TrainingSet& set) {
+  std::vector<bool> seen(set.data.rows);
+  for (const MemberRecord& record : in_model(result.members)) {
+    for (const RowIndex row : *record.member.train_rows) seen[row] = true;
+  }
+  std::vector<RowIndex> rows;
+  std::ranges::copy_if(*set.train, std::back_inserter(rows), [&](RowIndex row) { return seen[row]; });
+  return rows.size() == set.train->size() ? set.train : make_row_list(std::move(rows));
+}
+
+// Such a network cannot be trained again from its settings.
+bool has_sampled(const MemberRecord& record, const TrainingSet& set) {
+  const Member& member = record.member;
+  return member.train_rows->size() + (member.held_out && member.held_out != set.val ? member.held_out->size() : 0) <
+         set.train->size();
+}
 
 }  // namespace
 
-std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, const SplitOptions& validation,
+std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, double val_fraction,
                                const TuneObserver& observer) {
   Stopwatch phase;
-  const std::vector<Fold> folds = validation_folds(data.set, validation);
-  const EngineChoice engine = data.devices.front().choice(shapes_to_try(spec, data.devices.front()).front());
+  TrainingSet& set = data.set;
+  std::vector<Holdout> holdouts = plan_holdouts(set, val_fraction);
+  TuneSpec unbounded = spec;
+  if (spec.choose_spans) unbounded.max_weights.reset();  // The spans that would not fit are not tried.
+  // The engine never changes during a run.
+  const EngineChoice engine = data.devices.front().choice(architectures_of(portfolio(data.devices.front(), unbounded)));
   observer.starting(engine);
-  if (spec.choose_spans) choose_spans(data, spec, folds, engine, observer);
-  std::optional<TuneResult> result = Tuner(data, spec, validation, observer).run();
+  if (spec.choose_spans) {
+    choose_spans(data, spec, holdouts, engine, observer);
+    holdouts = plan_holdouts(set, val_fraction);
+  }
+  TrainingDevice& device = data.devices.front();
+  device.keep_to(engine);
+  std::optional<TuneResult> result = Tuner(data, spec, holdouts, observer).run();
   if (!result) return result;
   FitResult& fit = result->fit;
-  TrainingSet& set = data.set;
   fit.seconds.train = phase.lap();
-  const RowList rows = (result->members.empty() ? result->winner.member : result->members.front().member).train_rows;
-  fit.train = evaluate(fit.model, data.devices.front(), *sample_rows(rows, kCheckedRows, 0));
-  score_held_out(fit, data.devices.front());
+  calibrate(fit, result->members, device);
+  extend_history(fit.history, in_model(result->members), set.schema);
+  fit.train = evaluate(fit.model, device, *sample_rows(result->members.front().member.train_rows, kCheckedRows, 0));
+  score_held_out(fit, device);
   for (const std::string& warning : fit.warnings) observer.warning(warning);
   fit.seconds.eval = phase.lap();
   fit.seconds.total = fit.seconds.train + fit.seconds.eval;
 
+  const RowList rows = rows_learned_from(*result, set);
+  if (std::ranges::any_of(result->members, [&](const MemberRecord& each) { return has_sampled(each, set); })) {
+    result->members.clear();
+    result->states.clear();
+  }
   if (rows != set.train) {
     set.notes.warnings.push_back(
         fmt::format("The model has learned from only {} of the {}; {}.", grouped(std::ssize(*rows)),
@@ -261,8 +358,6 @@ std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, const S
                                            : fmt::format("a longer {} would use them all", setting("time_limit"))));
     observer.warning(set.notes.warnings.back());
     set.train = rows;
-    result->members.clear();
-    result->states.clear();
   }
   if (result->spec.ensemble < spec.ensemble.value_or(0)) {
     observer.warning(fmt::format("the model has only {} of the {} networks that {} asked for", result->spec.ensemble,

@@ -1,4 +1,4 @@
-// The best model that the time allows: successive halving, then an ensemble of the winner.
+// The best model that the time allows: unlike networks, chosen and weighted by their errors on held-out rows.
 #pragma once
 
 #include <cstdint>
@@ -8,38 +8,38 @@
 #include <string>
 #include <vector>
 
-#include "fit/tune_rounds.hpp"
+#include "fit/tune_pool.hpp"
 
 namespace mlptrain {
 
 struct TuneObserver {
-  std::function<void(const EngineChoice&)> starting = [](const EngineChoice&) {};  // No InputError follows this.
+  std::function<void(const EngineChoice&)> starting = [](const EngineChoice&) {};
   std::function<void(const std::string& stage, double share_done)> progress = [](const std::string&, double) {};
-  std::function<void(std::span<const Attempt> best_first)> round_finished = [](std::span<const Attempt>) {};
+  std::function<void(int round, const CandidatePool&)> round_finished = [](int, const CandidatePool&) {};
   std::function<void(const std::string&)> notice = [](const std::string&) {};
   std::function<void(const std::string&)> warning = [](const std::string&) {};
   std::function<bool()> should_stop = [] { return false; };
 
-  // The part of the time limit that the caller needs afterwards, for a model of this size.
-  std::function<double(const Shape&, int members)> seconds_to_reserve = [](const Shape&, int) { return 0.0; };
+  // The part of the time limit that the caller needs afterwards, for a model of so many weights.
+  std::function<double(double weights)> seconds_to_reserve = [](double) { return 0.0; };
 };
 
 struct TuneResult {
   FitResult fit;
   ModelSpec spec;  // Trains the same model without the search.
   std::vector<Attempt> attempts;
-  Attempt winner;
+  Score val = {};  // Of the mixture, with each row predicted by the networks that held it out.
   std::int64_t validation_rows = 0;
 
-  // For a checkpoint. Empty where time ran out before the model could learn from all training rows.
+  // For a checkpoint. Empty where there was no time for some network to see all its rows.
   std::vector<MemberRecord> members;
   std::vector<MemberState> states;
 };
 
-// Unless `data` has validation rows, the search holds out its own as `validation` says, and the final model learns from
-// those too. Where it could learn from only some rows, data.set.train becomes those, and its notes get a warning.
+// Unless `data` has validation rows, the search holds out its own, about `val_fraction` of them, and the model learns
+// from those too. Where it could learn from only some rows, data.set.train becomes those, and its notes get a warning.
 // If the observer stops it, the result is the best so far, or none. Throws DivergedError if every candidate failed.
-std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, const SplitOptions& validation,
+std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, double val_fraction,
                                const TuneObserver& observer = {});
 
 }  // namespace mlptrain

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "core/setting.hpp"
@@ -58,9 +59,15 @@ class SpanTrials {
         sample_(sample_folds(folds, spec.seed)),
         device_(std::move(device)),
         options_(std::move(options)),
-        most_epochs_(std::min<std::int64_t>(spec.max_epochs, kMostEpochs)) {
-    const Hidden small = {64, 64};
-    recipe_ = make_candidates(2, {&small, 1}, set, spec.seed).back();
+        most_epochs_(std::min(static_cast<double>(spec.max_epochs), kMostEpochs)),
+        seed_(spec.seed) {
+    recipe_ = {{{64, 64}},
+               {.batch_size = 128,
+                .learning_rate = 0.005,
+                .dropout = 0,
+                .weight_decay = 0.1,
+                .schedule = Schedule::kCosine,
+                .warmup = kWarmupForCosine}};
   }
 
   // Over all folds. Infinite if a network diverged, or was stopped.
@@ -69,9 +76,11 @@ class SpanTrials {
     TrainingDevice device(device_, options_, set);
     std::vector<Member> members;
     members.reserve(sample_.folds.size());
-    for (const Fold& fold : sample_.folds)
-      members.push_back(member_for(recipe_, fold.others, rows_seen * recipe_.row_work, most_epochs_));
-    Trainer trainer = device.make_trainer(recipe_.hidden, members);
+    for (const Fold& fold : sample_.folds) {
+      recipe_.epochs = std::min(rows_seen / static_cast<double>(fold.others->size()), most_epochs_);
+      members.push_back(member_for(recipe_, fold.others, seed_));
+    }
+    Trainer trainer = device.make_trainer(members);
     trainer.run([&] { return may_go_on() ? Next::kGoOn : Next::kPause; });
     training_seconds_ = trainer.seconds();
     if (!trainer.done()) return INFINITY;
@@ -93,21 +102,27 @@ class SpanTrials {
   Sample sample_;
   Device device_;
   ComputeOptions options_;
-  std::int64_t most_epochs_;
+  double most_epochs_;
+  std::uint64_t seed_;
   Candidate recipe_{};
   double training_seconds_ = 0;
 };
 
 }  // namespace
 
-void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Fold> folds, const EngineChoice& engine,
-                  const TuneObserver& observer) {
+void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Holdout> holdouts,
+                  const EngineChoice& engine, const TuneObserver& observer) {
   const Device device = data.devices.front().info();
   ComputeOptions options = data.devices.front().options();
   options.engine = engine.engine;
   options.precision = engine.precision;
   data.devices.clear();
-  const std::vector<int> all = std::ranges::max(data.set.schema.features, {}, &Column::history_inputs).spans;
+  std::vector<int> all = std::ranges::max(data.set.schema.features, {}, &Column::history_inputs).spans;
+  const std::vector<RowIndex> no_rows;
+  while (!all.empty() && !has_room_for(with_spans(data.set, all, &no_rows).data.inputs, data.set, spec)) all.pop_back();
+  std::vector<Fold> folds;
+  for (const Holdout& holdout : std::set(holdouts.begin(), holdouts.end()))
+    folds.push_back(holdout_rows(data.set, holdout));
 
   const double limit = spec.trials ? INFINITY : spec.time_limit;
   const double seconds = kShareOfTime * (limit - data.clock.seconds()), deadline = data.clock.seconds() + 2 * seconds;

@@ -9,7 +9,7 @@ namespace mlptrain {
 
 // Tries ever longer runs of the training set's spans with a small network, and leaves the set with only the best, which
 // may be none. All later engines are of the kind `engine`.
-void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Fold> folds, const EngineChoice& engine,
-                  const TuneObserver& observer);
+void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Holdout> holdouts,
+                  const EngineChoice& engine, const TuneObserver& observer);
 
 }  // namespace mlptrain

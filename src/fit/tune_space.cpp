@@ -7,110 +7,165 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <set>
 
-#include "core/random.hpp"
+#include "core/setting.hpp"
 #include "data/split.hpp"
+#include "mlptrain/error.hpp"
 
 namespace mlptrain {
 namespace {
 
-constexpr double kWarmup = 0.05, kDefaultDropout = 0.05;
-constexpr double kDefaultRate = 0.005, kLeastRate = 0.002, kMostRate = 0.025;
-constexpr double kDefaultDecay = 0.1, kLeastDecay = 0.01, kMostDecay = 1;
-constexpr std::array kDropouts = {0.0, 0.0, 0.0, 0.02, 0.05, 0.05, 0.1, 0.25};
+struct PortfolioEntry {
+  int layers, width;
+  Activation activation;
+  int bins, batch_size;
+  double learning_rate, dropout, weight_decay;
+  int small_layers;  // Where few weights are allowed.
+};
 
-// The default batch gives an epoch at least this many steps. Candidates also take half and twice that batch.
-constexpr std::size_t kStepsPerEpoch = 32, kLeastBatch = 32, kMostBatch = 128;
-constexpr std::int64_t kLeastRows = 256;  // Fewer rows cannot rank candidates.
+constexpr std::array<PortfolioEntry, 8> kPortfolio = {{{3, 64, Activation::kRelu, 48, 128, 0.006, 0.01, 0.1, 2},
+                                                       {5, 64, Activation::kRelu, 0, 128, 0.006, 0.01, 0.1, 2},
+                                                       {3, 128, Activation::kSilu, 8, 256, 0.008, 0, 0.03, 3},
+                                                       {3, 64, Activation::kRelu, 16, 128, 0.008, 0.02, 0.1, 3},
+                                                       {3, 128, Activation::kSilu, 32, 256, 0.008, 0.05, 0.1, 1},
+                                                       {3, 96, Activation::kSilu, 0, 128, 0.006, 0, 0.1, 2},
+                                                       {3, 128, Activation::kRelu, 32, 256, 0.008, 0, 0.1, 4},
+                                                       {3, 128, Activation::kRelu, 0, 256, 0.008, 0.1, 0.3, 3}}};
 
-enum Dimension { kRate, kDecay, kDropout, kShape, kBatch, kDimensions };
+constexpr int kMostRamps = 640, kLeastBins = 3;                                  // Wide tables get fewer bins, or none.
+constexpr std::size_t kStepsPerEpoch = 32, kLeastBatch = 32, kUsualBatch = 128;  // Small tables get smaller batches.
+constexpr std::int64_t kLeastRows = 256;
 
-// Point `index` of a Halton sequence that the seed has shifted: any number of first points spreads evenly.
-std::array<double, kDimensions> sample_point(int index, std::uint64_t seed) {
-  constexpr std::array<int, kDimensions> kBases = {2, 3, 5, 7, 11};
-  std::array<double, kDimensions> point{};
-  for (int dimension = 0; dimension < kDimensions; ++dimension) {
-    double value = std::ldexp(random_words(seed, RandomUse::kSampling, 1, 0, dimension).word[0], -32);
-    double place = 1;
-    for (int rest = index; rest > 0; rest /= kBases[dimension]) {
-      place /= kBases[dimension];
-      value += place * (rest % kBases[dimension]);
-    }
-    point[dimension] = value - std::floor(value);
+constexpr int kRefittedNetworks = 8;
+constexpr std::int64_t kWeightsOfAUsefulMember = 12'000, kFewWeights = 5000;
+constexpr int kLeastUsefulWidth = 4, kWidthForDropout = 48;
+
+int numeric_inputs(const Schema& schema) {
+  std::size_t count = schema.calendar.input_names().size();
+  for (const Column& column : schema.features) count += (column.kind == ColumnKind::kNumber) + column.history_inputs();
+  return static_cast<int>(count);
+}
+
+// A ramp's own constants take room too.
+std::int64_t stored_numbers(const Shape& shape) {
+  return static_cast<std::int64_t>(shape.parameter_count() + shape.ramps.size() * sizeof(Ramp) / sizeof(float));
+}
+
+std::int64_t weights_each(const TrainingSet& set, const TuneSpec& spec) {
+  return spec.max_weights ? *spec.max_weights / *refitted_networks(set, spec) : INT64_MAX;
+}
+
+// Narrows the layers until the network fits, unless they were chosen. False if it cannot.
+bool shrink(Candidate& candidate, const PortfolioEntry& entry, TrainingDevice& device, const TuneSpec& spec) {
+  const std::int64_t most = weights_each(device.set(), spec);
+  Architecture& architecture = candidate.architecture;
+  const auto fits = [&] { return stored_numbers(device.shape(architecture)) <= most; };
+  if (fits() || !spec.hidden.empty()) return fits();
+  const auto affordable = static_cast<int>(std::sqrt(most) / std::max(1, numeric_inputs(device.set().schema)));
+  architecture.bins = affordable < kLeastBins ? 0 : std::min(architecture.bins, affordable);
+  for (int width = entry.width; width > 0 && !fits(); --width) {
+    architecture.hidden.assign(most < kFewWeights ? entry.small_layers : entry.layers, width);
   }
-  return point;
-}
-
-// Evenly on a logarithmic scale, and to two digits, as a person would type it.
-double between(double least, double most, double share) {
-  return std::stod(fmt::format("{:.1e}", least * std::pow(most / least, share)));
-}
-
-template <class Items>
-auto pick(const Items& items, double share) {
-  return items[static_cast<std::size_t>(share * static_cast<double>(items.size()))];
+  if (architecture.hidden.front() < kWidthForDropout) {  // It has too little room to overfit, and needs large steps.
+    candidate.settings.dropout = 0;
+    candidate.settings.weight_decay /= 10;
+    candidate.settings.learning_rate *= 2;
+  }
+  return fits();
 }
 
 }  // namespace
 
 double row_work(const Shape& shape, std::int64_t batch_size) {
-  constexpr double kPerUnit = 8, kPerRow = 500, kRowsPerUpdate = 10;
+  constexpr double kPerRow = 500, kRowsPerUpdate = 16;
+  const double per_unit = shape.activation == Activation::kSilu ? 16 : 8;
   const double units = std::accumulate(shape.hidden.begin(), shape.hidden.end(), shape.inputs);
   const auto parameters = static_cast<double>(shape.parameter_count());
-  return parameters * (1 + kRowsPerUpdate / static_cast<double>(batch_size)) + kPerUnit * units + kPerRow;
+  return parameters * (1 + kRowsPerUpdate / static_cast<double>(batch_size)) + per_unit * units + kPerRow;
 }
 
-std::vector<Hidden> default_shapes() {
-  return {{96, 96, 96, 96}, {64, 64, 64}, {64, 64, 64, 64, 64}, {96, 96, 96}, {128, 128}};
+std::optional<int> refitted_networks(const TrainingSet& set, const TuneSpec& spec) {
+  if (spec.ensemble) return spec.ensemble;
+  if (spec.max_weights)
+    return std::clamp<std::int64_t>(*spec.max_weights / kWeightsOfAUsefulMember, 1, kRefittedNetworks);
+  // Every candidate has left out the latest rows, which matter most.
+  if (set.split.kind == SplitKind::kTail && set.val->empty()) return kRefittedNetworks;
+  return std::nullopt;
 }
 
-std::vector<Candidate> make_candidates(int count, std::span<const Hidden> shapes, const TrainingSet& set,
-                                       std::uint64_t seed) {
-  const auto batch = static_cast<std::int64_t>(
-      std::clamp(std::bit_floor(set.train->size() / kStepsPerEpoch), kLeastBatch, kMostBatch));
-  // All start from the same seed, so that they differ by their settings and less by luck.
-  const Hyperparameters usual = {.seed = seed,
-                                 .batch_size = batch,
-                                 .learning_rate = kDefaultRate,
-                                 .dropout = kDefaultDropout,
-                                 .weight_decay = kDefaultDecay,
-                                 .schedule = Schedule::kCosine,
-                                 .warmup = kWarmup};
+bool has_room_for(int inputs, const TrainingSet& set, const TuneSpec& spec) {
+  const Shape shape = {inputs, spec.hidden.empty() ? Hidden{kLeastUsefulWidth} : spec.hidden, set.data.outputs};
+  return stored_numbers(shape) <= weights_each(set, spec);
+}
+
+std::vector<Candidate> portfolio(TrainingDevice& device, const TuneSpec& spec) {
+  const TrainingSet& set = device.set();
+  const std::size_t usual_batch =
+      std::clamp(std::bit_floor(set.train->size() / kStepsPerEpoch), kLeastBatch, kUsualBatch);
+  const int most_bins = kMostRamps / std::max(1, numeric_inputs(set.schema));
   std::vector<Candidate> candidates;
-  for (int number = 1; number <= count; ++number) {
-    Candidate candidate = {number, shapes.front(), usual, 0};
-    Hyperparameters& settings = candidate.settings;
-    if (number == 2) settings.dropout = 0;  // On a table with little noise, any dropout costs accuracy.
-    if (number > 2) {
-      const auto point = sample_point(number, seed);
-      candidate.hidden = pick(shapes, point[kShape]);
-      settings.batch_size = pick(std::array{batch / 2, batch, 2 * batch}, point[kBatch]);
-      settings.learning_rate = between(kLeastRate, kMostRate, point[kRate]);
-      settings.weight_decay = between(kLeastDecay, kMostDecay, point[kDecay]);
-      settings.dropout = pick(kDropouts, point[kDropout]);
-    }
-    candidate.row_work = row_work(network_shape(set, candidate.hidden), settings.batch_size);
-    candidates.push_back(std::move(candidate));
+  for (const PortfolioEntry& entry : kPortfolio) {
+    Candidate candidate = {{spec.hidden.empty() ? Hidden(entry.layers, entry.width) : spec.hidden, entry.activation,
+                            most_bins < kLeastBins ? 0 : std::min(entry.bins, most_bins)},
+                           {.batch_size = static_cast<std::int64_t>(entry.batch_size * usual_batch / kUsualBatch),
+                            .learning_rate = entry.learning_rate,
+                            .dropout = entry.dropout,
+                            .weight_decay = entry.weight_decay,
+                            .schedule = Schedule::kCosine,
+                            .warmup = kWarmupForCosine}};
+    if (spec.ensemble == 1) candidate.architecture = {candidate.architecture.hidden};  // As a .pt file can hold it.
+    if (shrink(candidate, entry, device, spec)) candidates.push_back(std::move(candidate));
   }
-  return candidates;
+  if (!candidates.empty()) return candidates;
+  const Shape least = {set.data.inputs, spec.hidden.empty() ? Hidden{1} : spec.hidden, set.data.outputs};
+  throw InputError(fmt::format("{} is too few: the smallest model, of {}, has {}",
+                               setting("max_weights", std::to_string(*spec.max_weights)), least.describe(),
+                               stored_numbers(least) * *refitted_networks(set, spec)));
 }
 
-Member member_for(const Candidate& candidate, const RowList& rows, double work, std::int64_t max_epochs) {
-  const auto all = static_cast<double>(rows->size());
-  const double epochs = std::min(work / candidate.row_work / all, static_cast<double>(max_epochs));
-  Member member = {candidate.settings, rows};
-  constexpr double kRounding = 1e-6;  // The work of N epochs must buy N.
-  member.settings.epochs = std::max<std::int64_t>(1, static_cast<std::int64_t>(epochs + kRounding));
-  if (epochs + kRounding < 1) {
-    member.train_rows =
-        sample_rows(rows, std::max<std::int64_t>(kLeastRows, std::llround(epochs * all)), member.settings.seed);
+std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction) {
+  // With too few validation rows the choice is left to chance, and intervals are rough. Very many only cost time.
+  constexpr double kEnoughRows = 1000, kMostRows = 20'000, kUsualFoldShare = 0.1;
+  constexpr std::int64_t kMostNetworks = 6, kDependentFolds = 4, kManyGroups = 40;
+  if (!set.val->empty()) return {2, Holdout{.is_validation = true}};
+  const bool grouped = !set.keys.groups.empty();
+  std::set<std::int32_t> groups;
+  for (std::size_t i = 0; grouped && i < set.train->size(); ++i) groups.insert(set.keys.groups[(*set.train)[i]]);
+  const std::int64_t units = grouped ? std::ssize(groups) : std::ssize(*set.train);
+  if (units < 2) {
+    throw InputError(fmt::format("tune needs at least 2 training {}: one to learn from, and one to judge by",
+                                 grouped ? "groups" : "rows"));
+  }
+  const auto folds_of = [&](double share) { return std::clamp<std::int64_t>(std::llround(1 / share), 2, units); };
+  const auto rows = static_cast<double>(set.train->size());
+  // In time-ordered data, only the latest rows are a fair test.
+  if (set.split.kind == SplitKind::kTail) return {2, Holdout{0, static_cast<int>(folds_of(val_fraction))}};
+
+  std::int64_t folds = std::min(kDependentFolds, units), used = folds;  // A group's or a period's rows err together.
+  if (units >= kManyGroups && grouped) {
+    folds = folds_of(val_fraction / kDependentFolds);
+  } else if (!grouped && !set.schema.has_history()) {
+    const double share = std::min(std::max(val_fraction, kEnoughRows / rows), kMostRows / rows);
+    folds = folds_of(std::min(share / 2, std::max(val_fraction / 2, kUsualFoldShare)));
+    used = round_up<std::int64_t>(std::llround(share * static_cast<double>(folds)), 2);
+    if (used > kMostNetworks) used = folds = std::min(kMostNetworks, units);
+  }
+  std::vector<Holdout> holdouts;
+  for (int i = 0; i < std::min(std::max<std::int64_t>(used, 2), folds); ++i)
+    holdouts.push_back({i, static_cast<int>(folds)});
+  return holdouts;
+}
+
+Member member_for(const Candidate& candidate, const RowList& rows, std::uint64_t seed) {
+  Member member = {.settings = candidate.settings, .train_rows = rows, .architecture = candidate.architecture};
+  member.settings.seed = seed;
+  member.settings.epochs = std::max<std::int64_t>(1, static_cast<std::int64_t>(candidate.epochs));
+  if (candidate.epochs < 1) {
+    const std::int64_t count = std::llround(candidate.epochs * static_cast<double>(rows->size()));
+    member.train_rows = sample_rows(rows, std::max(kLeastRows, count), seed);
   }
   return member;
-}
-
-double work_of(const Candidate& candidate, const Member& member) {
-  return candidate.row_work * static_cast<double>(member.settings.epochs) *
-         static_cast<double>(member.train_rows->size());
 }
 
 }  // namespace mlptrain

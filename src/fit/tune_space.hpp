@@ -1,38 +1,36 @@
-// The recipes that `tune` tries, and what they cost.
+// The recipes that `tune` begins with, the rows that judge them, and what they cost.
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "fit/training_data.hpp"
 
 namespace mlptrain {
 
-inline constexpr int kDefaultRecipe = 1;  // Its number among the candidates.
-
-// A recipe without its length.
 struct Candidate {
-  int number;  // From 1.
-  Hidden hidden;
-  Hyperparameters settings;
-  double row_work;  // To train on one row once.
+  Architecture architecture;
+  Hyperparameters settings;  // But for the epochs and the seed.
+  double epochs = 1;         // Below 1: an epoch of a sample of the rows.
+  int number = 0;            // From 1, in the order in which they are tried.
 };
 
-// Work is counted in multiply-adds of a forward pass, with a step's other costs converted to those.
+// To train on one row once. Work is counted in multiply-adds of a forward pass, with a step's other costs converted.
 double row_work(const Shape& shape, std::int64_t batch_size);
 
-// The first is the default. For the same work, depth tends to buy more than width.
-std::vector<Hidden> default_shapes();
+// Unlike recipes, each of which added to the others on validation rows; the most useful first. They are cut down to
+// what `spec` allows. Throws InputError where its max_weights leaves none.
+std::vector<Candidate> portfolio(TrainingDevice& device, const TuneSpec& spec);
 
-// The first is a recipe that does well on most tables, and the second is that without dropout. The rest cover the
-// space evenly, however few they are, and depend only on the seed, the shapes and the numbers of rows and columns.
-std::vector<Candidate> make_candidates(int count, std::span<const Hidden> shapes, const TrainingSet& set,
-                                       std::uint64_t seed);
+// How many networks the model is to have, all trained on every row. None: it is made of the candidates' own.
+std::optional<int> refitted_networks(const TrainingSet& set, const TuneSpec& spec);
 
-// The most whole epochs that `work` buys, up to `most_epochs`; or one epoch of some of the rows.
-Member member_for(const Candidate& candidate, const RowList& rows, double work, std::int64_t max_epochs);
+// Whether a useful network of so many inputs is within spec.max_weights.
+bool has_room_for(int inputs, const TrainingSet& set, const TuneSpec& spec);
 
-double work_of(const Candidate& candidate, const Member& member);
+// One for each network of a candidate. Throws InputError where the rows or groups are too few to hold any out.
+std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction);
+
+Member member_for(const Candidate& candidate, const RowList& rows, std::uint64_t seed);
 
 }  // namespace mlptrain

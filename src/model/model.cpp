@@ -1,23 +1,74 @@
 #include "model/model.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cmath>
 
 namespace mlptrain {
 
-std::vector<double> predict(const Model& model, ResidentData& data, std::span<const RowIndex> rows) {
-  const std::size_t targets = model.schema.targets.size();
-  std::vector<double> result(rows.size() * targets);
-  if (rows.empty()) return result;
-  for (const std::vector<float>& weights : model.members) {
-    const std::vector<float> outputs = data.predict(model.shape, weights, rows);
-    for (std::size_t i = 0; i < result.size(); ++i) result[i] += outputs[i];
+std::size_t Model::parameter_count() const {
+  std::size_t count = 0;
+  for (const Network& member : members) count += member.weights.size();
+  return count;
+}
+
+double Model::total_share() const {
+  double sum = 0;
+  for (const Network& member : members) sum += member.share;
+  return sum;
+}
+
+bool Model::is_mixed() const {
+  return std::ranges::any_of(
+      members, [&](const Network& member) { return member.shape != members.front().shape || member.share != 1; });
+}
+
+std::string Model::describe() const {
+  std::vector<std::string> shapes;
+  for (const Network& member : members) {
+    if (std::ranges::count(shapes, member.shape.describe()) == 0) shapes.push_back(member.shape.describe());
   }
-  const auto members = static_cast<double>(model.members.size());
-  for (std::size_t i = 0; i < result.size(); ++i) {
+  return fmt::format("{}", fmt::join(shapes, " + "));
+}
+
+Model make_model(Schema schema, std::vector<Network> members) {
+  schema.binned = std::ranges::any_of(members, [](const Network& member) { return !member.shape.ramps.empty(); });
+  return {std::move(schema), std::move(members)};
+}
+
+Prediction combine_members(const Model& model, std::size_t rows,
+                           const std::function<std::vector<float>(std::size_t member)>& outputs_of) {
+  const std::vector<int>& spread_members = model.calibration.spread_members;
+  const std::size_t targets = model.outputs(), count = rows * targets;
+  Prediction result = {std::vector<double>(count), std::vector<double>(spread_members.empty() ? 0 : count)};
+  if (rows == 0) return result;
+  std::vector<double> means(result.spreads.size());
+  double seen = 0;
+  for (std::size_t member = 0; member < model.members.size(); ++member) {
+    const std::vector<float> outputs = outputs_of(member);
+    for (std::size_t i = 0; i < count; ++i) result.values[i] += model.members[member].share * outputs[i];
+    if (!std::ranges::binary_search(spread_members, static_cast<int>(member))) continue;
+    ++seen;
+    for (std::size_t i = 0; i < count; ++i) {  // Welford's update.
+      const double step = outputs[i] - means[i];
+      means[i] += step / seen;
+      result.spreads[i] += step * (outputs[i] - means[i]);
+    }
+  }
+  const double total = model.total_share();
+  for (std::size_t i = 0; i < count; ++i) {
     const Scaling& scaling = model.schema.targets[i % targets].scaling.front();
-    result[i] = result[i] / members * scaling.scale + scaling.offset;
+    result.values[i] = result.values[i] / total * scaling.scale + scaling.offset;
+    if (seen > 0) result.spreads[i] = std::sqrt(result.spreads[i] / seen) * scaling.scale;
   }
   return result;
+}
+
+Prediction predict(const Model& model, ResidentData& data, std::span<const RowIndex> rows) {
+  return combine_members(model, rows.size(), [&](std::size_t member) {
+    return data.predict(model.members[member].shape, model.members[member].weights, rows);
+  });
 }
 
 }  // namespace mlptrain

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,18 +10,35 @@
 #include "core/shape.hpp"
 #include "data/schema.hpp"
 #include "engines/backend.hpp"
+#include "model/calibration.hpp"
 
 namespace mlptrain {
 
 inline constexpr int kModelFormatVersion = 2;  // The newest that can be read.
 inline constexpr const char* kModelFileName = "model.safetensors";
 
-// All that a prediction needs. An ensemble predicts the mean of its members.
-struct Model {
+struct Network {
   Shape shape;
-  Schema schema;
-  std::vector<std::vector<float>> members;  // Each in the order of Shape::layers.
+  std::vector<float> weights;  // In the order of Shape::layers.
+  double share = 1;            // Of the prediction, in proportion to the other members'.
+
+  bool operator==(const Network&) const = default;
 };
+
+// All that a prediction needs. An ensemble predicts the weighted mean of its members.
+struct Model {
+  Schema schema;
+  std::vector<Network> members;
+  Calibration calibration = {};
+
+  [[nodiscard]] int outputs() const { return static_cast<int>(schema.targets.size()); }
+  [[nodiscard]] std::size_t parameter_count() const;
+  [[nodiscard]] double total_share() const;
+  [[nodiscard]] bool is_mixed() const;         // Its members differ in shape or in share.
+  [[nodiscard]] std::string describe() const;  // Its shapes: "30-128-128-1", or several with " + " between them.
+};
+
+Model make_model(Schema schema, std::vector<Network> members);
 
 void save_model(const Model& model, const std::filesystem::path& file);
 
@@ -35,7 +53,11 @@ Model decode_model(const std::string& bytes, const std::string& file_name);
 std::string schema_to_json(const Schema& schema);
 Schema schema_from_json(std::string_view text);
 
-// [rows, targets], in the targets' own units. `data` is encoded by the model's schema.
-std::vector<double> predict(const Model& model, ResidentData& data, std::span<const RowIndex> rows);
+// `outputs_of` gives a member's outputs for the rows, [rows, targets].
+Prediction combine_members(const Model& model, std::size_t rows,
+                           const std::function<std::vector<float>(std::size_t member)>& outputs_of);
+
+// `data` is encoded by the model's schema.
+Prediction predict(const Model& model, ResidentData& data, std::span<const RowIndex> rows);
 
 }  // namespace mlptrain

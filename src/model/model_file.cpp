@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "core/atomic_file.hpp"
-#include "model/json.hpp"
 #include "model/model.hpp"
 #include "model/safetensors.hpp"
+#include "model/schema_json.hpp"
 
 namespace mlptrain {
 namespace {
@@ -17,151 +17,112 @@ namespace {
 constexpr const char* kDescriptionKey = "mlptrain";
 constexpr const char* kChecksumKey = "crc32";
 constexpr const char* kBadField = "its description lacks a field, or has one of the wrong type";
-constexpr std::array<std::string_view, 3> kKindNames = {"number", "boolean", "category"};
 
-Json columns_to_json(const std::vector<Column>& columns) {
-  Json list = Json::array();
-  for (const Column& column : columns) {
-    Json scaling = Json::array();
-    for (const Scaling& input : column.scaling) scaling.push_back({{"offset", input.offset}, {"scale", input.scale}});
-    list.push_back({{"name", column.name},
-                    {"kind", kKindNames.at(static_cast<std::size_t>(column.kind))},
-                    {"levels", column.levels},
-                    {"fill", column.fill},
-                    {"min", column.min},
-                    {"max", column.max},
-                    {"scaling", std::move(scaling)}});
-    if (!column.spans.empty()) list.back()["spans"] = column.spans;
-    if (!column.lags.empty()) list.back()["lags"] = column.lags;
+// Whether "shape" and the number of members say all there is to say of the networks.
+bool is_plain(const Model& model) {
+  const Shape& shape = model.members.front().shape;
+  return !model.is_mixed() && shape.activation == Activation::kRelu && shape.bins == 0;
+}
+
+// The oldest version whose readers predict rightly with it.
+int format_version_for(const Model& model) {
+  const Schema& schema = model.schema;
+  const auto needs_2 = [&](const Column& column) {
+    return column.kind == ColumnKind::kCategory ? schema.exact_levels : !column.levels.empty();
+  };
+  const bool old_columns =
+      std::ranges::none_of(schema.features, needs_2) && !schema.has_history() && !schema.has_calendar();
+  return old_columns && is_plain(model) ? 1 : 2;
+}
+
+Hidden hidden_of(const Json& json) {
+  Hidden hidden;
+  json_count(json_list(json, "hidden").size(), 1, kMaxHiddenLayers, "the number of hidden layers");
+  for (const Json& width : json_list(json, "hidden")) {
+    hidden.push_back(static_cast<int>(json_count(width, 1, kMaxHiddenWidth, "a layer's width")));
   }
-  return list;
+  return hidden;
 }
 
-std::vector<int> ascending_counts(const Json& column, const char* key, int most) {
-  std::vector<int> counts;
-  if (!column.contains(key)) return counts;
-  for (const Json& count : json_list(column, key)) {
-    counts.push_back(static_cast<int>(json_count(count, counts.empty() ? 1 : counts.back() + 1, most, key)));
+// Networks with the same number of bins have the same ramps, which are stored once.
+void add_networks(const Model& model, Json& json) {
+  for (const auto& [shape, weights, share] : model.members) {
+    json["networks"].push_back({{"hidden", shape.hidden},
+                                {"activation", kActivationNames.at(static_cast<std::size_t>(shape.activation))},
+                                {"bins", shape.bins},
+                                {"share", share}});
+    if (shape.bins == 0) continue;
+    Json& ramps = json["ramps"][std::to_string(shape.bins)] = Json::array();
+    for (const auto& [input, center, slope, height] : shape.ramps) ramps.push_back({input, center, slope, height});
   }
-  return counts;
 }
 
-Column column_from_json(const Json& json) {
-  Column column;
-  column.name = json.at("name").get<std::string>();
-  const auto* kind = std::ranges::find(kKindNames, json.at("kind").get<std::string>());
-  column.kind = static_cast<ColumnKind>(kind - kKindNames.begin());
-  column.levels = json.at("levels").get<std::vector<std::string>>();
-  column.fill = json.at("fill").get<double>();
-  column.min = json.at("min").get<double>();
-  column.max = json.at("max").get<double>();
-  for (const Json& input : json_list(json, "scaling")) {
-    column.scaling.push_back({input.at("offset").get<double>(), input.at("scale").get<double>()});
+std::vector<Ramp> ramps_of(const Json::array_t& list, int inputs) {
+  json_count(list.size(), 0, kMaxRamps, "the number of ramps");
+  std::vector<Ramp> ramps;
+  for (const Json& each : list) {
+    const auto input = static_cast<int>(json_count(each.at(0), 0, inputs - 1, "a ramp's input"));
+    const Ramp& ramp = ramps.emplace_back(Ramp{input, each.at(1), each.at(2), each.at(3)});
+    if (!std::isfinite(ramp.center + ramp.slope + ramp.height) || !(ramp.slope > 0 && ramp.height > 0))
+      throw InputError("a ramp is not valid");
   }
-  column.spans = ascending_counts(json, "spans", kMaxSpan);
-  column.lags = ascending_counts(json, "lags", kMaxLag);
-  const std::size_t levels = column.levels.size(), history = column.history_inputs();
-  const bool inputs_fit = column.kind == ColumnKind::kCategory
-                              ? levels <= kMaxLevels && column.scaling.size() == levels && history == 0 &&
-                                    column.fill >= 0 && column.fill < static_cast<double>(levels) &&
-                                    column.fill == std::floor(column.fill)
-                              : levels <= kMaxLevels && column.scaling.size() == 1 + levels + history;
-  if (kind == kKindNames.end() || !inputs_fit || column.min > column.max ||
-      std::ranges::any_of(column.scaling, [](const Scaling& input) { return input.scale <= 0; })) {
-    throw InputError(fmt::format("the description of column \"{}\" is not valid", column.name));
+  return ramps;
+}
+
+// Without their weights.
+std::vector<Network> networks_of(const Json& json, std::size_t count) {
+  const Json& sizes = json.at("shape");
+  const Shape plain = {static_cast<int>(json_count(sizes.at("inputs"), 1, kMaxInputs, "the number of inputs")),
+                       hidden_of(sizes),
+                       static_cast<int>(json_count(sizes.at("outputs"), 1, kMaxOutputs, "the number of outputs"))};
+  std::vector<Network> networks(count, {plain, {}});
+  for (std::size_t i = 0; json.contains("networks") && i < count; ++i) {
+    const Json& own = json.at("networks").at(i);
+    auto& [shape, weights, share] = networks[i];
+    const auto* activation = std::ranges::find(kActivationNames, own.at("activation").get<std::string>());
+    share = own.at("share");
+    if (activation == kActivationNames.end() || !(share > 0)) throw InputError("a network's description is not valid");
+    shape.hidden = hidden_of(own);
+    shape.activation = static_cast<Activation>(activation - kActivationNames.begin());
+    shape.bins = static_cast<int>(json_count(own.at("bins"), 0, kMaxBins, "the number of bins"));
+    if (shape.bins > 0)
+      shape.ramps = ramps_of(json_list(json.at("ramps"), std::to_string(shape.bins).c_str()), shape.inputs);
   }
-  return column;
+  return networks;
 }
 
-Json json_of(const TextFormat& format) {
-  return {{"delimiter", std::string(1, format.delimiter)},
-          {"decimal", format.decimal_mark == kUnknownMark ? "" : std::string(1, format.decimal_mark)},
-          {"encoding", format.encoding},
-          {"columns", format.columns},
-          {"header", format.header}};
-}
-
-TextFormat text_format_of(const Json& json) {
-  const auto delimiter = json.at("delimiter").get<std::string>(), decimal = json.at("decimal").get<std::string>();
-  if (delimiter.size() != 1 || !(decimal.empty() || decimal == "." || decimal == ",")) {
-    throw InputError("its delimiter or decimal mark is not valid");
-  }
-  return {delimiter[0], decimal.empty() ? kUnknownMark : decimal[0], json.at("encoding").get<std::string>(),
-          json.at("columns").get<std::vector<std::string>>(), json.at("header").get<std::vector<std::string>>()};
-}
-
-Json json_of(const KeyColumns& keys) {
-  return {{"group", keys.group},
-          {"group_by_file", keys.group_by_file},
-          {"time", keys.time},
-          {"time_was_found", keys.time_was_found},
-          {"date_order", kDateOrderNames.at(static_cast<std::size_t>(keys.date_order))},
-          {"interval", keys.interval}};
-}
-
-KeyColumns keys_of(const Json& json) {
-  if (json_list(json, "time").size() > 2) throw InputError("its time column is not valid");
-  return {json.at("group").get<std::string>(),
-          json.at("group_by_file").get<bool>(),
-          json.at("time").get<std::vector<std::string>>(),
-          json.at("time_was_found").get<bool>(),
-          date_order_named(json.at("date_order").get<std::string>()),
-          json.at("interval").get<double>()};
-}
-
-Json json_of(const Schema& schema) {
-  Json json = {
-      {"features", columns_to_json(schema.features)}, {"targets", columns_to_json(schema.targets)}, {"na", schema.na}};
-  if (schema.exact_levels) json["exact_levels"] = true;
-  if (schema.text_format != TextFormat()) json["text_format"] = json_of(schema.text_format);
-  if (schema.keys != KeyColumns()) json["keys"] = json_of(schema.keys);
-  if (const auto [time_of_day, weekday, season] = schema.calendar; schema.has_calendar()) {
-    json["calendar"] = {{"time_of_day", time_of_day}, {"weekday", weekday}, {"season", season}};
+Json calibration_fields(const Calibration& calibration) {
+  Json json = {{"spread_members", calibration.spread_members}};
+  for (const auto& [difficulty, scores] : calibration.targets) {
+    json["targets"].push_back({{"knots", difficulty.knots},
+                               {"factors", difficulty.factors},
+                               {"spread_weight", difficulty.spread_weight},
+                               {"scores", scores}});
   }
   return json;
 }
 
-// The oldest version whose readers encode these columns rightly.
-int format_version_for(const Schema& schema) {
-  const auto needs_2 = [&](const Column& column) {
-    return column.kind == ColumnKind::kCategory ? schema.exact_levels : !column.levels.empty();
-  };
-  return std::ranges::any_of(schema.features, needs_2) || schema.has_history() || schema.has_calendar() ? 2 : 1;
-}
-
-Schema schema_of(const Json& json) {
-  Schema schema;
-  schema.na = json.value("na", schema.na);
-  schema.exact_levels = json.value("exact_levels", false);
-  if (json.contains("text_format")) schema.text_format = text_format_of(json.at("text_format"));
-  if (json.contains("keys")) schema.keys = keys_of(json.at("keys"));
-  if (json.contains("calendar")) {
-    const Json& parts = json.at("calendar");
-    schema.calendar = {parts.at("time_of_day").get<bool>(), parts.at("weekday").get<bool>(),
-                       parts.at("season").get<bool>()};
-    if (schema.keys.time.empty()) throw InputError("it has a calendar but no time column");
+Calibration calibration_of(const Json& json, const Model& model) {
+  Calibration calibration;
+  std::vector<int>& members = calibration.spread_members;
+  for (const Json& member : json_list(json, "spread_members")) {
+    const int least = members.empty() ? 0 : members.back() + 1;
+    members.push_back(static_cast<int>(json_count(member, least, model.members.size() - 1, "a member's number")));
   }
-  for (const Json& column : json_list(json, "features")) schema.features.push_back(column_from_json(column));
-  for (const Json& column : json_list(json, "targets")) {
-    schema.targets.push_back(column_from_json(column));
-    if (schema.targets.back().scaling.size() != 1 || !schema.targets.back().levels.empty()) {
-      throw InputError("a target is described as text, or as having history");
-    }
+  using Numbers = std::vector<double>;
+  bool valid = json_list(json, "targets").size() == model.schema.targets.size();
+  for (const Json& target : json_list(json, "targets")) {
+    const auto& [difficulty, scores] = calibration.targets.emplace_back(TargetCalibration{
+        {target.at("knots").get<Numbers>(), target.at("factors").get<Numbers>(), target.at("spread_weight")},
+        target.at("scores").get<Numbers>()});
+    const auto& [knots, factors, spread_weight] = difficulty;
+    valid = valid && !knots.empty() && knots.size() == factors.size() && std::ranges::min(factors) > 0 &&
+            std::ranges::adjacent_find(knots, std::greater_equal()) == knots.end() && spread_weight >= 0 &&
+            !scores.empty() && std::ssize(scores) == calibration.rows() && std::ranges::is_sorted(scores) &&
+            scores.front() >= 0;
   }
-  if (schema.features.empty() || schema.targets.empty()) throw InputError("it describes no features or no target");
-  return schema;
-}
-
-Shape shape_of(const Json& json) {
-  Shape shape;
-  shape.inputs = static_cast<int>(json_count(json.at("inputs"), 1, kMaxInputs, "the number of inputs"));
-  shape.outputs = static_cast<int>(json_count(json.at("outputs"), 1, kMaxOutputs, "the number of outputs"));
-  const Json::array_t& hidden = json_list(json, "hidden");
-  json_count(hidden.size(), 1, kMaxHiddenLayers, "the number of hidden layers");
-  for (const Json& width : hidden) {
-    shape.hidden.push_back(static_cast<int>(json_count(width, 1, kMaxHiddenWidth, "a layer's width")));
-  }
-  return shape;
+  if (!valid) throw InputError("its calibration is not valid");
+  return calibration;
 }
 
 // A member's tensors, in the order of its weights.
@@ -179,14 +140,13 @@ std::vector<TensorInfo> tensors_of(const Shape& shape, std::size_t member) {
 
 std::string checksum(const std::string& description, const Model& model) {
   std::uint32_t sum = extend_crc32(0, description);
-  for (const std::vector<float>& weights : model.members) sum = extend_crc32(sum, bytes_of(weights));
+  for (const Network& member : model.members) sum = extend_crc32(sum, bytes_of(member.weights));
   return fmt::format("{:08x}", sum);
 }
 
 struct Description {
-  std::uint64_t version = 0, members = 0;
-  Shape shape;
-  Schema schema;
+  std::uint64_t version = 0;
+  Model model;  // Without its weights.
 };
 
 // Of a newer format, only the version is read.
@@ -196,9 +156,9 @@ Description read_description(const std::string& text, const SafetensorsFile& fil
     const Json json = parse_json(text);
     result.version = json_count(json.at("format_version"), 1, UINT64_MAX, "the format version");
     if (result.version > kModelFormatVersion) return result;
-    result.members = json_count(json.at("members"), 1, file.tensor_count(), "the number of members");
-    result.shape = shape_of(json.at("shape"));
-    result.schema = schema_of(json);
+    const std::size_t members = json_count(json.at("members"), 1, file.tensor_count(), "the number of members");
+    result.model = make_model(schema_of(json), networks_of(json, members));
+    if (json.contains("calibration")) result.model.calibration = calibration_of(json.at("calibration"), result.model);
   } catch (const InputError& error) {
     file.damaged(error.what());
   } catch (const Json::exception&) {
@@ -217,14 +177,16 @@ Model model_of(const SafetensorsFile& file, const std::string& file_name) {
     throw InputError(fmt::format("{} has format version {}, and this mlptrain reads up to {}; use a newer mlptrain",
                                  file_name, description.version, kModelFormatVersion));
   }
-  Model model = {std::move(description.shape), std::move(description.schema), {}};
-  if (model.schema.inputs() != model.shape.inputs || std::ssize(model.schema.targets) != model.shape.outputs ||
-      file.tensor_count() != 2 * model.shape.layers().size() * description.members) {
+  Model model = std::move(description.model);
+  std::size_t tensors = 0;
+  for (const Network& member : model.members) tensors += 2 * (member.shape.hidden.size() + 1);
+  const Shape& first = model.members.front().shape;
+  if (model.schema.inputs() != first.inputs || model.outputs() != first.outputs || file.tensor_count() != tensors) {
     file.damaged("its shape does not fit its columns or its tensors");
   }
-  for (std::size_t member = 0; member < description.members; ++member) {
-    std::vector<float>& weights = model.members.emplace_back();
-    for (const TensorInfo& tensor : tensors_of(model.shape, member)) {
+  for (std::size_t member = 0; member < model.members.size(); ++member) {
+    std::vector<float>& weights = model.members[member].weights;
+    for (const TensorInfo& tensor : tensors_of(model.members[member].shape, member)) {
       const std::vector<float> values = file.floats(tensor.name, tensor.shape);
       if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
         file.damaged(fmt::format("tensor {} holds a value that is not finite", tensor.name));
@@ -241,7 +203,7 @@ Model model_of(const SafetensorsFile& file, const std::string& file_name) {
 
 }  // namespace
 
-std::string schema_to_json(const Schema& schema) { return dump_json(json_of(schema)); }
+std::string schema_to_json(const Schema& schema) { return dump_json(schema_fields(schema)); }
 
 Schema schema_from_json(std::string_view text) {
   try {
@@ -252,19 +214,22 @@ Schema schema_from_json(std::string_view text) {
 }
 
 std::string encode_model(const Model& model) {
-  Json json = json_of(model.schema);
-  json["format_version"] = format_version_for(model.schema);
+  Json json = schema_fields(model.schema);
+  json["format_version"] = format_version_for(model);
   json["members"] = model.members.size();
-  json["shape"] = {{"inputs", model.shape.inputs}, {"hidden", model.shape.hidden}, {"outputs", model.shape.outputs}};
+  const Shape& first = model.members.front().shape;
+  json["shape"] = {{"inputs", first.inputs}, {"hidden", first.hidden}, {"outputs", first.outputs}};
+  if (!is_plain(model)) add_networks(model, json);
+  if (model.calibration.rows() > 0) json["calibration"] = calibration_fields(model.calibration);
   std::vector<TensorInfo> tensors;
   for (std::size_t member = 0; member < model.members.size(); ++member) {
-    for (TensorInfo& tensor : tensors_of(model.shape, member)) tensors.push_back(std::move(tensor));
+    for (TensorInfo& tensor : tensors_of(model.members[member].shape, member)) tensors.push_back(std::move(tensor));
   }
   const std::string description = dump_json(json);
   std::string bytes =
       safetensors_header(tensors, {{kDescriptionKey, description}, {kChecksumKey, checksum(description, model)}});
-  bytes.reserve(bytes.size() + model.members.size() * model.shape.parameter_count() * sizeof(float));
-  for (const std::vector<float>& weights : model.members) bytes += bytes_of(weights);
+  bytes.reserve(bytes.size() + model.parameter_count() * sizeof(float));
+  for (const Network& member : model.members) bytes += bytes_of(member.weights);
   return bytes;
 }
 

@@ -7,7 +7,9 @@
 
 namespace mlptrain {
 
-void Scorer::add(std::span<const double> actual, std::span<const double> predicted) {
+void Scorer::add(std::span<const double> actual, std::span<const double> predicted,
+                 std::span<const double> half_widths) {
+  has_intervals_ = !half_widths.empty();
   for (std::size_t i = 0; i < actual.size();) {
     ++rows_;
     for (Sums& sums : sums_) {
@@ -16,6 +18,10 @@ void Scorer::add(std::span<const double> actual, std::span<const double> predict
       sums.absolute_error += std::abs(error);
       sums.error += error;
       sums.max_error = std::max(sums.max_error, std::abs(error));
+      if (has_intervals_) {
+        sums.covered += std::abs(error) <= half_widths[i] ? 1 : 0;
+        sums.width += 2 * half_widths[i];
+      }
       if (rows_ == 1) sums.origin = actual[i];
       // Welford's update.
       const double value = actual[i++] - sums.origin;
@@ -27,27 +33,38 @@ void Scorer::add(std::span<const double> actual, std::span<const double> predict
 }
 
 Scores Scorer::scores() const {
-  Scores result = {{0, 0, 0, 0, 0, 0}, {}};
+  Scores result = {{0, 0, 0, 0, 0, 0, 0, 0}, {}};
   const auto rows = static_cast<double>(rows_);
   const auto targets = static_cast<double>(sums_.size());
   for (const Sums& sums : sums_) {
     const double mse = sums.squared_error / rows;
     const double r2 = sums.squared_deviation > 0 ? 1 - sums.squared_error / sums.squared_deviation : NAN;
-    const Score one = {mse, std::sqrt(mse), sums.absolute_error / rows, r2, sums.error / rows, sums.max_error};
+    const double intervals = has_intervals_ ? rows : NAN;
+    const Score one = {mse,
+                       std::sqrt(mse),
+                       sums.absolute_error / rows,
+                       r2,
+                       sums.error / rows,
+                       sums.max_error,
+                       sums.covered / intervals,
+                       sums.width / intervals};
     result.per_target.push_back(one);
     result.overall.mse += one.mse / targets;
     result.overall.mae += one.mae / targets;
     result.overall.r2 += one.r2 / targets;
     result.overall.bias += one.bias / targets;
+    result.overall.coverage += one.coverage / targets;
+    result.overall.interval_width += one.interval_width / targets;
     result.overall.max_error = std::max(result.overall.max_error, one.max_error);
   }
   result.overall.rmse = std::sqrt(result.overall.mse);
   return result;
 }
 
-void GroupScorer::add(std::int32_t group, std::span<const double> actual, std::span<const double> predicted) {
+void GroupScorer::add(std::int32_t group, std::span<const double> actual, std::span<const double> predicted,
+                      std::span<const double> half_widths) {
   if (group >= std::ssize(scorers_)) scorers_.resize(group + 1, Scorer(targets_));
-  scorers_[group].add(actual, predicted);
+  scorers_[group].add(actual, predicted, half_widths);
 }
 
 std::vector<GroupScore> GroupScorer::scores(std::span<const std::string> names) const {

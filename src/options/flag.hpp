@@ -43,13 +43,14 @@ struct Flag {
   std::string group = "Options";
   std::string rival = {};         // A flag that does the same job another way, and wins if both are set.
   std::string default_text = {};  // For --help, in place of the value.
+  std::string implied = {};  // Of a new flag: the value that version 0.1.0 worked with, and that so counts as not set.
 
   // Chained onto a new flag.
   Flag required() && { return with(is_required, true); }
   Flag positional() && { return with(is_positional, true).required(); }
   Flag unrecorded() && { return with(recorded, false); }
   Flag last_use_wins() && { return with(repeatable, false); }
-  Flag new_since_first_release() && { return with(is_new, true); }
+  Flag new_since_first_release(std::string value = {}) && { return with(is_new, true).with_implied(std::move(value)); }
   Flag unsplit() && { return with(comma_separated, false); }
   Flag gives_way_to(std::string other) && { return with(rival, std::move(other)); }
   Flag default_is(std::string text) && { return with(default_text, std::move(text)); }
@@ -59,6 +60,8 @@ struct Flag {
   void assign(const std::vector<std::string>& items);  // Sets it and marks it as given; errors name the flag.
 
  private:
+  Flag with_implied(std::string value) && { return with(implied, std::move(value)); }
+
   template <class Field>
   Flag with(Field& field, Field value) {
     field = std::move(value);

@@ -93,7 +93,7 @@ void rank_features(const Model& model, const Dataset& intact, const std::vector<
     for (std::size_t i = first; i < end; ++i) {
       append_shuffled(intact, sources[i].first_input, sources[i].inputs, variants);
     }
-    const std::vector<double> predicted = predict(model, Device{}, variants);
+    const std::vector<double> predicted = predict(model, Device{}, variants).values;
     for (std::size_t i = first; i < end; ++i) {
       const auto own = std::span(predicted).subspan((i - first) * actual.size(), actual.size());
       r2[i] = mean_r2(score(actual, own, intact.outputs));
@@ -133,7 +133,7 @@ Response response_of(const Model& model, std::size_t feature, const Dataset& sam
           static_cast<float>((held - column.scaling[input].offset) / column.scaling[input].scale);
     }
   }
-  const std::vector<double> predicted = predict(model, Device{}, variants);
+  const std::vector<double> predicted = predict(model, Device{}, variants).values;
   for (std::size_t i = 0; i < predicted.size(); ++i) {
     response.predicted[i / sample.outputs / rows * sample.outputs + i % sample.outputs] +=
         predicted[i] / static_cast<double>(rows);
@@ -171,8 +171,7 @@ void explain(const Model& model, const Dataset& data, const std::vector<double>&
              const std::vector<RowIndex>& rows, int threads, Analysis& analysis) {
   constexpr std::size_t kMostResponses = 4;
   const std::vector<Column>& features = model.schema.features;
-  const double row_cost =
-      static_cast<double>(model.shape.parameter_count()) * model.members.size() * (features.size() + 1);
+  const double row_cost = static_cast<double>(model.parameter_count()) * (features.size() + 1);
   const std::vector<RowIndex> chosen =
       sample_of(rows, std::clamp(kImportanceBudget / row_cost, kLeastImportanceRows, kMostImportanceRows));
   if (row_cost * chosen.size() > kImportanceLimit) return;
@@ -194,7 +193,7 @@ Analysis analyse(const Model& model, const TrainingSet& set, Analysis baselines,
   const std::vector<RowIndex> rows = scored_rows(set);
   if (set.test->empty()) {
     baselines.sample = {gather(set.actual, set.data.outputs, rows),
-                        predict(model, Device{}, inputs_of(set.data, rows))};
+                        predict(model, Device{}, inputs_of(set.data, rows)).values};
   }
   explain(model, set.data, set.actual, rows, threads, baselines);
   return baselines;

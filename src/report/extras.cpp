@@ -97,9 +97,11 @@ Extras write_extras(const std::filesystem::path& folder, const Model& model, con
     }
   };
 
-  if (model.members.size() == 1) {
+  if (const std::string obstacle = state_dict_obstacle(model); !obstacle.empty()) {
+    if (model.members.size() == 1) extras.notice = fmt::format("There is no .pt file: {}.", obstacle);
+  } else {
     attempt(pt_name, [&] {
-      const std::string warning = export_model(model, folder / pt_name);
+      const std::string warning = export_model(model, folder / pt_name).warning;
       if (!warning.empty()) extras.warnings.push_back(fmt::format("{}: {}", pt_name, warning));
     });
   }

@@ -18,11 +18,11 @@ namespace mlptrain {
 struct Extras {
   // Least squares on the training rows, scored on the test rows. None without test rows or with too many inputs.
   std::optional<Scores> linear;
-  std::string diagnosis;
+  std::string diagnosis, notice;
   std::vector<std::string> warnings;  // Finished sentences. They hold users' text, unescaped.
 };
 
-// Writes the PyTorch file `pt_name` (not for an ensemble), analysis.json, scatter.png, loss.png and report.html, and
+// Writes the PyTorch file `pt_name` (for a plain network), analysis.json, scatter.png, loss.png and report.html, and
 // ends `log` with the scatter plot and the hyperparameters. `folder` must already hold summary.json, metrics.csv and,
 // where there are test rows, test_predictions.csv. An extra that fails becomes a warning, and the others are still
 // written. `baselines` is score_baselines(set), if the caller has started that already.

@@ -23,7 +23,7 @@ std::vector<double> numbers_in(const Json& list) {
 }
 
 Scores scores_in(const Json& json, std::size_t targets) {
-  Scores scores{score_in(json), {}};
+  Scores scores{score_in(json), {}, {}, number_in(json.value("interval", Json()))};
   for (const Json& target : json.at("per_target")) scores.per_target.push_back(score_in(target));
   if (scores.per_target.size() != targets) throw Error("its scores do not match the run's targets");
   const Json groups = json.value("per_group", Json::object());
@@ -139,8 +139,11 @@ void read_json(const std::filesystem::path& file, const std::function<void(const
 }
 
 Json score_json(const Score& score) {
-  return {{"mse", score.mse}, {"rmse", score.rmse}, {"mae", score.mae},
-          {"r2", score.r2},   {"bias", score.bias}, {"max_error", score.max_error}};
+  Json json = {{"mse", score.mse}, {"rmse", score.rmse}, {"mae", score.mae},
+               {"r2", score.r2},   {"bias", score.bias}, {"max_error", score.max_error}};
+  if (!std::isnan(score.coverage))
+    json.update({{"coverage", score.coverage}, {"interval_width", score.interval_width}});
+  return json;
 }
 
 Score score_in(const Json& json) {
@@ -149,11 +152,14 @@ Score score_in(const Json& json) {
           number_in(json.at("mae")),
           number_in(json.at("r2")),
           number_in(json.value("bias", Json())),
-          number_in(json.value("max_error", Json()))};
+          number_in(json.value("max_error", Json())),
+          number_in(json.value("coverage", Json())),
+          number_in(json.value("interval_width", Json()))};
 }
 
 Json scores_json(const Scores& scores, std::span<const std::string> targets) {
   Json json = score_json(scores.overall);
+  if (!std::isnan(scores.interval_level)) json["interval"] = scores.interval_level;
   for (std::size_t i = 0; i < scores.per_target.size(); ++i) {
     (targets.empty() ? json["per_target"][i] : json["per_target"][targets[i]]) = score_json(scores.per_target[i]);
   }

@@ -44,6 +44,8 @@ std::string subtitle_of(const StoredRun& run) {
   return fmt::format("{} of {}.", text, file == "-" ? "standard input" : file);
 }
 
+std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
 void add_headline(Blocks& blocks, const StoredRun& run, const std::optional<Scores>& scores) {
   if (scores) {
     const std::string rows = ", " + run.scored_on() + " rows";
@@ -52,6 +54,10 @@ void add_headline(Blocks& blocks, const StoredRun& run, const std::optional<Scor
                  {"MAE" + rows, readable_number(scores->overall.mae)}}};
     const bool has_linear = run.analysis && run.analysis->linear;
     if (has_linear) tiles.facts.push_back({"R² of a linear fit", readable_r2(run.analysis->linear->overall.r2)});
+    if (!std::isnan(scores->interval_level)) {
+      tiles.facts.push_back({fmt::format("Within their {:g}% interval", 100 * scores->interval_level),
+                             percent(scores->overall.coverage)});
+    }
     blocks.emplace_back(std::move(tiles));
     if (const std::string advice = diagnose(run); !advice.empty()) blocks.emplace_back(Warning{advice});
   }
@@ -85,12 +91,31 @@ void add_groups(Blocks& blocks, std::span<const GroupScore> groups) {
   if (groups.empty()) return;
   Table table = score_table("Group");
   table.header.emplace_back("Rows");
+  const bool has_intervals = !std::isnan(groups.front().score.coverage);
+  if (has_intervals) table.header.emplace_back("Coverage");
   for (const GroupScore& group : groups.first(std::min(groups.size(), kMostListedItems))) {
     table.rows.push_back(score_row(group.name, group.score));
     table.rows.back().cells.push_back(grouped(group.rows));
+    if (has_intervals) table.rows.back().cells.push_back(percent(group.score.coverage));
   }
   const std::string all = groups.size() > kMostListedItems ? " The JSON beside this page has them all." : "";
   blocks.insert(blocks.end(), {Heading{"Each group"}, Paragraph{"The worst come first." + all}, std::move(table)});
+}
+
+void add_intervals(Blocks& blocks, const StoredRun& run, const Scores& scores) {
+  if (std::isnan(scores.interval_level)) return;
+  Table table{{"Target", "Coverage", "Mean width"}};
+  for (std::size_t i = 0; i < std::min(scores.per_target.size(), kMostListedItems); ++i) {
+    const Score& score = scores.per_target[i];
+    table.rows.push_back({{run.summary.targets[i], percent(score.coverage), readable_number(score.interval_width)}});
+  }
+  blocks.insert(
+      blocks.end(),
+      {Heading{"Prediction intervals"},
+       Paragraph{fmt::format("Coverage is the share of the {} rows that lie within their {:g}% interval. That level "
+                             "holds on average, for rows like those that calibrated the model. Drift voids it.",
+                             run.scored_on(), 100 * scores.interval_level)},
+       std::move(table)});
 }
 
 void add_figures(Blocks& blocks, std::string heading, std::string text, Figures figures) {
@@ -105,9 +130,9 @@ void add_drift(Blocks& blocks, std::span<const Drift> drift) {
   constexpr std::size_t kLeastRows = 5;
   for (const Drift& each :
        drift.first(std::min(drift.size(), std::clamp<std::size_t>(drifted, kLeastRows, kMostListedItems)))) {
-    table.rows.push_back({{each.feature, readable_number(each.shift), readable_number(each.spread),
-                           fmt::format("{:.1f}%", 100 * each.outside)},
-                          each.drifted});
+    table.rows.push_back(
+        {{each.feature, readable_number(each.shift), readable_number(each.spread), percent(each.outside)},
+         each.drifted});
   }
   blocks.insert(blocks.end(),
                 {Heading{"Drift"},
@@ -140,6 +165,7 @@ void add_scores(Blocks& blocks, const StoredRun& run, const Scores& scores) {
   for (std::size_t target = 0; target < std::min(targets, kMostListedItems); ++target) {
     blocks.emplace_back(target_table(run, scores, target));
   }
+  add_intervals(blocks, run, scores);
   add_groups(blocks, scores.per_group);
 }
 

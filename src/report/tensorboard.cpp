@@ -25,7 +25,7 @@ enum EventField { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5, kSes
 enum SessionLogField { kSessionStatus = 1 };
 enum SummaryField { kValue = 1 };
 enum ValueField { kTag = 1, kSimpleValue = 2, kImage = 4, kMetadata = 9 };
-enum ImageField { kHeight = 1, kWidth = 2, kColorspace = 3, kEncodedImage = 4 };
+enum ImageField { kImageHeight = 1, kImageWidth = 2, kColorspace = 3, kEncodedImage = 4 };
 enum MetadataField { kPluginData = 1 };
 enum PluginDataField { kPluginName = 1, kContent = 2 };
 enum HParamsField { kSessionStartInfo = 3, kSessionEndInfo = 4 };
@@ -217,8 +217,8 @@ void TensorBoardWriter::add_image(std::string_view tag, const report::Png& image
     pbf_writer value(parent, kValue);
     value.add_string(kTag, tag.data(), tag.size());
     pbf_writer fields(value, kImage);
-    fields.add_int32(kHeight, image.height);
-    fields.add_int32(kWidth, image.width);
+    fields.add_int32(kImageHeight, image.height);
+    fields.add_int32(kImageWidth, image.width);
     fields.add_int32(kColorspace, kRgb);
     fields.add_bytes(kEncodedImage, image.bytes);
   }

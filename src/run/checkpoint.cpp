@@ -84,8 +84,8 @@ Json member_fields(const Cursor& cursor, std::size_t parameters, bool fp32) {
           {"best_epoch", cursor.best_epoch}};
 }
 
-std::string encode_header(const CheckpointInfo& info, std::size_t parameters, bool fp32,
-                          std::span<const MemberRecord> members, const HistoryArchive& archive) {
+std::string encode_header(const CheckpointInfo& info, bool fp32, std::span<const MemberRecord> members,
+                          const HistoryArchive& archive) {
   const bool needs_format_2 = archive.records > 0 || std::ranges::any_of(members, [](const MemberRecord& member) {
                                 return member.cursor.step == 0;
                               });
@@ -97,6 +97,7 @@ std::string encode_header(const CheckpointInfo& info, std::size_t parameters, bo
   std::vector<TensorInfo> tensors;
   for (std::size_t i = 0; i < members.size(); ++i) {
     const MemberRecord& member = members[i];
+    const std::size_t parameters = member.shape.parameter_count();
     fields["members"].push_back(member_fields(member.cursor, parameters, fp32));
     for (std::size_t part = 0; part < stored_tensors(member.cursor, member.recipe.patience > 0); ++part) {
       tensors.push_back(
@@ -202,7 +203,7 @@ void move_file(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
-void CheckpointStore::save(const CheckpointInfo& info, const Shape& shape, std::span<const MemberRecord> members,
+void CheckpointStore::save(const CheckpointInfo& info, std::span<const MemberRecord> members,
                            const StateSource& state) {
   archive_.epochs.resize(members.size());
   for (std::size_t i = 0; i < members.size(); ++i) {
@@ -215,7 +216,7 @@ void CheckpointStore::save(const CheckpointInfo& info, const Shape& shape, std::
     checksum = extend_crc32(checksum, bytes_of(values));
   };
   const bool fp32 = info.precision != name_of(Precision::kFp64);
-  const std::string header = encode_header(info, shape.parameter_count(), fp32, members, archive_);
+  const std::string header = encode_header(info, fp32, members, archive_);
   write(header);
   for (std::size_t i = 0; i < members.size(); ++i) {
     const std::size_t stored = stored_tensors(members[i].cursor, members[i].recipe.patience > 0);

@@ -45,8 +45,7 @@ class CheckpointStore {
   std::optional<Checkpoint> load();
 
   // Fetches and writes one member's state at a time, and none of a member that has taken no step.
-  void save(const CheckpointInfo& info, const Shape& shape, std::span<const MemberRecord> members,
-            const StateSource& state);
+  void save(const CheckpointInfo& info, std::span<const MemberRecord> members, const StateSource& state);
 
  private:
   std::filesystem::path folder_;

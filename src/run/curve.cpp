@@ -58,14 +58,15 @@ std::optional<CurveRun> run_curve(const TrainOptions& options, const Destination
   TrainingDevice& device = data.devices.front();
   bool started = false;
   const auto progress = [&](const FitGroup& group) {
-    if (!std::exchange(started, true)) observer.starting(data, device.choice(options.hidden));
+    if (!std::exchange(started, true)) observer.starting(data, device.choice(options.architectures()));
     observer.progress("training on 25, 50, 75 and 100% of the rows", share_done(group.all_members()));
   };
   const std::optional<Curve> curve =
       learning_curve(data, options, options.data.split, {progress, [&] { return observer.should_stop(); }});
   if (!curve) return std::nullopt;
   CurveRun run = {*curve, claim.path(), ""};
-  run.summary = curve_summary_text(run, device.info(), device.choice(options.hidden), std::ssize(*data.set.test));
+  run.summary =
+      curve_summary_text(run, device.info(), device.choice(options.architectures()), std::ssize(*data.set.test));
   claim.require_held();
   claim.remove_unfinished_files();
   write_curve(run, data.set, observer);

@@ -52,8 +52,8 @@ class ReportSample {
  public:
   explicit ReportSample(const Model& model)
       : model_(model),
-        outcomes_(std::max(report::kLeastOutcomeRows, report::kMostOutcomes / model.shape.outputs)),
-        mean_(model.shape.outputs) {
+        outcomes_(std::max(report::kLeastOutcomeRows, report::kMostOutcomes / model.outputs())),
+        mean_(model.outputs()) {
     for (const Column& target : model.schema.targets) training_means_.push_back(target.fill);
   }
 
@@ -82,7 +82,7 @@ class ReportSample {
       std::ranges::copy(row.actual, std::back_inserter(outcomes.actual));
       std::ranges::copy(row.predicted, std::back_inserter(outcomes.predicted));
     }
-    Dataset data = {0, model_.shape.inputs, model_.shape.outputs, {}, {}};
+    Dataset data = {0, model_.schema.inputs(), model_.outputs(), {}, {}};
     std::vector<double> actual;
     std::vector<RowIndex> rows;
     for (const Inputs& row : inputs_.rows()) {
@@ -132,8 +132,9 @@ FolderClaim claim_report_folder(const Destination& destination, const Source& so
 
 }  // namespace
 
-NewScores evaluate_files(const Model& model, const Source& source, const Device& device,
-                         const Destination& destination) {
+NewScores evaluate_files(const Model& model, const Source& source, const Device& device, const Destination& destination,
+                         std::optional<double> interval_level) {
+  if (interval_level) model.calibration.require(*interval_level);
   BatchReader reader({source.paths, source.read, source.keys, /*finds_time=*/true}, model.schema, Targets::kRequired,
                      device.threads);
   std::optional<FolderClaim> folder;
@@ -142,19 +143,21 @@ NewScores evaluate_files(const Model& model, const Source& source, const Device&
     folder.emplace(claim_report_folder(destination, source));
     sample.emplace(model);
   }
-  const std::size_t inputs = model.shape.inputs, targets = model.shape.outputs;
-  Scorer scorer(model.shape.outputs);
-  GroupScorer group_scorer(model.shape.outputs);
+  const std::size_t inputs = model.schema.inputs(), targets = model.outputs();
+  Scorer scorer(model.outputs());
+  GroupScorer group_scorer(model.outputs());
   DriftMeter meter(model.schema);
   for (Batch batch; reader.next(batch);) {
-    const std::vector<double> predicted = predict(model, device, batch.data);
+    const Prediction prediction = predict(model, device, batch.data);
+    const std::vector<double>& predicted = prediction.values;
+    const std::vector<double> half_widths =
+        interval_level ? model.calibration.half_widths(prediction, *interval_level) : std::vector<double>();
     require_finite(model, batch.data, predicted, batch.numbers);
-    scorer.add(batch.actual, predicted);
+    scorer.add(batch.actual, predicted, half_widths);
     for (std::size_t row = 0; row < batch.numbers.size(); ++row) {
-      const auto actual = std::span<const double>(batch.actual).subspan(row * targets, targets),
-                 own = std::span(predicted).subspan(row * targets, targets);
+      const auto actual = row_of(batch.actual, row, targets), own = row_of(predicted, row, targets);
       meter.add(std::span(batch.data.x).subspan(row * inputs, inputs));
-      if (!batch.groups.empty()) group_scorer.add(batch.groups[row], actual, own);
+      if (!batch.groups.empty()) group_scorer.add(batch.groups[row], actual, own, row_of(half_widths, row, targets));
       if (sample) sample->add(batch, row, actual, own);
     }
   }
@@ -164,6 +167,7 @@ NewScores evaluate_files(const Model& model, const Source& source, const Device&
   if (!std::isfinite(result.scores.overall.mse)) {
     throw InputError("the errors are too large to square; divide the target by a power of ten, and train again");
   }
+  result.scores.interval_level = interval_level.value_or(NAN);
   result.scores.per_group = group_scorer.scores(reader.group_names());
   const std::vector<Drift> drift = meter.drift();
   std::vector<std::string> drifted;
@@ -181,7 +185,7 @@ NewScores evaluate_files(const Model& model, const Source& source, const Device&
 
   report::StoredRun run;
   report::RunSummary& summary = run.summary;
-  summary.network = model.shape.describe();
+  summary.network = model.describe();
   summary.members = std::ssize(model.members);
   summary.targets = names_of(model.schema.targets);
   summary.test = result.scores;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "csv/model_reader.hpp"
@@ -22,7 +23,7 @@ struct NewScores {
 
 // Streams the files, and keeps a bounded sample of them for the report. That is written if destination.out is set, into
 // a folder that is empty or holds an earlier evaluation. Throws InputError.
-NewScores evaluate_files(const Model& model, const Source& source, const Device& device,
-                         const Destination& destination);
+NewScores evaluate_files(const Model& model, const Source& source, const Device& device, const Destination& destination,
+                         std::optional<double> interval_level);
 
 }  // namespace mlptrain

@@ -15,11 +15,11 @@
 namespace mlptrain {
 namespace {
 
-struct Record {
+struct ArchivedEpoch {
   std::uint64_t member;
   EpochRecord epoch;
 };
-static_assert(sizeof(Record) == 32, "This is the stored layout.");
+static_assert(sizeof(ArchivedEpoch) == 32, "This is the stored layout.");
 
 constexpr std::size_t kRecordsAtOnce = 4096;
 
@@ -33,13 +33,13 @@ void HistoryArchive::append(const std::filesystem::path& folder, std::span<const
     if (!done) throw Error(fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(errno)));
   };
   const File file(std::fopen(path.c_str(), "abe"), std::fclose);
-  require(file && ftruncate(fileno(file.get()), static_cast<off_t>(records * sizeof(Record))) == 0);
-  std::vector<Record> piece;
+  require(file && ftruncate(fileno(file.get()), static_cast<off_t>(records * sizeof(ArchivedEpoch))) == 0);
+  std::vector<ArchivedEpoch> piece;
   for (std::size_t member = 0; member < members.size(); ++member) {
     const std::vector<EpochRecord>& history = members[member].history;
     for (std::size_t& epoch = epochs[member]; epoch < history.size(); piece.clear()) {
       while (epoch < history.size() && piece.size() < kRecordsAtOnce) piece.push_back({member, history[epoch++]});
-      require(std::fwrite(piece.data(), sizeof(Record), piece.size(), file.get()) == piece.size());
+      require(std::fwrite(piece.data(), sizeof(ArchivedEpoch), piece.size(), file.get()) == piece.size());
       crc32 = extend_crc32(crc32, bytes_of(piece));
       records += piece.size();
     }
@@ -51,10 +51,11 @@ bool HistoryArchive::read(const std::filesystem::path& folder, std::span<SavedMe
   const File file(std::fopen((folder / kHistoryFile).c_str(), "rbe"), std::fclose);
   epochs.assign(members.size(), 0);
   std::uint32_t sum = 0;
-  std::vector<Record> piece;
+  std::vector<ArchivedEpoch> piece;
   for (std::uint64_t left = records; left > 0; left -= piece.size()) {
     piece.resize(std::min<std::uint64_t>(left, kRecordsAtOnce));
-    if (!file || std::fread(piece.data(), sizeof(Record), piece.size(), file.get()) != piece.size()) return false;
+    if (!file || std::fread(piece.data(), sizeof(ArchivedEpoch), piece.size(), file.get()) != piece.size())
+      return false;
     sum = extend_crc32(sum, bytes_of(piece));
     for (const auto& [member, epoch] : piece) {
       if (member >= members.size()) return false;

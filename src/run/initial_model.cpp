@@ -61,16 +61,39 @@ void check_columns(const DataOptions& data, const Schema& schema) {
 Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
   Model model = load_model(options.init);
   const auto members = static_cast<int>(model.members.size());
-  if (find_flag(flags, "hidden").given && options.hidden != model.shape.hidden) {
+  const Architecture first = model.members.front().shape.architecture();
+  const auto refuse = [&](const char* name) {
     throw InputError(
-        fmt::format("--hidden contradicts --init, whose network is {}; leave --hidden out", model.shape.describe()));
+        fmt::format("--{0} contradicts --init, whose network is {1}; leave --{0} out", name, model.describe()));
+  };
+  check_columns(options.data, model.schema);
+  if (!options.mix.empty()) {
+    const auto fits = [&](const MemberSpec& spec, const Network& network) {
+      return !spec.only_calibrates && options.architecture(spec) == network.shape.architecture();
+    };
+    if (!std::ranges::equal(options.mix, model.members, fits)) refuse("member");
+    return model;
   }
+  const auto differs = [&](const char* name, const auto& asked, const auto& found) {
+    if (find_flag(flags, name).given && asked != found) refuse(name);
+  };
+  differs("hidden", options.hidden, first.hidden);
+  differs("activation", options.activation, first.activation);
+  differs("bins", options.bins, first.bins);
   if (find_flag(flags, "ensemble").given && members > 1 && options.ensemble != members) {
     throw InputError(fmt::format("--ensemble contradicts --init, which has {} members; leave --ensemble out", members));
   }
-  check_columns(options.data, model.schema);
-  options.hidden = model.shape.hidden;
+  options.hidden = first.hidden;
+  options.activation = first.activation;
+  options.bins = first.bins;
   if (members > 1) options.ensemble = members;
+  for (int i = 0; members > 1 && model.is_mixed() && i < members; ++i) {
+    const auto& [shape, weights, share] = model.members[i];
+    MemberSpec& own = options.mix.emplace_back();
+    std::tie(own.hidden, own.activation, own.bins) = std::tie(shape.hidden, shape.activation, shape.bins);
+    own.seed = i;
+    own.weight = share;
+  }
   return model;
 }
 
@@ -85,6 +108,17 @@ std::optional<fs::path> adopt_tuned_recipe(TrainOptions& options, const Flags& f
     if (find_flag(flags, name).given || (name == std::string_view("warmup") && find_flag(flags, "schedule").given))
       continue;
     std::ranges::find(own, name, &Flag::name)->assign(find_flag(stored, name).get());
+  }
+  for (std::size_t i = 0; i < std::min(options.mix.size(), tuned.mix.size()) && !find_flag(flags, "member").given;
+       ++i) {
+    const auto adopt = [&](const char* name, auto field) {
+      if (!find_flag(flags, name).given) options.mix[i].*field = tuned.mix[i].*field;
+    };
+    adopt("epochs", &MemberSpec::length);
+    adopt("bs", &MemberSpec::batch_size);
+    adopt("lr", &MemberSpec::learning_rate);
+    adopt("dropout", &MemberSpec::dropout);
+    adopt("weight-decay", &MemberSpec::weight_decay);
   }
   return folder;
 }

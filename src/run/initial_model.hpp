@@ -9,8 +9,8 @@
 
 namespace mlptrain {
 
-// Loads options.init, and takes from it the --hidden and --ensemble that are not among the given `flags`. Throws
-// InputError for a flag that contradicts it.
+// Loads options.init, and takes from it its networks' layers, activations, bins and number, unless `flags` has them
+// given. Throws InputError for a flag that contradicts it.
 Model adopt_initial_model(TrainOptions& options, const Flags& flags);
 
 // The defaults of `train` would undo a search. So where tune chose the recipe of options.init, this takes the parts of

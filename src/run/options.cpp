@@ -11,6 +11,7 @@
 #include "mlptrain/error.hpp"
 #include "options/config.hpp"
 #include "options/shared_flags.hpp"
+#include "run/member_value.hpp"
 
 namespace mlptrain {
 namespace {
@@ -19,9 +20,19 @@ Flags model_flags(TrainOptions& options) {
   return {
       flag("hidden", "N,N", "The widths of the hidden layers", options.hidden, whole_number<int>(1, kMaxHiddenWidth))
           .last_use_wins(),
+      flag("activation", "NAME", "relu, or silu, which is smooth", options.activation, activation_value())
+          .new_since_first_release("relu"),
+      flag("bins", "N", "Also give each numeric input as ramps over up to N quantile bins; 0: none", options.bins,
+           whole_number<int>(0, kMaxBins))
+          .new_since_first_release("0"),
       flag("dropout", "P", "The share of hidden units dropped in training", options.settings.dropout, fraction()),
       flag("ensemble", "N", "Train N networks from consecutive seeds, and predict their mean", options.ensemble,
            whole_number<int>(1, kMaxEnsemble)),
+      flag("member", "SPEC",
+           "In place of --ensemble, one network of a mixture, such as 'hidden=64x64 bins=16'; repeat it", options.mix,
+           member_value())
+          .unsplit()
+          .new_since_first_release(),
       flag("init", "RUN", "Start from this model's weights, columns and scaling, with a fresh Adam", options.init,
            path_value())};
 }
@@ -32,6 +43,9 @@ Flags training_flags(TrainOptions& options) {
       flag("epochs", "N", "Passes over the training rows", settings.epochs, whole_number<std::int64_t>(1, kMaxEpochs)),
       flag("bs", "N", "Rows in a batch; at most all training rows", settings.batch_size, whole_number<std::int64_t>(1)),
       flag("lr", "RATE", "Adam's learning rate", settings.learning_rate, positive_number()),
+      flag("loss", "NAME", "mse, or huber, which gross errors pull less; scores stay the same", settings.loss,
+           one_of<Loss>({kLossNames.begin(), kLossNames.end()}))
+          .new_since_first_release("mse"),
       flag("weight-decay", "X", "Decoupled weight decay, as in AdamW", settings.weight_decay, non_negative_number()),
       flag("schedule", "NAME", "constant, or cosine: the rate falls to 0 by the last epoch", settings.schedule,
            one_of<Schedule>({"constant", "cosine"})),
@@ -91,6 +105,9 @@ void add_data_flags(Flags& flags, DataOptions& options) {
            .default_is(
                fmt::format("0, or {} where they choose the model, as with --patience", kValFractionForPatience)),
        paths_flag("val-data", "Validate on these files' rows instead", options.val_paths),
+       flag("calibrate", "SHARE", "The share of the training rows that is held out for prediction intervals",
+            split.calibrate, fraction())
+           .new_since_first_release("0"),
        flag("split", "KIND", "random, or tail: hold out the latest rows or groups, for time-ordered data", split.kind,
             one_of<SplitKind>({"random", "tail"})),
        flag("split-seed", "N", "Fixes which rows are held out", split.seed, whole_number<std::uint64_t>(0))
@@ -113,6 +130,10 @@ Flags train_flags(TrainOptions& options) {
   add_flags(flags, "Model", model_flags(options));
   add_flags(flags, "Training", training_flags(options));
   add_compute_flags(flags, options.compute);
+  // A config's members would silently overrule these, so it is they that give way to the command line.
+  for (const char* name : {"hidden", "activation", "bins", "bs", "lr", "dropout", "weight-decay", "ensemble"}) {
+    std::ranges::find(flags, name, &Flag::name)->rival = "member";
+  }
   return flags;
 }
 
@@ -142,6 +163,7 @@ Flags tune_flags(TuneRunOptions& options) {
   Flags flags;
   add_data_flags(flags, options.data);
   for (Flag& each : flags) {
+    if (each.name == "calibrate") each.default_text = "0, and the validation rows calibrate";
     if (each.name != "val-fraction") continue;
     each.help = "The share of the training rows that judges the candidates; the final model learns from them too";
     each.default_text = "";
@@ -161,7 +183,9 @@ Flags tune_flags(TuneRunOptions& options) {
                   whole_number<std::int64_t>(1, kMaxTunedEpochs)),
              flag("ensemble", "N", "The networks in the final model; 1 gives a plain network with a .pt file",
                   options.ensemble, whole_number<int>(1, kMaxEnsemble))
-                 .default_is("what the time allows, up to 16; 8 with --trials")});
+                 .default_is("a mixture of up to 48"),
+             flag("max-weights", "N", "The most weights and biases in the model, for a small chip", options.max_weights,
+                  whole_number<std::int64_t>(1))});
   add_compute_flags(flags, options.compute);
   return flags;
 }
@@ -171,7 +195,8 @@ std::map<std::string, std::string> fixed_settings(const Flags& flags, bool escap
   std::map<std::string, std::string> settings;
   for (const Flag& flag : flags) {
     if (!flag.recorded || flag.kind == ValueKind::kPath || std::ranges::count(kFree, flag.name) > 0) continue;
-    if (flag.is_new && (flag.get().empty() || (flag.kind == ValueKind::kSwitch && flag.get().front() == "false")))
+    if (flag.is_new &&
+        (flag.get().empty() || flag.get().front() == (flag.kind == ValueKind::kSwitch ? "false" : flag.implied)))
       continue;
     settings[flag.name] = flag.comma_separated || escape_single_values ? join_items(flag.get())
                                                                        : fmt::format("{}", fmt::join(flag.get(), " "));
@@ -199,8 +224,10 @@ std::string run_name(const Hyperparameters& settings) {
   return fmt::format("e_{}-bs_{}-lr_{}", settings.epochs, settings.batch_size, settings.learning_rate);
 }
 
-std::string describe_recipe(const Hidden& hidden, const Hyperparameters& settings) {
-  return fmt::format("{}, {}, batch {}, rate {}, weight decay {}, dropout {}", hidden_text(hidden),
+std::string describe_recipe(const Architecture& architecture, const Hyperparameters& settings) {
+  return fmt::format("{}{}{}, {}, batch {}, rate {}, weight decay {}, dropout {}", hidden_text(architecture.hidden),
+                     architecture.activation == Activation::kSilu ? ", silu" : "",
+                     architecture.bins > 0 ? ", " + counted(architecture.bins, "bin") : "",
                      counted(settings.epochs, "epoch"), settings.batch_size, settings.learning_rate,
                      settings.weight_decay, settings.dropout);
 }

@@ -52,7 +52,7 @@ std::optional<ChangedSetting> changed_setting(std::map<std::string, std::string>
 
 std::string run_name(const Hyperparameters& settings);  // "e_10000-bs_4000-lr_0.001"
 
-std::string describe_recipe(const Hidden& hidden, const Hyperparameters& settings);  // For people.
+std::string describe_recipe(const Architecture& architecture, const Hyperparameters& settings);  // For people.
 
 // A shell command that trains the same model.
 std::string repeat_command(TrainOptions options);

@@ -76,10 +76,10 @@ void RunWriter::write_metrics(std::span<const EpochRecord> history) {
 void RunWriter::save_checkpoint(CheckpointStore& store, const Timings& seconds, std::span<const MemberRecord> members,
                                 const StateSource& state) {
   claim_.require_held();
-  const EngineChoice& choice = device_.choice(options_.hidden);
+  const EngineChoice& choice = device_.choice(options_.architectures());
   const CheckpointInfo info = {device_.set().fingerprint, fixed_settings(options_), std::string(name_of(choice.engine)),
                                std::string(name_of(choice.precision)), earlier_ + seconds};
-  store.save(info, network_shape(device_.set(), options_.hidden), members, state);
+  store.save(info, members, state);
 }
 
 FinishedRun RunWriter::write_results(FitResult result) {
@@ -99,6 +99,7 @@ void RunWriter::write_extras(FinishedRun& run, RunObserver& observer) {
   Extras extras = mlptrain::write_extras(folder_, run.result.model, device_.set(), pt_file_name(options_.settings),
                                          *log_, device_.info().threads, std::move(baselines_));
   for (const std::string& warning : extras.warnings) observer.warning(warning);
+  if (!extras.notice.empty()) observer.notice(extras.notice);
   run.linear = std::move(extras.linear);
   run.diagnosis = std::move(extras.diagnosis);
 }
@@ -110,7 +111,8 @@ void RunWriter::write_trial_extras(const FinishedRun& run, const Score& ranked_b
     if (!std::isnan(ranked_by.r2)) metrics.emplace_back("hparam/val_r2", ranked_by.r2);
     log_->add_hyperparameters(report::read_summary(folder_).options, metrics);
     // The export's warning is about the data's scale, and so the same for every trial: best/ gives it once.
-    if (options_.ensemble == 1) std::ignore = export_model(run.result.model, folder_ / pt_file_name(options_.settings));
+    if (state_dict_obstacle(run.result.model).empty())
+      std::ignore = export_model(run.result.model, folder_ / pt_file_name(options_.settings));
     if (!log_->failure().empty()) throw Error(log_->failure());
   } catch (const Error& error) {
     observer.warning(fmt::format("{} lacks its log or .pt ({}); the model is safe", folder_.string(), error.what()));

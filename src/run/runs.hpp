@@ -18,7 +18,7 @@ struct RunResult {
   std::optional<FinishedRun> finished;  // None: the observer stopped it, and it has a checkpoint.
 };
 
-// `given` says which options the user chose: --init supplies the --hidden and --ensemble that were not. A run that is
+// `given` says which options the user chose: --init supplies those of the networks that were not. A run that is
 // refused leaves nothing behind, and has replaced nothing.
 RunResult start_run(TrainOptions options, const Flags& given, const Destination& destination, RunObserver& observer);
 

@@ -14,7 +14,9 @@ using report::Json, report::json_text, report::score_json, report::scores_json;
 Json group_fields(const TrainingSet& set) {
   Json fields;
   if (set.keys.groups.empty()) return fields;
-  for (const auto& [side, rows] : {std::pair("train", set.train), {"val", set.val}, {"test", set.test}}) {
+  for (const auto& [side, rows] :
+       {std::pair("train", set.train), {"val", set.val}, {"test", set.test}, {"calibration", set.calibration}}) {
+    if (rows == set.calibration && rows->empty()) continue;
     std::vector<bool> present(set.group_names.size());
     for (const RowIndex row : *rows) present[set.keys.groups[row]] = true;
     fields[side] = Json::array();
@@ -41,7 +43,7 @@ Json option_fields(TrainOptions options) {
 
 std::string RunWriter::summary_text(const FitResult& result) const {
   const TrainingSet& set = device_.set();
-  const EngineChoice& choice = device_.choice(options_.hidden);
+  const EngineChoice& choice = device_.choice(options_.architectures());
   const std::vector<std::string> targets = names_of(set.schema.targets);
   Json summary;
   summary["device"] = device_.info().id();
@@ -62,7 +64,9 @@ std::string RunWriter::summary_text(const FitResult& result) const {
                      {"val", set.val->size()},
                      {"test", set.test->size()},
                      {"dropped", set.dropped_rows}};
-  summary["network"] = result.model.shape.describe();
+  if (!set.calibration->empty()) summary["rows"]["calibration"] = set.calibration->size();
+  summary["network"] = result.model.describe();
+  summary["weights"] = result.model.parameter_count();
   summary["members"] = result.model.members.size();
   summary["epochs"] = result.history.size();
   summary["steps"] = result.steps;

@@ -48,7 +48,8 @@ class TrialScheduler final : private TrialObserver {
       const std::int64_t count = std::ssize(devices_);
       std::int64_t most = std::min(ceil_div(std::ranges::count(shapes, hidden), count), most_open_trials() / count);
       for (TrainingDevice& device : devices_) {
-        most = std::min<std::int64_t>(most, device.concurrent(hidden) / sweep_.members_per_trial());
+        most = std::min<std::int64_t>(
+            most, device.concurrent(sweep_.options.architecture(hidden)) / sweep_.members_per_trial());
       }
       return most;
     });
@@ -146,12 +147,12 @@ class TrialScheduler final : private TrialObserver {
 
 // The first line names the first device's engine for the first shape. This lists those that differ. Throws InputError
 // where the engine that was asked for cannot train a shape.
-std::vector<std::string> other_engines(std::deque<TrainingDevice>& devices, const std::vector<Hidden>& shapes) {
-  const EngineKind usual = devices.front().choice(shapes.front()).engine;
+std::vector<std::string> other_engines(std::deque<TrainingDevice>& devices, const SweepOptions& options) {
+  const EngineKind usual = devices.front().choice({options.architecture(options.hidden.front())}).engine;
   std::vector<std::string> notices;
   for (TrainingDevice& device : devices) {
-    for (const Hidden& hidden : shapes) {
-      const EngineChoice& choice = device.choice(hidden);
+    for (const Hidden& hidden : options.hidden) {
+      const EngineChoice& choice = device.choice({options.architecture(hidden)});
       if (choice.engine == usual) continue;
       notices.push_back(fmt::format("{} on {}: engine {}, precision {}{}", hidden_text(hidden), device.info().id(),
                                     name_of(choice.engine), name_of(choice.precision),
@@ -203,10 +204,10 @@ SweepResult run_sweep(const SweepOptions& options, const Destination& destinatio
   } catch (const InputError& error) {
     throw InputError(fmt::format("--folds: {}", error.what()));
   }
-  const std::vector<std::string> notices = other_engines(devices, options.hidden);
+  const std::vector<std::string> notices = other_engines(devices, options);
 
   const SweepFolder folder(destination, make_manifest(options, set), base.data);
-  observer.starting(data, devices.front().choice(options.hidden.front()));
+  observer.starting(data, devices.front().choice({options.architecture(options.hidden.front())}));
   for (const std::string& notice : notices) observer.notice(notice);
   const SweepContext sweep = {options, folder.manifest(), std::move(folds), data.seconds};
   TrialScheduler scheduler(sweep, folder, devices, trials_to_train(options, folder, shard, observer), observer);

@@ -81,6 +81,10 @@ Flags sweep_flags(SweepOptions& options) {
                  .unrecorded()});
   for (Flag& shared : train_flags(options.base)) {
     if (shared.name == "init" || std::ranges::count(flags, shared.name, &Flag::name) > 0) continue;
+    if (shared.name == "member") {
+      shared.help = "Has no effect; a tuned run's config.toml holds it, and a sweep varies that run's leading recipe";
+      shared.set = [](const std::vector<std::string>&) {};
+    }
     if (shared.name == "val-fraction") shared.default_text = fmt::format("{}, or 0 with --folds", kDefaultValFraction);
     if (shared.name == "split-seed") shared.default_text = "the first --seed";
     if (shared.name == "device") shared.help = "auto, cpu, cuda or cuda:N; cuda:N,M or cuda:all share the trials out";

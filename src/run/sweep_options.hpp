@@ -16,6 +16,7 @@ namespace mlptrain {
 struct SweepOptions {
   TrainOptions base;  // What all trials share.
   std::vector<Hidden> hidden = {base.hidden};
+  [[nodiscard]] Architecture architecture(const Hidden& layers) const { return {layers, base.activation, base.bins}; }
   std::vector<std::int64_t> epochs = {base.settings.epochs}, batch_sizes = {base.settings.batch_size};
   std::vector<double> learning_rates = {base.settings.learning_rate}, dropouts = {base.settings.dropout},
                       weight_decays = {base.settings.weight_decay};

@@ -24,12 +24,17 @@ struct Training {
   Training(const TrainOptions& options, const std::optional<Model>& initial, const Stopwatch& clock)
       : data(load_training_data({choose_device(options.compute)}, options.compute, options.data, clock,
                                 initial ? &initial->schema : nullptr)),
-        group(data.devices.front(), options.hidden, {make_members(options, data.set)}),
-        choice(data.devices.front().choice(options.hidden)) {
+        group(with_bins_of(initial, data.devices.front()), {make_members(options, data.set)}),
+        choice(data.devices.front().choice(options.architectures())) {
     note_clamped_batch(options.settings.batch_size, data.set);
-    for (int i = 0; initial && i < options.ensemble; ++i) {
-      group.trainer().start_from(i, initial->members[i % initial->members.size()]);
+    for (std::size_t i = 0; initial && i < group.members(0).size(); ++i) {
+      group.trainer().start_from(i, initial->members[i % initial->members.size()].weights);
     }
+  }
+
+  static TrainingDevice& with_bins_of(const std::optional<Model>& initial, TrainingDevice& device) {
+    for (std::size_t i = 0; initial && i < initial->members.size(); ++i) device.adopt_bins(initial->members[i].shape);
+    return device;
   }
 
   // `resumed` is the time in the checkpoint that `store` has loaded, if any.
@@ -178,7 +183,7 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
   if (!search.empty()) {
     training->data.set.notes.facts.push_back(
         fmt::format("Going on from a tuned model, with its recipe where no flag overrides it: {}.",
-                    describe_recipe(options.hidden, options.settings)));
+                    describe_recipe(options.architecture(), options.settings)));
   }
   observer.starting(training->data, training->choice);
   if (initial && !options.data.split.standardize && is_standardized(initial->schema)) {

@@ -108,7 +108,7 @@ void train_trials(const SweepContext& sweep, TrainingDevice& device, const std::
   const auto options_of = [&](std::size_t i) { return trial_options(sweep.options, trials[i].trial, device.info()); };
   std::vector<std::vector<Member>> models(trials.size());
   for (std::size_t i = 0; i < trials.size(); ++i) models[i] = make_members(options_of(i), device.set());
-  FitGroup group(device, trials.front().trial.hidden, models, sweep.folds);
+  FitGroup group(device, models, sweep.folds);
   std::deque<TrialFolder> folders;
   for (std::size_t i = 0; i < trials.size(); ++i)
     folders.emplace_back(sweep, trials[i], options_of(i), device, group, i, observer);

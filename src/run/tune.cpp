@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -16,43 +17,50 @@ namespace mlptrain {
 namespace {
 
 // A generous guess at the time to write a model's folder, plots and report.
-double writing_seconds(const TrainingSet& set, const Shape& shape, int members) {
+double writing_seconds(const TrainingSet& set, double weights) {
   // The costs of: plots and syncing files; a test value formatted and read back; a weight in the model and the
   // checkpoint; and a multiplication in the report's analysis, whose work is bounded.
   constexpr double kFixed = 0.7, kPerTestValue = 1e-6, kPerWeight = 2e-7, kPerReportProduct = 1e-10;
-  constexpr double kMostImportanceProducts = 2e10, kMostLinearInputs = 1024;
-  const double weights = static_cast<double>(shape.parameter_count()) * members;
-  const double importance =
-      std::min(100 * weights * static_cast<double>(set.schema.features.size()), kMostImportanceProducts);
-  const double linear_fit = shape.inputs <= kMostLinearInputs ? 10 * std::pow(shape.inputs, 3) : 0;
-  return kFixed + kPerTestValue * static_cast<double>(set.test->size()) * shape.outputs + kPerWeight * weights +
-         kPerReportProduct * (importance + linear_fit);
+  constexpr double kMostImportanceProducts = 2e10, kMostLinearInputs = 1024, kResponseRows = 4000;
+  const double analysis = std::min((100 * static_cast<double>(set.schema.features.size()) + kResponseRows) * weights,
+                                   kMostImportanceProducts);
+  const double linear_fit = set.data.inputs <= kMostLinearInputs ? 10 * std::pow(set.data.inputs, 3) : 0;
+  return kFixed + kPerTestValue * static_cast<double>(set.test->size()) * set.data.outputs + kPerWeight * weights +
+         kPerReportProduct * (analysis + linear_fit);
 }
 
-std::string round_sentence(std::span<const Attempt> ranked) {
-  const Attempt& best = ranked.front();
-  return fmt::format("round {}, {}: validation R² {} with {}", best.round, counted(std::ssize(ranked), "candidate"),
-                     report::readable_r2(best.val->r2), describe_recipe(best.candidate.hidden, best.member.settings));
+std::string round_sentence(int round, const CandidatePool& pool) {
+  return fmt::format("round {}: validation R² {} with {} of {}", round, report::readable_r2(pool.mixture_score().r2),
+                     pool.chosen().size(), counted(std::ssize(pool.attempts()), "candidate"));
 }
 
 std::string choice_sentence(const TuneResult& tuned) {
-  const auto tried = std::ranges::count(tuned.attempts, 1, &Attempt::round);
-  return fmt::format("Of {}, the best had R² {} on {}. The model is {} of {}.",
-                     counted(std::max<std::int64_t>(tried, 1), "candidate"), report::readable_r2(tuned.winner.val->r2),
-                     counted(tuned.validation_rows, "validation row"), counted(tuned.spec.ensemble, "network"),
-                     describe_recipe(tuned.spec.hidden, tuned.spec.settings));
+  const auto chosen = std::ranges::count_if(tuned.attempts, [](const Attempt& each) { return each.weight > 0; });
+  const Attempt& heaviest = *std::ranges::max_element(tuned.attempts, {}, &Attempt::weight);
+  return fmt::format(
+      "Of {}, {} had R² {} on {}. The model is {}, with {}{} {}.", counted(std::ssize(tuned.attempts), "candidate"),
+      chosen > 1 ? fmt::format("a mixture of {}", chosen) : "the best", report::readable_r2(tuned.val.r2),
+      counted(tuned.validation_rows, "validation row"), counted(tuned.spec.ensemble, "network"),
+      counted(static_cast<std::int64_t>(tuned.fit.model.parameter_count()), "weight"),
+      chosen > 1 ? "; the leading recipe is" : ":",
+      describe_recipe(heaviest.candidate.architecture, heaviest.member.settings));
 }
 
-std::string tuning_table(std::span<const Attempt> attempts) {
-  std::string text = "round,trial,hidden,epochs,rows,bs,lr,dropout,weight_decay,val_r2,val_rmse,val_mae,error,status\n";
+std::string tuning_table(std::vector<Attempt> attempts) {
+  std::ranges::stable_sort(attempts, {}, [](const Attempt& each) { return std::pair(each.round, each.error); });
+  std::string text =
+      "round,trial,hidden,epochs,rows,bs,lr,dropout,weight_decay,val_r2,val_rmse,val_mae,error,status,activation,bins,"
+      "weight\n";
   for (const Attempt& attempt : attempts) {
     const Hyperparameters& settings = attempt.member.settings;
+    const auto& [hidden, activation, bins] = attempt.candidate.architecture;
     const Score val = attempt.val.value_or(Score{NAN, NAN, NAN, NAN});
-    text += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", attempt.round, attempt.candidate.number,
-                        hidden_text(attempt.candidate.hidden), settings.epochs, attempt.member.train_rows->size(),
-                        settings.batch_size, settings.learning_rate, settings.dropout, settings.weight_decay,
-                        score_cell(val.r2), score_cell(val.rmse), score_cell(val.mae),
-                        score_cell(attempt.val ? attempt.error : NAN), attempt.val ? "finished" : "diverged");
+    text += fmt::format(
+        "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{:.3g}\n", attempt.round, attempt.candidate.number,
+        hidden_text(hidden), settings.epochs, attempt.member.train_rows->size(), settings.batch_size,
+        settings.learning_rate, settings.dropout, settings.weight_decay, score_cell(val.r2), score_cell(val.rmse),
+        score_cell(val.mae), score_cell(attempt.val ? attempt.error : NAN), attempt.val ? "finished" : "diverged",
+        kActivationNames.at(static_cast<std::size_t>(activation)), bins, attempt.weight);
   }
   return text;
 }
@@ -78,21 +86,24 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   protect_inputs(folder, options.data);
   TrainingData data = load_training_data({choose_device(options.compute)}, options.compute, options.data, clock);
   std::optional<TuneResult> tuned =
-      tune(data, options, validation,
+      tune(data, options, validation.val_fraction,
            {.starting = [&](const EngineChoice& choice) { observer.starting(data, choice); },
             .progress = [&](const std::string& stage, double share_done) { observer.progress(stage, share_done); },
-            .round_finished = [&](std::span<const Attempt> ranked) { observer.milestone(round_sentence(ranked)); },
+            .round_finished =
+                [&](int round, const CandidatePool& pool) {
+                  if (std::has_single_bit(static_cast<unsigned>(round)))
+                    observer.milestone(round_sentence(round, pool));
+                },
             .notice = [&](const std::string& text) { observer.notice(text); },
             .warning = [&](const std::string& text) { observer.warning(text); },
             .should_stop = [&] { return observer.should_stop(); },
-            .seconds_to_reserve = [&](const Shape& shape,
-                                      int members) { return writing_seconds(data.set, shape, members); }});
+            .seconds_to_reserve = [&](double weights) { return writing_seconds(data.set, weights); }});
   if (!tuned) return std::nullopt;
   const bool stopped = observer.should_stop();
   const std::string choice = choice_sentence(*tuned);
   data.set.notes.facts.push_back("Chosen by `mlptrain tune`. " + choice);
 
-  // The folder is the one that `train` would make with the winner's settings.
+  // The folder is the one that `train` would make with the chosen members.
   HistoryOptions& history = options.data.history;
   if (std::exchange(history.choose_spans, false)) {
     history.spans = std::ranges::max(data.set.schema.features, {}, &Column::history_inputs).spans;

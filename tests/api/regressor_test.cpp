@@ -43,6 +43,22 @@ TEST_F(Api, PredictsInTheTargetsOwnUnitsAndKeepsAConstantColumn) {
   EXPECT_TRUE(model.predict({{}, 3}).empty());
 }
 
+TEST_F(Api, IntervalsNeedCalibrationAndSurviveStorage) {
+  const TableView table = matrix_view(x.data(), 400, 3, 3, 1);
+  EXPECT_THROW(std::ignore = fit().predict_interval(table), InputError);
+  options.calibrate = 0.5;
+  options.bins = 4;
+  options.activation = "silu";
+  options.loss = "huber";
+  const Regressor model = fit();
+  const Intervals intervals = Regressor::from_bytes(model.to_bytes()).predict_interval(table, 0.8);
+  EXPECT_EQ(intervals.predicted, model.predict_table(table));
+  int covered = 0;
+  for (std::size_t i = 0; i < y.size(); ++i)
+    covered += intervals.lower[i] <= y[i] && y[i] <= intervals.upper[i] ? 1 : 0;
+  EXPECT_NEAR(covered, 0.8 * 800, 80);
+}
+
 TEST_F(Api, HistoryFollowsTheGroupAndTimeColumns) {
   // Two interleaved machines, newest first. The target is the machine's previous load.
   std::vector<double> machine, second, load, lagged;

@@ -137,3 +137,14 @@ def train(mlptrain, data, tmp_path):
         return Run(tmp_path / out, mlptrain("train", *tiny, *flags, **options))
 
     return run
+
+
+def rows_in(process):
+    """The CSV that a process printed, as dictionaries."""
+    return list(csv.DictReader(process.stdout.splitlines()))
+
+
+def noisy_rows(count, seed=0):
+    """Rows of x and y, whose noise grows tenfold with x."""
+    generator = random.Random(seed)
+    return [[x, 10 * x + generator.gauss(0, 0.1 + x * x)] for x in (generator.random() for _ in range(count))]

@@ -135,7 +135,7 @@ def test_very_many_groups_are_all_in_the_summary_and_the_worst_on_the_page(train
     )
     names = list(run.summary["test"]["per_group"])
     page = run.files["report.html"].decode()
-    assert len(names) == 1000 and [name for name in names if name in page] == names[:40]
+    assert len(names) == 1000 and [name for name in names if f">{name}<" in page] == names[:40]
 
 
 def test_too_few_groups_are_explained(mlptrain, train, data, units):

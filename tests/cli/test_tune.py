@@ -19,7 +19,7 @@ def command(mlptrain, data, tmp_path):
     return run
 
 
-def test_tune_halves_its_candidates_and_writes_the_run_that_train_would(command, mlptrain, tmp_path):
+def test_tune_weighs_its_candidates_and_writes_the_run_that_train_would(command, mlptrain, tmp_path):
     tuned = command("tune", *SMALL, "--json")
     assert tuned.process.stderr.startswith("device cpu") and json.loads(tuned.process.stdout) == tuned.summary
     assert tuned.summary["test"]["r2"] > 0.98 and tuned.summary["members"] == 3
@@ -27,10 +27,10 @@ def test_tune_halves_its_candidates_and_writes_the_run_that_train_would(command,
     assert "Chosen by" in (tuned.path / "report.html").read_text()
 
     attempts = tuned.table("tuning.csv")
-    lengths = [(row["round"], row["hidden"]) for row in attempts]
-    assert lengths == 7 * [("1", "16x16")] + 3 * [("2", "16x16")] + 3 * [("3", "16x16")]
-    winner = min(attempts, key=lambda row: float(row["error"]))
-    assert all(float(winner[name]) == tuned.summary["options"][name] for name in ("bs", "lr", "weight_decay"))
+    assert [(row["round"], row["hidden"]) for row in attempts] == 7 * [("1", "16x16")]
+    assert sum(float(row["weight"]) for row in attempts) == pytest.approx(1, abs=0.01)
+    heaviest = max(attempts, key=lambda row: float(row["weight"]))
+    assert all(float(heaviest[name]) == tuned.summary["options"][name] for name in ("bs", "lr", "weight_decay", "bins"))
 
     mlptrain("train", "--config", tuned.path / "config.toml", "--out", "plain")
     plain = Run(tmp_path / "plain")
@@ -39,35 +39,45 @@ def test_tune_halves_its_candidates_and_writes_the_run_that_train_would(command,
 
 
 def test_trials_make_it_repeatable_on_any_threads_and_test_rows_choose_nothing(command, tmp_path):
-    flags = ("--trials", 5, "--epochs", 10, "--ensemble", 3)
+    flags = ("--trials", 10, "--epochs", 4)
     rows = sample_rows(40, seed=1)
     fair = write_csv(tmp_path / "fair.csv", SAMPLE_HEADER, rows)
     upside_down = write_csv(tmp_path / "unfair.csv", SAMPLE_HEADER, [[*row[:3], -row[3]] for row in rows])
     first = command("tune", *flags, "--test-data", fair)
     second = command("tune", *flags, "--test-data", upside_down, "--threads", 11, out="second")
     assert first.model == second.model and first.table("tuning.csv") == second.table("tuning.csv")
-    assert len({row["hidden"] for row in first.table("tuning.csv")}) > 1
+    assert " + " in first.summary["network"] and first.table("tuning.csv")[-1]["round"] == "2"
     assert command("tune", *flags, "--test-data", fair, "--seed", 1, out="third").model != first.model
 
 
-def test_on_noise_the_search_turns_to_shorter_trainings(command, tmp_path):
+def test_on_noise_the_search_turns_to_shorter_or_more_regular_trainings(command, tmp_path):
     rows = [[*row[:3], other[3]] for row, other in zip(sample_rows(60), sample_rows(60, seed=9), strict=True)]
     noise = write_csv(tmp_path / "noise.csv", SAMPLE_HEADER, rows)
-    tuned = command("tune", "--data", noise, "--trials", 3, "--hidden", "32,32", "--ensemble", 1)
-    epochs = {row["round"]: int(row["epochs"]) for row in tuned.table("tuning.csv") if row["trial"] == "1"}
-    assert epochs["3"] < epochs["1"] < epochs["2"] and tuned.summary["epochs"] < 2 * epochs["1"]
-    assert list(tuned.path.glob("*.pt"))
+    tuned = command("tune", "--data", noise, "--trials", 24, "--hidden", "16,16", "--ensemble", 1)
+    attempts = tuned.table("tuning.csv")
+    chosen = next(row for row in attempts if row["weight"] == "1")
+    assert chosen["round"] != "1" and float(chosen["error"]) < float(attempts[0]["error"])
+    assert int(chosen["epochs"]) < int(attempts[0]["epochs"]) or float(chosen["dropout"]) > 0.1
+    assert list(tuned.path.glob("*.pt")) and tuned.summary["network"] == "3-16-16-1"
+
+
+def test_max_weights_bounds_the_whole_model(command):
+    for flags, members in (((), 1), (("--ensemble", 3), 3)):
+        tuned = command("tune", "--trials", 9, "--epochs", 5, "--max-weights", 300, *flags, out=str(members))
+        assert tuned.summary["members"] == members and 150 < tuned.summary["weights"] <= 300
+    assert "3-1-1, has 6" in command("tune", "--max-weights", 5, code=2).process.stderr
+    assert "3-50-1, has 251" in command("tune", "--max-weights", 250, "--hidden", 50, code=2).process.stderr
 
 
 def test_a_generous_limit_ends_when_there_is_no_more_to_gain(command):
     tuned = command("tune", "--time-limit", 1e6, "--epochs", 2, "--hidden", 4, "--split", "tail")
-    assert tuned.summary["members"] == 16 and "--time-limit" not in tuned.process.stderr
+    assert tuned.summary["members"] == 8 and "--time-limit" not in tuned.process.stderr
 
 
 def test_a_hopeless_limit_still_gives_a_model_and_says_so(command):
     tuned = command("tune", "--time-limit", 1e-6)
-    assert math.isfinite(tuned.summary["test"]["mse"]) and tuned.summary["rows"]["train"] == 128
-    assert "more than --time-limit" in tuned.process.stderr and "only 128 of the 160" in tuned.process.stderr
+    assert math.isfinite(tuned.summary["test"]["mse"]) and tuned.summary["epochs"] == 1
+    assert "more than --time-limit" in tuned.process.stderr
 
 
 def test_three_rows_are_enough(command, tmp_path):
@@ -76,7 +86,7 @@ def test_three_rows_are_enough(command, tmp_path):
 
 
 def test_an_interrupted_search_keeps_its_best_network(mlptrain, data, tmp_path):
-    with mlptrain.start("tune", "--data", data, "--trials", 3, "--ensemble", 1000, "--out", "out") as process:
+    with mlptrain.start("tune", "--data", data, "--trials", 1000, "--hidden", "16,16", "--out", "out") as process:
         next(line for line in process.stderr if line.startswith("round 1"))
         process.send_signal(signal.SIGINT)
         assert "best model so far" in process.communicate(timeout=60)[1] and process.returncode == 130

@@ -44,7 +44,7 @@ std::string edited(const std::string& from, const std::string& to) {
 
 TEST(ModelFile, Version1StillReadsAndIsStillWhatIsWritten) {
   const Model model = load_model(kVersion1);
-  EXPECT_EQ(model.shape.describe(), "4-2-2");
+  EXPECT_EQ(model.describe(), "4-2-2");
   EXPECT_THAT(model.schema.input_names(), ElementsAre("speed", "mode=idle", "mode=Run", "fan"));
   EXPECT_THAT(SafetensorsFile::read(kVersion1).floats("member1.fc2.weight", {2, 2}), ElementsAre(2, 1, -1, 0.5));
   EXPECT_EQ(encode_model(model), stored_bytes());

@@ -196,17 +196,17 @@ RC_GTEST_PROP(ModelProperty, DamageIsRefusedOrChangesNothing, ()) {
 
 RC_GTEST_PROP(ModelProperty, AnyShapeComesBack, ()) {
   Model model;
-  model.shape = {1 + below(5), std::vector<int>(1 + below(kMaxHiddenLayers), 1 + below(4)), 1 + below(3)};
+  const Shape shape = {1 + below(5), std::vector<int>(1 + below(kMaxHiddenLayers), 1 + below(4)), 1 + below(3)};
   const auto column = [] {
     const double offset = std::ldexp(below(1 << 30) / 7.0, below(1800) - 900);
     return Column{
         one_of({"a", "\"\\", "\u00b5\n"}), ColumnKind::kNumber, {}, offset, 0, offset, {{offset, offset + 1}}};
   };
-  std::generate_n(std::back_inserter(model.schema.features), model.shape.inputs, column);
-  std::generate_n(std::back_inserter(model.schema.targets), model.shape.outputs, column);
-  for (int member = below(3); member >= 0; --member) model.members.push_back(initial_weights(model.shape, member));
+  std::generate_n(std::back_inserter(model.schema.features), shape.inputs, column);
+  std::generate_n(std::back_inserter(model.schema.targets), shape.outputs, column);
+  for (int member = below(3); member >= 0; --member) model.members.push_back({shape, initial_weights(shape, member)});
   const Model again = decode_model(encode_model(model), "m");
-  RC_ASSERT((again.shape == model.shape && again.schema == model.schema && again.members == model.members));
+  RC_ASSERT((again.schema == model.schema && again.members == model.members));
 }
 
 }  // namespace

@@ -80,14 +80,15 @@ inline bool check_model_bytes(std::string_view bytes) {
   } catch (const InputError&) {
     return false;
   }
-  require(model.schema.inputs() == model.shape.inputs && std::ssize(model.schema.targets) == model.shape.outputs,
-          "the columns fit the shape");
   require(!model.members.empty(), "there is a member");
-  for (const std::vector<float>& weights : model.members) {
-    require(weights.size() == model.shape.parameter_count() && all_finite(weights), "the weights fit the shape");
+  for (const auto& [shape, weights, share] : model.members) {
+    require(model.schema.inputs() == shape.inputs && model.outputs() == shape.outputs, "the columns fit the shape");
+    require(weights.size() == shape.parameter_count() && all_finite(weights), "the weights fit the shape");
+    for (const Ramp& ramp : shape.ramps) require(ramp.input >= 0 && ramp.input < shape.inputs, "a ramp has an input");
   }
   const Model again = decode_model(encode_model(model), "model");
-  require(again.schema == model.schema && again.members == model.members, "it can be stored again");
+  require(again.schema == model.schema && again.members == model.members && again.calibration == model.calibration,
+          "it can be stored again");
   return true;
 }
 

@@ -54,7 +54,7 @@ TEST_F(Fit, AStoppedFitGoesOnFromItsCheckpointToTheSameBits) {
                     .should_stop = [&] { return stop; },
                     .checkpoint = checkpoint}));
   ASSERT_EQ(saved.size(), 2U);
-  FitGroup group(device, spec.hidden, {make_members(spec, data.set)});
+  FitGroup group(device, {make_members(spec, data.set)});
   for (std::size_t i = 0; i < saved.size(); ++i) group.trainer().restore(i, saved[i]);
   Model model;
   ASSERT_TRUE(group.run({.finished = [&](std::size_t, const FitResult& result) { model = result.model; }}));
@@ -65,7 +65,7 @@ TEST_F(Fit, OneModelsDivergenceNamesTheFieldAndSparesTheOthers) {
   ModelSpec wild = spec;
   wild.settings.learning_rate = 1e30;
   std::vector<std::string> endings(2);
-  FitGroup(device, spec.hidden, {make_members(wild, data.set), make_members(spec, data.set)})
+  FitGroup(device, {make_members(wild, data.set), make_members(spec, data.set)})
       .run({.finished = [&](std::size_t i, const FitResult&) { endings[i] += "finished"; },
             .diverged = [&](std::size_t i, const DivergedError& error) { endings[i] += error.what(); }});
   EXPECT_TRUE(endings[0].ends_with("such as learning_rate = 0.001")) << endings[0];
@@ -74,10 +74,11 @@ TEST_F(Fit, OneModelsDivergenceNamesTheFieldAndSparesTheOthers) {
 
 TEST_F(Fit, TheSpecThatTuneChoosesTrainsTheSameModel) {
   const TuneSpec search = {.trials = 3, .hidden = {8}, .max_epochs = 18, .ensemble = 3};
-  const TuneResult tuned = tune(data, search, {.val_fraction = 0.2}).value();
+  const TuneResult tuned = tune(data, search, 0.2).value();
   EXPECT_EQ(tuned.fit.model.members.size(), 3U);
   const FitResult again = fit(data, tuned.spec).value();
   EXPECT_EQ(tuned.fit.model.members, again.model.members);
+  EXPECT_EQ(tuned.fit.model.calibration, again.model.calibration);
   EXPECT_EQ(tuned.fit.history.back().train_loss, again.history.back().train_loss);
   EXPECT_EQ(tuned.fit.test->predicted, again.test->predicted);
 }

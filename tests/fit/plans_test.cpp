@@ -1,4 +1,4 @@
-// The decisions that need no training: folds, budgets and verdicts.
+// The decisions that need no training: folds, mixtures, proposals and verdicts.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -7,8 +7,8 @@
 
 #include "data/split.hpp"
 #include "fit/curve.hpp"
-#include "fit/tune_budget.hpp"
-#include "fit/tune_space.hpp"
+#include "fit/tune_proposals.hpp"
+#include "fit/tune_weights.hpp"
 
 namespace mlptrain {
 namespace {
@@ -46,47 +46,68 @@ TEST(Groups, HaveOneShapeAndABoundedSize) {
   EXPECT_EQ(group_by_shape(shapes, [](const Hidden& hidden) { return hidden.size() == 1 ? 2 : 0; }), expected);
 }
 
-constexpr double kRowWork = 25'000;
-const Throughput kTwoThreads = {2, 1e-10, 1e-3}, kLargeCard = {132, 3e-12, 1e-3};
+TEST(Holdouts, AreFewLargeFoldsOfManyRowsAndAllFoldsOfFewRowsOrGroups) {
+  const auto plan = [](std::size_t rows, int groups = 0, SplitKind kind = SplitKind::kRandom) {
+    TrainingSet set;
+    set.train = make_row_list(rows_from(0, rows));
+    set.val = make_row_list();
+    set.split.kind = kind;
+    for (std::size_t row = 0; groups > 0 && row < rows; ++row)
+      set.keys.groups.push_back(static_cast<int>(row) % groups);
+    const std::vector<Holdout> holdouts = plan_holdouts(set, 0.2);
+    return std::tuple(holdouts.size(), holdouts.back().fold, holdouts.back().folds);
+  };
+  EXPECT_EQ(plan(15'000), std::tuple(2, 1, 10));
+  EXPECT_EQ(plan(1'000'000), std::tuple(2, 1, 100));
+  EXPECT_EQ(plan(3000), std::tuple(4, 3, 10));
+  EXPECT_EQ(plan(300), std::tuple(6, 5, 6));
+  EXPECT_EQ(plan(2), std::tuple(2, 1, 2));
+  EXPECT_EQ(plan(15'000, 18), std::tuple(4, 3, 4));
+  EXPECT_EQ(plan(15'000, 0, SplitKind::kTail), std::tuple(2, 0, 5));
+}
 
-TEST(Budget, TheSearchLeavesMostOfTheTimeToTheEnsembleOnAnyTableAndDevice) {
-  for (const Throughput& throughput :
-       {Throughput{1, 1e-10, 1e-3}, kTwoThreads, Throughput{63, 1e-10, 1e-3}, kLargeCard}) {
-    for (const double rows : {20.0, 5e3, 1e8}) {
-      const SearchSize size = {rows < 1000 ? 10 : 2, kRowWork, rows, 2000};
-      double seconds = 0;
-      for (const Round& round : rounds_for_time(60, throughput, size)) {
-        EXPECT_GE(round.candidates, 3);
-        EXPECT_LE(round.work, 1000 * rows * kRowWork);
-        seconds += throughput.seconds(round.candidates * size.networks, round.work);
-      }
-      EXPECT_LT(seconds, 30) << throughput.concurrent << " at once, " << rows << " rows";
-      EXPECT_GT(seconds, rows < 1e8 ? 0 : 10) << throughput.concurrent << " at once";
-    }
+Mixture mixture_of(const std::vector<std::vector<float>>& errors, int most_members) {
+  return choose_mixture(std::vector<std::span<const float>>(errors.begin(), errors.end()), most_members);
+}
+
+TEST(Mixtures, PreferErrorsThatCancelToTheLowestAlone) {
+  const std::vector<std::vector<float>> errors = {{9, 9, 9, 9}, {2, -2, 2, -2}, {-2, 2, -2, 2}, {1, 1, 1, 1}};
+  const Mixture mixture = mixture_of(errors, 3);
+  EXPECT_EQ(mixture.weights[0], 0);
+  EXPECT_GE(mixture.weights[1] + mixture.weights[2], 30);
+  EXPECT_LT(mixture.error, 0.01);
+  EXPECT_EQ(mixture_of(errors, 1).weights, (std::vector{0, 0, 0, 32}));
+}
+
+TEST(Mixtures, AreNotDecidedByOneGrossError) {
+  std::vector<std::vector<float>> errors = {std::vector<float>(1000, 1), std::vector<float>(1000, 1.15F)};
+  errors[0][0] = 30;
+  errors[1][0] = 15;  // The second has the lower squared error.
+  EXPECT_EQ(mixture_of(errors, 1).weights, (std::vector{32, 0}));
+}
+
+TEST(Mixtures, ShareOutNetworksByWeightAndLeaveNoRecipeOut) {
+  EXPECT_EQ(apportion(8, std::vector{20, 10, 2}), (std::vector{5, 2, 1}));
+  EXPECT_EQ(apportion(2, std::vector{30, 2}), (std::vector{1, 1}));
+}
+
+TEST(Proposals, GoOnLengtheningOnlyWhileThatPays) {
+  for (const double gain : {0.5, 1.3}) {
+    const Candidate first = {{}, {}, 10, 1};
+    std::vector<Attempt> attempts = {{1, first, {}, {}, 1, 1}};
+    Proposer proposer({first}, 1000);
+    const Candidate longer = proposer.propose(attempts, 1, 2).front();
+    ASSERT_EQ(longer.epochs, 25);
+    attempts.push_back({2, longer, {}, {}, gain, gain < 1 ? 1.0 : 0.0});
+    attempts[0].weight = 1 - attempts[1].weight;
+    EXPECT_EQ(proposer.propose(attempts, 1, 3).front().epochs, gain < 1 ? 62.5 : 10);
   }
 }
 
-TEST(Budget, ALargeCardTriesMoreAndLonger) {
-  const SearchSize size = {1, kRowWork, 1e5, 2000};
-  const Rounds slow = rounds_for_time(60, kTwoThreads, size), fast = rounds_for_time(60, kLargeCard, size);
-  EXPECT_GE(fast[0].candidates, kLargeCard.concurrent);
-  EXPECT_GT(fast[2].work, 10 * slow[2].work);
-}
-
-TEST(Budget, WavesFillTheTime) {
-  const double work = work_for_waves(1.1e11, 40, 1, kTwoThreads);  // 11 s each: four shorter waves, not three.
-  EXPECT_NEAR(kTwoThreads.seconds(8, work), 39, 1);
-  EXPECT_LE(kTwoThreads.seconds(20, work_for_waves(1.1e11, 40, 20, kTwoThreads)), 40);
-  EXPECT_LE(kTwoThreads.seconds(2, work_for_waves(1e15, 40, 1, kTwoThreads)), 20);
-  EXPECT_EQ(work_for_waves(1e11, -1, 1, kTwoThreads), 0);
-}
-
-TEST(Budget, LessThanAnEpochIsAnEpochOfFewerRows) {
-  const Candidate candidate = {1, {8}, {}, 10};
+TEST(Proposals, OfLessThanAnEpochAreAnEpochOfFewerRows) {
   const RowList rows = make_row_list(rows_from(0, 4000));
-  EXPECT_EQ(member_for(candidate, rows, 7.9 * 40'000, 100).settings.epochs, 7);
-  EXPECT_EQ(member_for(candidate, rows, 1e12, 100).settings.epochs, 100);
-  const Member brief = member_for(candidate, rows, 10'000, 100);
+  EXPECT_EQ(member_for({{}, {}, 7.9}, rows, 0).settings.epochs, 7);
+  const Member brief = member_for({{}, {}, 0.25}, rows, 0);
   EXPECT_EQ(brief.settings.epochs, 1);
   EXPECT_EQ(brief.train_rows->size(), 1000);
 }

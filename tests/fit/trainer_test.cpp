@@ -78,7 +78,7 @@ class ScriptedEngine final : public Engine {
 };
 
 Trainer scripted(const Member& member, double step_seconds, int min_steps, Calls& calls) {
-  return {std::make_unique<ScriptedEngine>(member, step_seconds, min_steps, calls), kShape, {member}};
+  return {std::make_unique<ScriptedEngine>(member, step_seconds, min_steps, calls), {&kShape, 1}, {member}};
 }
 
 Calls calls_for(const Member& member, double step_seconds, int min_steps = 1) {
@@ -165,7 +165,7 @@ Work work_for(const Member& member) {
   kernels.adam = [](const AdamStep&, const float*, float*, float*, float*, int) { ++work.adam_calls; };
   const Dataset data = {320, 4, 1, std::vector<float>(320 * 4, 0.5F), std::vector<float>(320, 1)};
   work = {};
-  Trainer(make_cpu_engine(data, kShape, {member}, 1, kernels), kShape, {member}).run();
+  Trainer(make_cpu_engine(data, kShape, {member}, 1, kernels), {&kShape, 1}, {member}).run();
   return work;
 }
 

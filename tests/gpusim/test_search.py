@@ -36,3 +36,26 @@ def test_a_sweep_uploads_its_data_once_and_trains_its_trials_in_the_same_launche
         assert sum(kernel["launches"] for name, kernel in sim.stats["kernels"].items() if "fused_k" in name) < 12
     record_bytes, scoring_bytes = 128, 13 * 4
     assert 2000 * record_bytes <= uploaded[1] - uploaded[0] < 2000 * (2 * record_bytes + scoring_bytes)
+
+
+@pytest.mark.parametrize(("card", "engine"), [("h100", "fused"), ("rtx3070ti", "fused"), ("h100", "cublas")])
+def test_tune_searches_what_it_does_on_the_cpu_and_trains_a_candidates_networks_together(sim, first_rows, card, engine):
+    job = [
+        "tune",
+        "--data",
+        first_rows(100),
+        "--features",
+        "speed_rpm,torque_nm,acceleration_rpm_s,drive_hz",
+        "--trials",
+        3,
+        "--epochs",
+        1,
+    ]
+    sim("", *job, "--device", "cpu", "--out", "cpu")
+    sim(f"--card {card} --sms 6 --racecheck", *job, "--engine", engine, "--out", "gpu")
+    expected, actual = sim.table("cpu/tuning.csv"), sim.table("gpu/tuning.csv")
+    for ours, theirs in zip(*(sorted(rows, key=lambda row: row["trial"]) for rows in (actual, expected)), strict=True):
+        assert [ours[key] for key in ("hidden", "bins")] == [theirs[key] for key in ("hidden", "bins")]
+        assert float(ours["val_rmse"]) == pytest.approx(float(theirs["val_rmse"]), rel=0.01)
+    updates = sum(kernel["launches"] for name, kernel in sim.stats["kernels"].items() if "update_kernel" in name)
+    assert updates <= 3 * (3 + 2), "three steps and two warm-ups for each candidate's six networks"

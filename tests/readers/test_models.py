@@ -1,5 +1,6 @@
 """The model files, in PyTorch, safetensors and ONNX Runtime."""
 
+import csv
 import itertools
 import json
 import re
@@ -10,7 +11,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from conftest import ROWS
+from conftest import ROWS, mlptrain
 from safetensors import safe_open
 
 TOLERANCE = 1e-4  # Of the target's standard deviation.
@@ -96,6 +97,36 @@ def test_onnx_of_an_ensemble_is_the_mean_of_its_members(train):
     _, forward, inputs = open_onnx(run)
     assert run.error_of(forward(inputs)) < TOLERANCE
     assert not list(run.folder.glob("*.pt"))
+
+
+MIXTURE = ("--member", "hidden=20x9 bins=8 weight=3", "--member", "hidden=16 activation=silu", "--member", "bins=3")
+
+
+def test_onnx_of_a_mixture_holds_its_bins_activations_and_weights(train):
+    run = train("--target", "amps,Nm", "--lr", 0.01, *MIXTURE)
+    _, forward, inputs = open_onnx(run)
+    assert run.error_of(forward(inputs)) < TOLERANCE
+
+
+def test_onnx_with_named_inputs_takes_raw_columns_with_their_text_and_gaps(train):
+    index = np.arange(ROWS)
+    run = train(
+        *("--target", "amps", "--ignore", "Nm,fan", "--lr", 0.01, "--na", -200, *MIXTURE),
+        speed=lambda speed: np.select([index % 50 == 0, index % 50 == 1], [np.nan, -200], speed),
+        volts=lambda volts: volts + 1e9,
+    )
+    load = run.columns["load"] = np.select(
+        [index == i for i in range(4)], ["", "new", "HEAVY", "NA"], run.columns["load"]
+    )
+    with open(run.data, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([run.columns, *zip(*(each.tolist() for each in run.columns.values()), strict=True)])
+    file = run.folder / "named.onnx"
+    assert "float32 cannot" not in mlptrain("export", "--model", run.folder, "--to", file, "--named-inputs").stderr
+    onnx.checker.check_model(file, full_check=True)
+    session = onnxruntime.InferenceSession(file)
+    assert [each.name for each in session.get_inputs()] == run.summary["features"]
+    columns = {name: run.columns[name] for name in run.summary["features"]} | {"load": load.astype(object)}
+    assert run.error_of(session.run(["output"], columns)[0]) < TOLERANCE
 
 
 def test_a_caller_who_follows_the_definitions_of_the_derived_inputs_gets_the_same(train):

@@ -28,7 +28,7 @@ TrainingSet problem(const Formula& target, const SplitOptions& split = {}, doubl
 
 // Predicts, in standardised units, 0.6 a + 0.8 b as relu(s) - relu(-s).
 Model linear_model(const TrainingSet& set) {
-  return {{3, {2}, 1}, set.schema, {{0.6F, 0.8F, 0, -0.6F, -0.8F, 0, 0, 0, 1, -1, 0}}};
+  return {set.schema, {{{3, {2}, 1}, {0.6F, 0.8F, 0, -0.6F, -0.8F, 0, 0, 0, 1, -1, 0}}}};
 }
 
 double plane(double a, double b) { return 30 * a + 40 * b + 7; }
@@ -72,10 +72,10 @@ TEST(Analysis, WithoutTestRowsTakesValidationOrTrainingRows) {
 }
 
 TEST(Export, FoldsScalingIntoTheOuterLayers) {
-  Model model{{1, {1}, 1}, {}, {{3, 1, 5, -2}}};
+  Model model{{}, {{{1, {1}, 1}, {3, 1, 5, -2}}}};
   model.schema.features.emplace_back().scaling = {{.offset = 10, .scale = 2}};
   model.schema.targets.emplace_back().scaling = {{.offset = 100, .scale = 4}};
-  EXPECT_EQ(fold_scaling(model, 0), (std::vector<float>{1.5, 1 - 15, 20, -8 + 100}));
+  EXPECT_EQ(fold_scaling(model, 0).weights, (std::vector<float>{1.5, 1 - 15, 20, -8 + 100}));
 }
 
 TEST(Export, WarnsOfExactlyTheColumnsThatFloat32CannotResolve) {

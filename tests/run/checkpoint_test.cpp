@@ -22,6 +22,7 @@ class Checkpoints : public testing::Test {
   void SetUp() override {
     fs::create_directory(folder);
     members[0].recipe.patience = 1;
+    for (MemberRecord& member : members) member.shape = kShape;
   }
   void TearDown() override { fs::remove_all(folder); }
 
@@ -37,7 +38,7 @@ class Checkpoints : public testing::Test {
   }
 
   void save(CheckpointStore& store) {
-    store.save(info, kShape, members, [&](std::size_t member) {
+    store.save(info, members, [&](std::size_t member) {
       ++fetches;
       return MemberState{members[member].cursor, {weight, 2, 3, 4}, {5, 6, 7, 8}, {9, 8, 7, 6}, {5, 4, 3, 2}};
     });

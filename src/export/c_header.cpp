@@ -1,0 +1,312 @@
+// Fills c_header.mustache. Users' text reaches it only as identifiers and comments of plain characters.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <kainjow/mustache.hpp>
+#include <map>
+#include <set>
+
+#include "core/embed.hpp"
+#include "core/random.hpp"
+#include "data/column_builder.hpp"
+#include "data/words.hpp"
+#include "export/formats.hpp"
+#include "model/predict.hpp"
+#include "model/scores.hpp"
+
+namespace mlptrain {
+
+MLPTRAIN_EMBED(embedded_header_template, MLPTRAIN_HEADER_TEMPLATE)
+
+namespace {
+
+using Items = std::vector<std::string>;
+
+constexpr int kTestRows = 6;
+constexpr double kTestTolerance = 1e-4;  // Of a target's standard deviation.
+
+// Runs of other characters become one underscore, since two are reserved in C++.
+std::string identifier(std::string_view text) {
+  constexpr std::size_t kLongest = 40;
+  std::string name;
+  for (const char c : text.substr(0, kLongest)) {
+    if (is_letter(c) || is_digit(c))
+      name += c;
+    else if (!name.empty() && name.back() != '_')
+      name += '_';
+  }
+  if (name.ends_with('_')) name.pop_back();
+  return name;
+}
+
+// Without what could end a comment, begin one, join lines or make a trigraph.
+std::string comment_text(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c > '~' || c == '*' || c == '\\' || c == '?'; }, '_');
+  return text;
+}
+
+template <class Real>
+std::string literal(Real value) {
+  if (std::isnan(value)) return "(double)NAN";
+  std::string text = fmt::format("{}", value);
+  if (text.find_first_of(".e") == text.npos) text += ".0";
+  return std::is_same_v<Real, float> ? text + 'f' : text;
+}
+
+std::string braced(std::span<const double> values) {
+  Items items(values.size());
+  std::ranges::transform(values, items.begin(), literal<double>);
+  return fmt::format("{{{}}}", fmt::join(items, ", "));
+}
+
+// An array's elements. C has no empty array, so there is always at least `filler`.
+std::string elements(const Items& items, const std::string& filler = "0") {
+  constexpr std::size_t kLineLength = 110;
+  std::string text;
+  std::size_t line_start = 0;
+  for (const std::string& item : items) {
+    if (!text.empty() && text.size() - line_start + item.size() > kLineLength) line_start = text.append("\n").size();
+    text.append(text.size() == line_start ? "  " : " ").append(item).append(",");
+  }
+  return (items.empty() ? "  " + filler : text) + '\n';
+}
+
+class HeaderWriter {
+ public:
+  HeaderWriter(const Model& model, const std::string& stem, std::optional<double> level)
+      : model_(model), schema_(model.schema), level_(level), name_(identifier(stem)) {
+    if (name_.empty() || is_digit(name_.front())) name_ = identifier("model_" + name_);
+    std::ranges::transform(name_, std::back_inserter(upper_name_), [](unsigned char c) { return std::toupper(c); });
+  }
+
+  Header write() {
+    set("name", name_);
+    set("NAME", upper_name_);
+    set("model", comment_text(fmt::format("Predicts {}.", listed(names_of(schema_.targets)))));
+    add_places();
+    add_columns();
+    add_networks();
+    if (level_) add_intervals();
+    add_self_test();
+    kainjow::mustache::mustache page{std::string(embedded_header_template())};
+    page.set_custom_escape([](const std::string& code) { return code; });
+    return {page.render(fields_), describe()};
+  }
+
+ private:
+  template <class Value>
+  void set(const char* key, const Value& value) {
+    if constexpr (std::is_same_v<Value, bool>) {
+      fields_.set(key, value);
+    } else {
+      fields_.set(key, fmt::format("{}", value));
+    }
+  }
+
+  void add_places() {
+    std::set<std::string> taken;
+    std::string text;
+    const auto define = [&](const char* kind, const std::string& name, const std::string& value,
+                            const std::string& comment) {
+      const std::string wanted = fmt::format("{}_{}", upper_name_, identifier(fmt::format("{}_{}", kind, name)));
+      std::string macro = wanted;
+      for (int copy = 2; !taken.insert(macro).second; ++copy) macro = fmt::format("{}_{}", wanted, copy);
+      text += fmt::format("#define {} {} /* {} */\n", macro, value, comment_text(comment));
+    };
+    for (std::size_t i = 0; i < schema_.features.size(); ++i) {
+      const Column& column = schema_.features[i];
+      define("IN", column.name, std::to_string(i), column.name);
+      for (std::size_t level = 0; level < column.levels.size(); ++level) {
+        define("IS", column.name + "_" + column.levels[level],
+               column.kind == ColumnKind::kCategory ? std::to_string(level)
+                                                    : fmt::format("{}_STATE({})", upper_name_, level),
+               column.name + " is " + column.levels[level]);
+      }
+    }
+    if (schema_.has_calendar()) {
+      define("IN", schema_.keys.time_name(), std::to_string(schema_.features.size()),
+             schema_.keys.time_name() + ", in seconds since 1970-01-01 00:00 by the local clock");
+    }
+    for (std::size_t i = 0; i < schema_.targets.size(); ++i)
+      define("OUT", schema_.targets[i].name, std::to_string(i), schema_.targets[i].name);
+    set("places", text);
+    set("features", schema_.sources().size());
+    set("targets", schema_.targets.size());
+  }
+
+  void add_columns() {
+    Items features, reaches, codes, scalings;
+    for (const Column& column : schema_.features) {
+      features.push_back(fmt::format("{{{}, {:d}, {}, {}, {}}}", literal(column.fill),
+                                     column.kind == ColumnKind::kCategory, column.levels.size(), column.spans.size(),
+                                     column.lags.size()));
+      for (const auto* list : {&column.spans, &column.lags}) {
+        for (const int reach : *list) reaches.push_back(std::to_string(reach));
+      }
+      past_ += column.spans.size() + (column.lags.empty() ? 0 : 1 + column.lags.back());
+    }
+    past_ = std::max<std::size_t>(past_, 1);
+    for (const std::string& code : schema_.na) {
+      if (is_number(code) && std::isfinite(read_number(code).value)) codes.push_back(literal(read_number(code).value));
+    }
+    std::vector<Scaling> all = schema_.input_scalings();
+    for (const Column& target : schema_.targets) all.push_back(target.scaling.front());
+    for (const auto& [offset, scale] : all) scalings.push_back(braced(std::array{offset, scale}));
+    set("columns", features.size());
+    set("feature_table", elements(features));
+    set("reaches", elements(reaches));
+    set("missing_codes", elements(codes));
+    set("missing_code_count", codes.size());
+    set("scalings", elements(scalings));
+    set("past", past_);
+    set("history", schema_.has_history());
+    set("calendar", schema_.has_calendar());
+    set("time_of_day", schema_.calendar.time_of_day);
+    set("weekday", schema_.calendar.weekday);
+    set("season", schema_.calendar.season);
+    flash_bytes_ += 24 * features.size() + 4 * reaches.size() + 8 * codes.size() + 16 * scalings.size();
+  }
+
+  void add_networks() {
+    Items ramps, networks, widths, weights;
+    std::map<int, std::size_t> first_ramps;  // By the number of bins.
+    const std::vector<int>& spread_members = model_.calibration.spread_members;
+    bool has_silu = false;
+    for (const auto& [shape, values, share] : model_.members) {
+      if (first_ramps.try_emplace(shape.bins, ramps.size()).second) {
+        for (const auto& [input, center, slope, height] : shape.ramps)
+          ramps.push_back(fmt::format("{{{}, {}, {}, {}}}", input, literal(center), literal(slope), literal(height)));
+      }
+      has_silu |= shape.activation == Activation::kSilu;
+      networks.push_back(fmt::format("{{{}, {}, {:d}, {}, {}, {}}}", literal(share / model_.total_share()),
+                                     shape.hidden.size() + 1, shape.activation == Activation::kSilu, shape.ramps.size(),
+                                     std::ranges::count(spread_members, std::ssize(networks)),
+                                     first_ramps[shape.bins]));
+      multiplications_ += shape.ramps.size();
+      for (const Layer& layer : shape.layers()) {
+        widths.push_back(std::to_string(layer.outputs));
+        widest_ = std::max({widest_, layer.inputs, layer.outputs});
+        multiplications_ += layer.bias_offset - layer.weight_offset;
+        for (std::size_t unit = 0; std::cmp_less(unit, layer.outputs); ++unit) {
+          weights.push_back(literal(values[layer.bias_offset + unit]));
+          for (const float weight : std::span(values).subspan(layer.weight_offset + unit * layer.inputs, layer.inputs))
+            weights.push_back(literal(weight));
+        }
+      }
+    }
+    set("ramps", elements(ramps, "{0, 0, 0, 0}"));
+    set("networks", elements(networks));
+    set("widths", elements(widths));
+    set("weights", elements(weights));
+    set("members", networks.size());
+    set("inputs", schema_.inputs());
+    set("widest", widest_);
+    set("silu", has_silu);
+    set("spread", level_.has_value() && !spread_members.empty());
+    flash_bytes_ += 16 * ramps.size() + 32 * networks.size() + 4 * widths.size() + 4 * weights.size();
+  }
+
+  void add_intervals() {
+    const Calibration& calibration = model_.calibration;
+    Items table;
+    std::size_t most_knots = 2;  // With one, compilers warn of the loop that never runs.
+    for (std::size_t t = 0; t < calibration.targets.size(); ++t) {
+      auto [knots, half_widths, spread_weight] = calibration.targets[t].difficulty;
+      for (double& width : half_widths) width *= calibration.quantile(t, *level_);
+      most_knots = std::max(most_knots, knots.size());
+      table.push_back(
+          fmt::format("{{{}, {}, {}, {}}}", literal(spread_weight), knots.size(), braced(knots), braced(half_widths)));
+    }
+    set("intervals", true);
+    set("level", *level_);
+    set("knots", most_knots);
+    set("interval_table", elements(table));
+    flash_bytes_ += 16 * (1 + most_knots) * table.size();
+  }
+
+  // Values near each column's mean, with a gap in one row. Returns the rows as the header takes them.
+  std::vector<std::vector<double>> make_test_rows(Table& table) const {
+    std::vector<std::vector<double>> rows(kTestRows);
+    for (std::uint32_t i = 0; i < schema_.features.size(); ++i) {
+      const Column& column = schema_.features[i];
+      std::vector<double> values(kTestRows);
+      Items texts(kTestRows);
+      for (int row = 0; row < kTestRows; ++row) {
+        const double draw = random_words(0, RandomUse::kSampling, row, 0, i).word[0] * 0x1p-32;
+        if (row == 2 && i % 3 == 0) {
+          values[row] = NAN;
+        } else if (column.kind == ColumnKind::kCategory) {
+          values[row] = std::floor(draw * static_cast<double>(column.levels.size()));
+          texts[row] = column.levels[static_cast<std::size_t>(values[row])];
+        } else {
+          values[row] = std::clamp(column.fill + (draw - 0.5) * spread_of(column), column.min, column.max);
+          const auto is_value = [&](const std::string& code) {
+            return is_number(code) && read_number(code).value == values[row];
+          };
+          if (std::ranges::any_of(schema_.na, is_value)) values[row] = NAN;
+        }
+        rows[row].push_back(values[row]);
+      }
+      table.columns.push_back(column.kind == ColumnKind::kCategory
+                                  ? text_column(column.name, texts)
+                                  : number_column(column.name, values.data(), kTestRows));
+    }
+    for (int row = 0; row < kTestRows && schema_.has_calendar(); ++row) {
+      rows[row].push_back(table.keys.wall_clock.emplace_back(1.7e9 + 1e5 * row));
+    }
+    return rows;
+  }
+
+  void add_self_test() {
+    Table table = {"the self-test", 0, kTestRows, {}};
+    Items rows, answers, tolerances;
+    for (const std::vector<double>& row : make_test_rows(table)) rows.push_back(braced(row));
+    const Prediction prediction = predict(model_, Device{}, table, schema_);
+    const Bounds bounds = level_ ? model_.calibration.bounds(prediction, *level_) : Bounds();
+    for (int row = 0; row < kTestRows; ++row) {
+      Items own;
+      for (const std::vector<double>* values : {&prediction.values, &bounds.lower, &bounds.upper}) {
+        if (!values->empty()) own.push_back(braced(row_of(*values, row, schema_.targets.size())));
+      }
+      answers.push_back(fmt::format("{{{}}}", fmt::join(own, ", ")));
+    }
+    for (const Column& target : schema_.targets) tolerances.push_back(literal(kTestTolerance * spread_of(target)));
+    set("test_row_count", kTestRows);
+    set("answers", level_ ? 3 : 1);
+    set("test_rows", elements(rows));
+    set("test_answers", elements(answers));
+    set("tolerances", elements(tolerances));
+  }
+
+  [[nodiscard]] std::string describe() const {
+    constexpr std::size_t kFrameBytes = 160;
+    const std::size_t stack = 4 * (schema_.inputs() + 2 * widest_) + 24 * schema_.targets.size() + kFrameBytes;
+    Items names;
+    for (const InputSource& source : schema_.sources()) names.push_back(source.name);
+    return fmt::format(
+        "{0}_reset, {0}_predict{1} and {0}_self_test.\nInputs, in order: {2}\n"
+        "Flash: {3} bytes of constants, and a few kilobytes of code and math.h.\n"
+        "RAM: {4} bytes for a {0}_state, and about {5} of stack.\nMultiplications: {6} a row.\n",
+        name_, level_ ? fmt::format(", {}_predict_interval ({:g}%)", name_, 100 * *level_) : "", fmt::join(names, ", "),
+        grouped(flash_bytes_), grouped(8 * past_), grouped(stack), grouped(multiplications_));
+  }
+
+  const Model& model_;
+  const Schema& schema_;
+  std::optional<double> level_;
+  std::string name_, upper_name_;
+  kainjow::mustache::data fields_;
+  std::size_t past_ = 0, flash_bytes_ = 0, multiplications_ = 0;  // Sizes are those of a 32-bit chip.
+  int widest_ = 0;
+};
+
+}  // namespace
+
+Header encode_c_header(const Model& model, const std::string& stem, std::optional<double> interval_level) {
+  return HeaderWriter(model, stem, interval_level).write();
+}
+
+}  // namespace mlptrain

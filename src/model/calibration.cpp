@@ -1,0 +1,183 @@
+#include "model/calibration.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <utility>
+
+#include "core/random.hpp"
+#include "core/setting.hpp"
+#include "data/number.hpp"
+#include "data/words.hpp"
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+namespace {
+
+constexpr std::size_t kMostRows = 5000, kLeastRows = 200, kMostScores = 200'000;  // They are stored with the model.
+constexpr std::size_t kRowsPerKnot = 60, kMostKnots = 10, kCrossFits = 5;
+constexpr int kStoredDigits = 6;
+constexpr double kWorthwhileWidth = 0.97;  // Of the constant one. A smaller gain may be chance.
+
+// Among n ascending scores, the one that a new score stays below with probability `level`; from 1.
+std::int64_t conformal_rank(std::int64_t scores, double level) {
+  constexpr double kRounding = 1e-9;
+  return std::max<std::int64_t>(1, std::llround(std::ceil(static_cast<double>(scores + 1) * level - kRounding)));
+}
+
+struct Row {
+  double predicted, spread, error;
+  std::size_t part;  // Of the cross-fit.
+};
+
+// How far the difficulty follows each of its two signs, from 0 to 1.
+struct Trust {
+  double in_prediction, in_spread;
+};
+
+// The rows ascend by their prediction.
+Difficulty fit_difficulty(std::span<const Row> rows, const Trust& trust) {
+  const auto mean = [](std::span<const Row> some, const auto& value) {
+    double sum = 0;
+    for (const Row& row : some) sum += value(row);
+    return sum / static_cast<double>(some.size());
+  };
+  Difficulty difficulty;
+  const double spread = mean(rows, [](const Row& row) { return row.spread; });
+  if (spread > 0) difficulty.spread_weight = trust.in_spread / (1 - trust.in_spread) / spread;
+  const auto error = [&](const Row& row) { return row.error / (1 + difficulty.spread_weight * row.spread); };
+  const double overall = mean(rows, error);
+  if (trust.in_prediction == 0 || !(overall > 0)) return difficulty;
+  difficulty.knots.clear();
+  difficulty.factors.clear();
+  const std::size_t count = std::clamp<std::size_t>(rows.size() / kRowsPerKnot, 1, kMostKnots);
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::span<const Row> near(rows.begin() + rows.size() * i / count,
+                                    rows.begin() + rows.size() * (i + 1) / count);
+    const double knot = near[near.size() / 2].predicted;
+    if (i > 0 && knot <= difficulty.knots.back()) continue;
+    difficulty.knots.push_back(knot);
+    difficulty.factors.push_back(std::lerp(1, mean(near, error) / overall, trust.in_prediction));
+  }
+  return difficulty;
+}
+
+struct Scored {
+  std::vector<double> scores;
+  double mean_width;  // At the usual level.
+};
+
+// Each row is scored with a difficulty that was fitted to other rows, as a new row's will have been.
+Scored cross_fit(std::span<const Row> rows, const Trust& trust) {
+  Scored result = {{}, 0};
+  for (std::size_t part = 0; part < kCrossFits; ++part) {
+    std::vector<Row> others;
+    std::ranges::copy_if(rows, std::back_inserter(others), [&](const Row& row) { return row.part != part; });
+    const Difficulty difficulty = fit_difficulty(others, trust);
+    for (const Row& row : rows) {
+      if (row.part != part) continue;
+      const double expected = difficulty(row.predicted, row.spread);
+      result.scores.push_back(row.error / expected);
+      result.mean_width += expected / static_cast<double>(rows.size());
+    }
+  }
+  std::ranges::sort(result.scores);
+  result.mean_width *= result.scores[std::min(conformal_rank(std::ssize(rows), kUsualLevel), std::ssize(rows)) - 1];
+  return result;
+}
+
+TargetCalibration fit_target(std::vector<Row> rows) {
+  std::ranges::stable_sort(rows, {}, &Row::predicted);
+  Trust chosen = {0, 0};
+  Scored best = cross_fit(rows, chosen);
+  best.mean_width *= kWorthwhileWidth;
+  for (const double in_prediction : {0.0, 0.6, 0.95}) {
+    for (const double in_spread : {0.0, 0.5, 0.85}) {
+      if (rows.size() < 2 * kRowsPerKnot) break;
+      Scored other = cross_fit(rows, {in_prediction, in_spread});
+      if (!(other.mean_width < best.mean_width)) continue;
+      best = std::move(other);
+      chosen = {in_prediction, in_spread};
+    }
+  }
+  for (double& score : best.scores) score = rounded(score, kStoredDigits);
+  return {fit_difficulty(rows, chosen), std::move(best.scores)};
+}
+
+}  // namespace
+
+double Difficulty::operator()(double predicted, double spread) const {
+  const std::size_t above = std::ranges::upper_bound(knots, predicted) - knots.begin();
+  double factor = above == 0 ? factors.front() : factors[above - 1];
+  if (above > 0 && above < knots.size()) {
+    factor += (factors[above] - factor) * (predicted - knots[above - 1]) / (knots[above] - knots[above - 1]);
+  }
+  return factor * (1 + spread_weight * spread);
+}
+
+bool Calibration::supports(double level) const { return conformal_rank(rows(), level) <= rows(); }
+
+void Calibration::require(double level) const {
+  if (!(level > 0 && level < 1))
+    throw InputError(fmt::format("an interval's level lies between 0 and 1, not at {}", level));
+  if (targets.empty()) {
+    throw InputError(fmt::format("this model has no prediction intervals; train it with {}, or tune it",
+                                 setting("calibrate", "0.2")));
+  }
+  if (supports(level)) return;
+  const auto needed = static_cast<std::int64_t>(std::ceil((level - 1e-9) / (1 - level)));
+  throw InputError(
+      fmt::format("an interval of {} needs at least {}, and this model has {}; {}", level,
+                  counted(needed, "calibration row"), grouped(rows()),
+                  std::cmp_greater(needed, kMostRows)
+                      ? fmt::format("a model keeps at most {}, so ask for a lower level", grouped(kMostRows))
+                      : "ask for a lower level, or train with a larger " + setting("calibrate")));
+}
+
+double Calibration::quantile(std::size_t target, double level) const {
+  return targets[target].scores.at(conformal_rank(rows(), level) - 1);
+}
+
+std::vector<double> Calibration::half_widths(const Prediction& prediction, double level) const {
+  std::vector<double> widths(prediction.values.size());
+  for (std::size_t i = 0; i < widths.size(); ++i) {
+    const double spread = prediction.spreads.empty() ? 0 : prediction.spreads[i];
+    widths[i] =
+        quantile(i % targets.size(), level) * targets[i % targets.size()].difficulty(prediction.values[i], spread);
+  }
+  return widths;
+}
+
+Bounds Calibration::bounds(const Prediction& prediction, double level) const {
+  const std::vector<double> widths = half_widths(prediction, level);
+  Bounds result = {prediction.values, prediction.values};
+  for (std::size_t i = 0; i < widths.size(); ++i) {
+    result.lower[i] -= widths[i];
+    result.upper[i] += widths[i];
+  }
+  return result;
+}
+
+Calibration fit_calibration(std::span<const double> actual, const Prediction& prediction, std::size_t targets) {
+  const std::size_t all = actual.size() / targets, most = std::clamp(kMostScores / targets, kLeastRows, kMostRows);
+  const Permutation order(all, 0, RandomUse::kSampling, 0);
+  std::vector<std::vector<Row>> rows(targets);
+  for (std::size_t place = 0; place < all && rows.front().size() < most; ++place) {
+    const std::size_t first = order(place) * targets;
+    const auto values = std::span(prediction.values).subspan(first, targets);
+    if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) continue;
+    for (std::size_t t = 0; t < targets; ++t) {
+      rows[t].push_back({values[t], prediction.spreads.empty() ? 0 : prediction.spreads[first + t],
+                         std::abs(values[t] - actual[first + t]), place % kCrossFits});
+    }
+  }
+  Calibration calibration;
+  for (std::vector<Row>& own : rows) {
+    if (!own.empty()) calibration.targets.push_back(fit_target(std::move(own)));
+  }
+  return calibration;
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,59 @@
+// Prediction intervals by split conformal calibration.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace mlptrain {
+
+inline constexpr double kUsualLevel = 0.9;  // Of the intervals that a run reports.
+
+// How large a target's error is expected to be, up to a constant factor.
+struct Difficulty {
+  // A factor that follows the prediction: straight between these points, and flat beyond them. The knots ascend.
+  std::vector<double> knots = {0}, factors = {1};
+  double spread_weight = 0;  // A second factor is 1 + this times the spread of the networks.
+
+  [[nodiscard]] double operator()(double predicted, double spread) const;
+  bool operator==(const Difficulty&) const = default;
+};
+
+struct TargetCalibration {
+  Difficulty difficulty;
+  std::vector<double> scores;  // Each calibration row's absolute error over its difficulty, ascending.
+
+  bool operator==(const TargetCalibration&) const = default;
+};
+
+// All are [rows, targets], in the targets' own units.
+struct Prediction {
+  std::vector<double> values;
+  std::vector<double> spreads = {};  // The standard deviation of the calibration's spread_members. Empty without any.
+};
+
+struct Bounds {
+  std::vector<double> lower, upper;
+};
+
+struct Calibration {
+  std::vector<int> spread_members;
+  std::vector<TargetCalibration> targets;  // Empty: the model has no intervals.
+
+  [[nodiscard]] std::int64_t rows() const { return targets.empty() ? 0 : std::ssize(targets.front().scores); }
+  [[nodiscard]] bool supports(double level) const;
+  void require(double level) const;  // Throws InputError unless it does, saying how many rows that takes.
+
+  // These need a level that it supports.
+  [[nodiscard]] double quantile(std::size_t target, double level) const;
+  [[nodiscard]] std::vector<double> half_widths(const Prediction& prediction, double level) const;
+  [[nodiscard]] Bounds bounds(const Prediction& prediction, double level) const;
+
+  bool operator==(const Calibration&) const = default;
+};
+
+// From predictions for rows that the networks which made them never trained on. Its spread_members are the caller's to
+// set. Rows whose prediction is not finite are left out.
+Calibration fit_calibration(std::span<const double> actual, const Prediction& prediction, std::size_t targets);
+
+}  // namespace mlptrain

@@ -1,0 +1,66 @@
+#include "model/calibration.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "data/bins.hpp"
+
+namespace mlptrain {
+namespace {
+
+TEST(Calibration, TakesTheRankThatAllowsForOneMoreRow) {
+  std::vector<double> errors(19);
+  std::iota(errors.begin(), errors.end(), 1);
+  const Calibration calibration = fit_calibration(errors, {std::vector<double>(19)}, 1);
+  EXPECT_EQ(calibration.quantile(0, 0.5), 10);
+  EXPECT_EQ(calibration.quantile(0, 0.9), 18);
+  EXPECT_EQ(calibration.quantile(0, 0.95), 19);
+  EXPECT_FALSE(calibration.supports(0.951));
+  EXPECT_FALSE(Calibration().supports(0.01));
+}
+
+// Over many calibrations, since each one's own coverage varies.
+TEST(Calibration, KeepsItsLevelWhileFollowingTheSpreadOnlyWhereThatTellsSomething) {
+  constexpr int kRepeats = 60, kRows = 300;
+  for (const bool tells : {true, false}) {
+    std::mt19937 generator(1);
+    const auto draw = [&](Prediction& prediction) {
+      std::vector<double> actual;
+      for (int row = 0; row < kRows; ++row) {
+        prediction.values.push_back(std::normal_distribution()(generator));
+        prediction.spreads.push_back(std::lognormal_distribution()(generator));
+        actual.push_back(
+            std::normal_distribution(prediction.values.back(), tells ? prediction.spreads.back() : 1)(generator));
+      }
+      return actual;
+    };
+    int covered = 0, followed = 0;
+    for (int repeat = 0; repeat < kRepeats; ++repeat) {
+      Prediction held_out, unseen;
+      const Calibration calibration = fit_calibration(draw(held_out), held_out, 1);
+      const std::vector<double> actual = draw(unseen), half_widths = calibration.half_widths(unseen, 0.9);
+      for (int row = 0; row < kRows; ++row)
+        covered += std::abs(actual[row] - unseen.values[row]) <= half_widths[row] ? 1 : 0;
+      followed += calibration.targets[0].difficulty.spread_weight > 0 ? 1 : 0;
+    }
+    EXPECT_NEAR(covered, 0.9 * kRepeats * kRows, 0.012 * kRepeats * kRows);
+    EXPECT_NEAR(followed, tells ? kRepeats : 0, kRepeats / 5.0);
+  }
+}
+
+TEST(Bins, FollowTheTrainingRowsAndSpareInputsWithTwoValues) {
+  Dataset data = {10, 3, 1, {}, {}};
+  for (int row = 0; row < 10; ++row)
+    data.x.insert(data.x.end(), {static_cast<float>(row % 2), row == 9 ? 1e6F : static_cast<float>(row), 7});
+  std::vector<RowIndex> rows(9);
+  std::iota(rows.begin(), rows.end(), 0);
+  const std::vector<Ramp> expected = {{1, 1, 0.5, 0.5}, {1, 3, 0.5, 0.5}, {1, 5, 0.5, 0.5}, {1, 7, 0.5, 0.5}};
+  EXPECT_EQ(fit_ramps(data, make_row_list(rows), 4), expected);
+  EXPECT_EQ(fit_ramps(data, make_row_list(rows), 100).size(), 8U) << "tied edges merge";
+}
+
+}  // namespace
+}  // namespace mlptrain
