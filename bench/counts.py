@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 ARCHITECTURES = ("86", "90a")
 DEFAULT_KERNEL = "GeometryILi32ELi128ELi128ELb1"  # In the mangled name of the kernel for 30-128-128-1.
@@ -62,23 +63,34 @@ def compiler_counts(build: Path, architecture: str, scratch: Path) -> Counts:
     return counts | (instruction_counts(scratch / "fused.cubin") if shutil.which("cuobjdump") else {})
 
 
-def simulated_counts(build: Path, gpusim: Path, scratch: Path, card: list[str], members: int) -> Counts:
-    """For one step of one model."""
+def simulate(build: Path, gpusim: Path, scratch: Path, card: list[str], settings: dict[str, int]) -> dict[str, Any]:
+    """The simulator's statistics for STEPS steps of the fused engine."""
     data, stats = scratch / "rows.f32", scratch / "stats.json"
     generator = random.Random(0)
     data.write_bytes(array.array("f", (generator.gauss(0, 1) for _ in range(ROWS * (INPUTS + 1)))).tobytes())
-    job = {
-        "data": data,
-        "rows": ROWS,
-        "batch": ROWS,
-        "steps": STEPS,
-        "members": members,
-        "samples": 0,
-        "engine": "fused",
-    }
+    job = {"data": data, "rows": ROWS, "batch": ROWS, "steps": STEPS, "samples": 0, "engine": "fused", **settings}
     flags = [str(word) for name, value in job.items() for word in (f"--{name}", value)]
     output_of([str(gpusim / "run"), *card, "--stats", str(stats), str(build / "bench" / "step_timer"), *flags])
-    found = json.loads(stats.read_text())
+    return dict(json.loads(stats.read_text()))
+
+
+def deep_counts(build: Path, gpusim: Path, scratch: Path, card: list[str], members: int) -> Counts:
+    """For one step of one network of 4 x 96 at batch 128."""
+    kernels = simulate(build, gpusim, scratch, card, {"members": members, "depth": 4, "width": 96, "batch": 128})[
+        "kernels"
+    ]
+    counts: Counts = {}
+    for label, word in (("pass", "deep_kernel"), ("update", "update_kernel")):
+        kernel = next(found for name, found in kernels.items() if word in name)
+        sectors = kernel["global_sectors_read"] + kernel["global_sectors_written"]
+        counts[f"PTX warp instructions of the {label}"] = kernel["warp_instructions"] // (STEPS * members)
+        counts[f"MB that the {label} asks of global memory and its caches"] = 32e-6 * sectors / (STEPS * members)
+    return counts
+
+
+def simulated_counts(build: Path, gpusim: Path, scratch: Path, card: list[str], members: int) -> Counts:
+    """For one step of one default model."""
+    found = simulate(build, gpusim, scratch, card, {"members": members})
     kernel = next(counts for name, counts in found["kernels"].items() if "fused_kernel" in name)
     steps = STEPS * members
     sectors = kernel["global_sectors_read"] + kernel["global_sectors_written"]
@@ -89,7 +101,7 @@ def simulated_counts(build: Path, gpusim: Path, scratch: Path, card: list[str], 
         * kernel["shared_bank_conflict_replays"]
         / kernel["warp_instructions"],
         "MB of global traffic, polling included": 32e-6 * sectors / steps,
-        "MB allocated beyond the data": (found["allocations"]["peak_bytes"] - data.stat().st_size) / 1e6 / members,
+        "MB allocated beyond the data": (found["allocations"]["peak_bytes"] - 4 * ROWS * (INPUTS + 1)) / 1e6 / members,
     }
 
 
@@ -109,6 +121,10 @@ def main() -> None:
         }
         for name, (card, members) in simulations.items() if arguments.gpusim else ():
             counts[name] = simulated_counts(arguments.build, arguments.gpusim, scratch, card, members)
+        for blocks in (4, 1) if arguments.gpusim else ():
+            card = ["--card", "h100", "--sms", str(2 * blocks)]
+            name = f"a step of 4×96 at batch 128 on h100, with {blocks} block{'s' * (blocks > 1)} a network"
+            counts[name] = deep_counts(arguments.build, arguments.gpusim, scratch, card, 2)
     print(json.dumps(counts))
 
 

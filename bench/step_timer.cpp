@@ -39,6 +39,7 @@ class Arguments {
       {"--rows", "40000"},
       {"--inputs", "30"},
       {"--width", "128"},
+      {"--depth", "2"},
       {"--batch", "4000"},
       {"--lr", "0.001"},
       {"--members", "1"},
@@ -145,7 +146,7 @@ double training_loss(const ChunkReport& report, int batch_rows) {
 // Returns the fields of the JSON object.
 std::string time_engine(const Arguments& arguments, const ComputeOptions& options, const Device& device) {
   const Dataset data = read_dataset(arguments);
-  const Shape shape = {data.inputs, std::vector<int>(2, arguments.number("--width")), 1};
+  const Shape shape = {data.inputs, Hidden(arguments.number("--depth"), arguments.number("--width")), 1};
   const std::vector<Member> members = make_members(arguments);
   EngineChoice choice = choose_engine(options, device, shape, data, true);
   choice.tuning = {.rows_per_block = arguments.number("--rows-per-block"),

@@ -34,5 +34,9 @@ def draw(machines: list[Json], path: Path) -> None:
         hardware = machine["hardware"]["gpu"] or f"One thread of {describe(machine['hardware'])}"
         axes.set_title(f"{hardware}\n{machine['parts']['step']['program']}", fontsize=10)
         axes.set_xlabel("µs a step (30-128-128-1, dropout 0.2, batch 4,000); less is better")
+    save(chart, path)
+
+
+def save(chart: Figure, path: Path) -> None:
     with matplotlib.rc_context({"svg.hashsalt": "mlptrain", "svg.fonttype": "none"}):
         chart.savefig(path, metadata={"Date": None})

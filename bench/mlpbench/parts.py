@@ -88,6 +88,23 @@ def members(session: Session) -> Results:
         yield f"{count} at batch {workload.batch:,}", session.race(workload, field)
 
 
+def deep(session: Session) -> Results:
+    """many networks of four layers of 96, as tune trains them (GPU)"""
+    options: dict[str, Any] = {"depth": 4, "init": ""}
+    field = [contenders.gpu_engine("fused", **options), contenders.gpu_engine("cublas", "tf32", **options)]
+    for count in (16, 128) if session.on_gpu else ():
+        yield str(count), session.race(Workload(width=96, batch=128, rows=40960, members=count), field)
+
+
+def tune(session: Session) -> Results:
+    """five seconds of tune on the card, beside a minute on two CPU threads (GPU)"""
+    job = [session.program("mlptrain"), "tune", "--data", BENCH.parent / "data" / "amps.csv", "--force", "--json"]
+    for device, seconds in ((session.device, 5), ("cpu", 60)) if session.on_gpu else ():
+        flags = ["--device", device, "--time-limit", seconds, "--threads", 2, "--out", session.scratch / "tune"]
+        summary = json.loads(processes.run([*job, *flags], session.deadline()).output)
+        yield "cpu" if device == "cpu" else "gpu", {"rmse": summary["test"]["rmse"], "members": summary["members"]}
+
+
 def validation(session: Session) -> Results:
     """what a validation row costs beside a training row"""
     options: dict[str, Any] = {"val-rows": 4000}
@@ -187,5 +204,20 @@ def counts(session: Session) -> Results:
 # In the order of their worth, for a run that is short of time.
 ALL: dict[str, Callable[[Session], Results]] = {
     part.__name__: part
-    for part in (step, tuning, command, members, validation, width, batch, loading, rows, threads, crowding, counts)
+    for part in (
+        step,
+        deep,
+        tuning,
+        command,
+        members,
+        tune,
+        validation,
+        width,
+        batch,
+        loading,
+        rows,
+        threads,
+        crowding,
+        counts,
+    )
 }

@@ -139,3 +139,11 @@ def start_worker(threads: int | None, on_gpu: bool) -> Child:
     if not on_gpu:
         env["JAX_PLATFORMS"] = "cpu"
     return Child([sys.executable, "-m", "mlpbench.worker"], threads, env)
+
+
+def output_of(*command: object) -> str:
+    """For a script of its own, which ends if the command fails."""
+    finished = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
+    if finished.returncode != 0:
+        raise SystemExit(f"{command[0]} exited with {finished.returncode}:\n{finished.stderr}")
+    return finished.stdout

@@ -14,6 +14,7 @@ VARIATIONS = {
     "width": ("Width of both hidden layers", "Width"),
     "rows": ("Training rows, at batch 5,000", "Rows"),
     "members": ("Many models at once", "Models"),
+    "deep": ("Networks of 4×96 at batch 128", "Networks"),
 }
 
 
@@ -137,6 +138,10 @@ def _blocks(machines: list[Json]) -> Iterator[str]:
             yield table(["Count", "Value"], _flat(counts))
 
 
+def replaced(page: str, blocks: Iterable[str]) -> str:
+    """The page, with these between its two markers."""
+    return "\n\n".join([page[: page.index(BEGIN)] + BEGIN, *blocks, page[page.index(END) :]])
+
+
 def updated(page: str, machines: list[Json]) -> str:
-    """The page, with all between its two markers made afresh."""
-    return "\n\n".join([page[: page.index(BEGIN)] + BEGIN, *_blocks(machines), page[page.index(END) :]])
+    return replaced(page, _blocks(machines))

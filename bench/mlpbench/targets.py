@@ -111,6 +111,21 @@ def gpu_targets(machine: Json) -> list[Target]:
         _validation(machine, "cublas"),
         at_most("128 models at batch 4,000: a step of one", 2, " µs", ratio(ours, 128)),
         at_least("128 models: speed against batched PyTorch", 5, "×", ratio(best_us(many, family="PyTorch"), ours)),
+        *(
+            at_most(
+                f"{count} networks of 4×96 at batch 128: a step",
+                bound,
+                " µs",
+                best_us(part(machine, "deep").get(count), engine="fused"),
+            )
+            for count, bound in (("16", 25), ("128", 80))
+        ),
+        at_most(
+            "`tune` for 5 s: RMSE against two CPU threads' in 60 s",
+            1,
+            "×",
+            ratio(*(part(machine, "tune").get(side, {}).get("rmse") for side in ("gpu", "cpu"))),
+        ),
     ]
 
 
