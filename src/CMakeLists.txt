@@ -13,6 +13,10 @@ add_subdirectory(options)
 add_subdirectory(run)
 add_subdirectory(cli)
 
-mlptrain_unity(mlptrain_core mlptrain_cpu mlptrain_engines mlptrain_data mlptrain_model mlptrain_fit mlptrain_library
+mlptrain_unity(mlptrain_engines mlptrain_data mlptrain_model mlptrain_fit mlptrain_library
                mlptrain_csv mlptrain_export mlptrain_verify mlptrain_report mlptrain_options mlptrain_run mlptrain_run_loops
                mlptrain_cli)
+
+if(SKBUILD)
+  add_subdirectory(python)
+endif()

@@ -109,7 +109,9 @@ def test_init_takes_the_weights_and_scaling_of_a_model(mlptrain, train, tmp_path
     first = train("--epochs", 50, "--hidden", "8,12")
     write_csv(tmp_path / "new.csv", SAMPLE_HEADER[::-1], [row[::-1] for row in sample_rows(seed=1)])
     mlptrain("--data", "new.csv", "--init", "run", "--epochs", 1, "--lr", 1e-30, "--out", "run2")
-    assert Run(tmp_path / "run2").model == first.model
+    assert Run(tmp_path / "run2").weights() == first.weights()
+    predictions = [mlptrain("predict", "--model", run, "--data", "new.csv").stdout for run in ("run", "run2")]
+    assert predictions[0] == predictions[1]
 
 
 @pytest.mark.parametrize("flags", ["--hidden 8", "--target speed", "--features speed,load", "--ignore heat"])

@@ -203,7 +203,7 @@ TEST_P(SimdLevel, DropsExactlyWhatTheSharedFunctionDoes) {
   const std::uint32_t draw = dropout_draws(kSeed, kStep, 15, 0, 5, 0).word[0] & 0xffffU;
   for (const std::uint32_t threshold : {13107U, 50000U, 65536U, draw, draw + 1}) {
     std::vector<float> values(2 * kSlabRows * kUnits, 1);
-    GetParam()->drop({{values.data(), kUnits, kPanel}, 2, 3, 5, 15, kSeed, kStep, threshold});
+    GetParam()->drop({{values.data(), kUnits, kPanel}, nullptr, 2, 3, 5, 15, kSeed, kStep, threshold});
     for (int i = 0; i < std::ssize(values); ++i) {
       const bool kept = dropout_keeps(kSeed, kStep, 15, i % kUnits, 5 * kSlabRows + i / kUnits, threshold);
       ASSERT_EQ(values[i], kept ? 1 : 0) << "row " << i / kUnits << ", unit " << i % kUnits;

@@ -14,14 +14,14 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr int kRows = 40'000;  // Over a megabyte, so several blocks.
+constexpr int kFileRows = 40'000;  // Over a megabyte, so several blocks.
 
 int reading(int row, int column) { return (row * (7919 + 2 * column) + row / 7 * 31) % 10007; }
 
 // Every fifth note spans three lines, the second of which would pass for a row.
 std::string log_with(const std::function<std::string(int)>& before_row) {
   std::string text = "speed,note,slip,amps\r\n";
-  for (int row = 0; row < kRows; ++row) {
+  for (int row = 0; row < kFileRows; ++row) {
     const char* note = row % 5 == 0 ? "\"a\r\n1,b,2.5,3.5\r\n\"\"c\"\"\"" : row % 5 == 1 ? "\"x, y\"" : "plain";
     const std::string slip = row % 11 == 0 ? "NA" : fmt::format("{:e}", reading(row, 1) / 8.0);
     text += before_row(row) + fmt::format("{},{},{},{}.25\r\n", reading(row, 0), note, slip, reading(row, 2));
@@ -62,8 +62,8 @@ TEST(Threads, GiveTheSameSetAndNotes) {
   for (const std::string& bytes : {text, gzipped(text)}) {
     const MemoryFile file(bytes);
     const TrainingSet one = load(file, 1);
-    ASSERT_EQ(one.data.rows, kRows);
-    for (int row = 0; row < kRows; ++row) ASSERT_EQ(one.actual[row], reading(row, 2) + 0.25) << row;
+    ASSERT_EQ(one.data.rows, kFileRows);
+    for (int row = 0; row < kFileRows; ++row) ASSERT_EQ(one.actual[row], reading(row, 2) + 0.25) << row;
     EXPECT_THAT(joined(one.notes.facts), HasSubstr("40 blank rows, 40 comment lines, 5 repeated header lines"));
     for (const int threads : {2, 5}) {
       const TrainingSet many = load(file, threads);

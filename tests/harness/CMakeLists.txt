@@ -5,7 +5,8 @@ set_source_files_properties(${MLPTRAIN_KERNEL_SOURCES} PROPERTIES
   LANGUAGE CXX COMPILE_OPTIONS "-Wno-unknown-pragmas;-Wno-sign-compare")
 add_library(mlptrain_harness OBJECT half.cpp libraries.cpp ptx.cpp runtime.cpp scheduler.cpp ${MLPTRAIN_KERNEL_SOURCES}
             ${MLPTRAIN_GPU_SOURCES} ${PROJECT_SOURCE_DIR}/src/engines/backend.cpp
-            ${PROJECT_SOURCE_DIR}/src/engines/device.cpp ${PROJECT_SOURCE_DIR}/src/cuda/cards.cpp)
+            ${PROJECT_SOURCE_DIR}/src/engines/device.cpp ${PROJECT_SOURCE_DIR}/src/engines/mixed_engine.cpp
+            ${PROJECT_SOURCE_DIR}/src/cuda/cards.cpp)
 target_include_directories(mlptrain_harness BEFORE PRIVATE include ${PROJECT_SOURCE_DIR}/kernels ..)
 target_compile_options(mlptrain_harness PRIVATE -O1 -fno-strict-aliasing -fsanitize=address)
 target_link_options(mlptrain_harness INTERFACE -fsanitize=address)

@@ -98,10 +98,11 @@ TEST_F(Cards, OneOfTheAllowedThreadsMakesTheContextDuringLoading) {
 TEST_F(Cards, AnEnsemblePredictsWithTheAllocationsOfOneNetwork) {
   const Dataset data = {2, 1, 1, {1, 2}, {}};
   const auto allocations = [&](std::size_t members) {
-    Model model = {{1, {1}, 1}, {}, std::vector(members, std::vector<float>{3, 1, 5, -2})};
+    Model model;
+    model.members.assign(members, {{1, {1}, 1}, {3, 1, 5, -2}});
     model.schema.targets.emplace_back().scaling = {{}};
     machine = {};
-    EXPECT_EQ(predict(model, *make_resident(choose_device({"cuda"}), data), std::vector{1, 0}),
+    EXPECT_EQ(predict(model, *make_resident(choose_device({"cuda"}), data), std::vector{1, 0}).values,
               (std::vector{33.0, 18.0}));
     return machine.counts.allocations;
   };
