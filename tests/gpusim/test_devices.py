@@ -97,6 +97,6 @@ def test_every_command_computes_on_the_device_that_it_is_given(sim, tiny):
 
 
 def test_the_first_line_says_what_another_precision_would_gain(sim, tiny):
-    three_layers = [*tiny, "--hidden", "16,16,16"]
-    assert "precision fp32 (--precision tf32 or mixed" in sim("--sms 2", *three_layers).stderr.splitlines()[0]
-    assert sim("--sms 2", *three_layers, "--precision", "fp32").stderr.splitlines()[0].endswith("precision fp32")
+    too_wide_for_fused = [*tiny, "--hidden", "130,16"]
+    assert "precision fp32 (--precision tf32 or mixed" in sim("--sms 2", *too_wide_for_fused).stderr.splitlines()[0]
+    assert sim("--sms 2", *too_wide_for_fused, "--precision", "fp32").stderr.splitlines()[0].endswith("precision fp32")
