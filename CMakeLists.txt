@@ -16,6 +16,13 @@ option(MLPTRAIN_TESTS "Build the tests" OFF)
 option(MLPTRAIN_BENCH "Build the benchmark's programs" OFF)
 option(MLPTRAIN_WERROR "Treat compiler warnings as errors" OFF)
 
+if(SKBUILD) # pip cannot install system packages.
+  execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/deps --list build OUTPUT_VARIABLE missing ERROR_QUIET)
+  if(missing)
+    message(WARNING "mlptrain: if this build fails, install what is missing: sudo apt-get install ${missing}")
+  endif()
+endif()
+
 include(cmake/compiler.cmake)
 include(cmake/cuda.cmake)
 
@@ -23,7 +30,9 @@ add_subdirectory(src)
 if(MLPTRAIN_HAS_CUDA)
   add_subdirectory(kernels)
 endif()
-include(cmake/install.cmake)
+if(NOT SKBUILD) # src/python lays out the wheel.
+  include(cmake/install.cmake)
+endif()
 
 if(MLPTRAIN_BENCH)
   add_subdirectory(bench)

@@ -2,6 +2,7 @@
 # program and libmlptrain find relative to themselves, so an installed tree can be moved.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
+include(${CMAKE_CURRENT_LIST_DIR}/cuda_licence.cmake)
 
 set(private_libdir ${CMAKE_INSTALL_LIBDIR}/mlptrain)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/mlptrain)
@@ -21,12 +22,7 @@ install(FILES README.md TYPE DOC OPTIONAL)
 if(MLPTRAIN_HAS_CUDA)
   file(REAL_PATH ${CUDA_cudart_LIBRARY} cudart_file)
   install(FILES ${cudart_file} DESTINATION ${private_libdir} RENAME libcudart.so.${CUDAToolkit_VERSION_MAJOR})
-  file(GLOB cuda_licences ${CUDAToolkit_BIN_DIR}/../EULA.txt ${CUDAToolkit_BIN_DIR}/../LICENSE
-       ${CUDAToolkit_BIN_DIR}/../*/nvidia_cuda_runtime*/licenses/License.txt /usr/share/doc/cuda-cudart-*/copyright)
-  if(cuda_licences)
-    list(GET cuda_licences 0 cuda_licence)
-    install(FILES ${cuda_licence} DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME cuda-runtime)
-  endif()
+  install_cuda_licence(${CMAKE_INSTALL_DOCDIR}/licences)
 endif()
 
 set(CPACK_GENERATOR DEB TGZ)

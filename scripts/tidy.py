@@ -6,8 +6,11 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import nanobind
 
 
 def flags_by_file(build: Path) -> dict[str, list[str]]:
@@ -43,8 +46,9 @@ def main() -> int:
     flags = flags_by_file(Path(sys.argv[1]))
     tracked = subprocess.check_output(["git", "ls-files", "*.cpp", "*.cu"], text=True).splitlines()
     files = sys.argv[2:] or as_compiled(tracked, flags)
-    # What this build leaves out, such as the fuzzers and the example, needs the project's own headers at most.
+    # What this build leaves out, such as the example and the Python module, needs only these.
     plain = ["-std=c++20", "-Isrc", "-Iinclude", "-Itests"]
+    plain += [f"-isystem{folder}" for folder in (nanobind.include_dir(), sysconfig.get_path("include"))]
 
     def is_clean(file: str) -> bool:
         command = ["clang-tidy-22", "--quiet", file, "--", *flags.get(str(Path(file).resolve()), plain)]

@@ -74,9 +74,7 @@ Prediction predict_in_blocks(const Model& model, const Schema& schema, const Tab
   const Device device = choose_device({.device = options.device, .threads = options.threads});
   Prediction all;
   for (std::size_t first = 0; first < rows; first += block_rows) {
-    const Prediction block = predict(model, device, copy_rows(x, first, std::min(block_rows, rows - first)), schema);
-    std::ranges::copy(block.values, std::back_inserter(all.values));
-    std::ranges::copy(block.spreads, std::back_inserter(all.spreads));
+    all.append(predict(model, device, copy_rows(x, first, std::min(block_rows, rows - first)), schema));
   }
   return all;
 }

@@ -58,23 +58,29 @@ std::optional<Table> BatchReader::next_table() {
   return table;
 }
 
-bool BatchReader::next(Batch& batch) {
+std::vector<RowIndex> fill_batch(Encoder& encoder, const Table& table, std::int64_t rows_before, Batch& batch) {
   batch.data.rows = 0;
   batch.actual.clear();
   batch.numbers.clear();
   batch.groups.clear();
   batch.times.resize(0);
+  batch.kept.assign(table.kept.size(), {});
+  std::vector<RowIndex> rows = encoder.usable_rows(table);
+  encoder.encode(table, rows, batch.data, batch.actual);
+  for (const RowIndex row : rows) {
+    batch.numbers.push_back(rows_before + row + 1);
+    if (!table.keys.groups.empty()) batch.groups.push_back(table.keys.groups[row]);
+    if (!table.keys.times.empty()) batch.times.push_back(table.time_cells[row]);
+    for (std::size_t i = 0; i < batch.kept.size(); ++i) batch.kept[i].push_back(table.kept[i][row]);
+  }
+  return rows;
+}
+
+bool BatchReader::next(Batch& batch) {
+  batch.data.rows = 0;
   for (std::optional<Table> table; batch.data.rows == 0 && (table = next_table()); rows_read_ += table->rows) {
-    const std::vector<RowIndex> rows = encoder_.usable_rows(*table);
-    encoder_.encode(*table, rows, batch.data, batch.actual);
+    const std::vector<RowIndex> rows = fill_batch(encoder_, *table, rows_read_, batch);
     if (with_statuses_) batch.statuses = encoder_.statuses(*table, rows);
-    batch.kept.assign(table->kept.size(), {});
-    for (const RowIndex row : rows) {
-      for (std::size_t i = 0; i < batch.kept.size(); ++i) batch.kept[i].push_back(table->kept[i][row]);
-      batch.numbers.push_back(rows_read_ + row + 1);
-      if (!table->keys.groups.empty()) batch.groups.push_back(table->keys.groups[row]);
-      if (!table->keys.times.empty()) batch.times.push_back(table->time_cells[row]);
-    }
   }
   return batch.data.rows > 0;
 }

@@ -23,6 +23,9 @@ struct Batch {
   TextCells statuses = {};  // Where they were asked for.
 };
 
+// Sets all but the statuses, from the usable rows of a table whose keys have been read. Returns those rows.
+std::vector<RowIndex> fill_batch(Encoder& encoder, const Table& table, std::int64_t rows_before, Batch& batch);
+
 // Gives every data row, in order, less those that lack a required target. It streams in bounded memory, but for a small
 // state for each group. The exception is a model with history on rows that are not in time order: those come as one
 // batch.

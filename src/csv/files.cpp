@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "csv/converter.hpp"
 #include "data/words.hpp"
 #include "mlptrain/error.hpp"
 
@@ -21,7 +22,8 @@ bool is_table(const std::string& name) {
   const auto matches = [&](const char* pattern) {
     return fnmatch(pattern, name.c_str(), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
   };
-  return matches("*.@(csv|tsv|tab|txt|dat|lvm)?(.gz)") && !matches("@(.|~$|readme|license|licence)*");
+  return (matches("*.@(csv|tsv|tab|txt|dat|lvm)?(.gz)") || can_convert(name)) &&
+         !matches("@(.|~$|readme|license|licence)*");
 }
 
 std::vector<std::string> tables_in(const std::string& folder) {

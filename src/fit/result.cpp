@@ -159,9 +159,7 @@ void calibrate(FitResult& result, std::span<const MemberRecord> members, Trainin
       if (has_spread) team.calibration.spread_members.push_back(static_cast<int>(team.members.size()));
       team.members.push_back(model.members[number]);
     }
-    const Prediction own = predict(team, device.data(), *rows);
-    std::ranges::copy(own.values, std::back_inserter(all.values));
-    std::ranges::copy(own.spreads, std::back_inserter(all.spreads));
+    all.append(predict(team, device.data(), *rows));
     for (const RowIndex row : *rows) std::ranges::copy(row_of(set.actual, row, targets), std::back_inserter(actual));
   }
   model.members.resize(kept);

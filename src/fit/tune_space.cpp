@@ -134,8 +134,9 @@ std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction) 
   for (std::size_t i = 0; grouped && i < set.train->size(); ++i) groups.insert(set.keys.groups[(*set.train)[i]]);
   const std::int64_t units = grouped ? std::ssize(groups) : std::ssize(*set.train);
   if (units < 2) {
-    throw InputError(fmt::format("tune needs at least 2 training {}: one to learn from, and one to judge by",
-                                 grouped ? "groups" : "rows"));
+    throw InputError(
+        fmt::format("tune needs at least 2 training {}, one to learn from and one to judge by, and has only 1 {}",
+                    grouped ? "groups" : "rows", grouped ? "group" : "sample"));
   }
   const auto folds_of = [&](double share) { return std::clamp<std::int64_t>(std::llround(1 / share), 2, units); };
   const auto rows = static_cast<double>(set.train->size());

@@ -30,6 +30,11 @@ struct TargetCalibration {
 struct Prediction {
   std::vector<double> values;
   std::vector<double> spreads = {};  // The standard deviation of the calibration's spread_members. Empty without any.
+
+  void append(const Prediction& more) {
+    values.insert(values.end(), more.values.begin(), more.values.end());
+    spreads.insert(spreads.end(), more.spreads.begin(), more.spreads.end());
+  }
 };
 
 struct Bounds {

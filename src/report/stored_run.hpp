@@ -45,7 +45,9 @@ struct StoredRun {
   std::optional<Analysis> analysis;
   Outcomes outcomes;  // The test rows, or an even sample of very many; without any, the analysis's sample.
 
-  [[nodiscard]] bool is_evaluation() const { return scored_on() == "new"; }  // Of a trained model, by `eval`.
+  [[nodiscard]] bool is_evaluation() const {
+    return summary.engine.empty();
+  }  // Of a trained model, and so with no run behind it.
   [[nodiscard]] std::string scored_on() const { return analysis ? analysis->scored_on : "test"; }
   [[nodiscard]] std::optional<Scores> scores() const;  // The network's, on those rows.
 };

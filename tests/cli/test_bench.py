@@ -9,7 +9,7 @@ from conftest import ROOT
 
 sys.path.insert(0, str(ROOT / "bench"))
 
-from mlpbench import accuracy, contenders, intervals, processes, results, tables, targets  # noqa: E402
+from mlpbench import accuracy, contenders, estimator, intervals, processes, results, tables, targets  # noqa: E402
 from mlpbench.workload import Workload, lap_and_steps  # noqa: E402
 
 
@@ -90,6 +90,6 @@ def test_a_rival_that_fails_or_hangs_is_a_recorded_failure(script, seconds, mess
 def test_the_published_tables_are_those_of_the_stored_results():
     page = tables.PAGE.read_text()
     assert page == tables.updated(page, results.load_all()), "run bench/publish"
-    for module in (accuracy, intervals):
+    for module in (accuracy, estimator, intervals):
         page = module.PAGE.read_text()
         assert page == module.updated(page, module.load_all()), "run bench/publish"

@@ -22,6 +22,7 @@ USES = {
     "options": ["csv", "engines"],
     "run": ["fit", "options", "report"],
     "cli": ["run", "verify"],
+    "python": ["run"],
 }
 
 

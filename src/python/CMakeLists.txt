@@ -1,0 +1,33 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+find_package(nanobind CONFIG REQUIRED)
+
+# This project's warnings are not for nanobind's own sources.
+get_directory_property(warnings COMPILE_OPTIONS)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS arrow.cpp columns.cpp fitted.cpp module.cpp training.cpp)
+target_compile_options(_core PRIVATE ${warnings})
+mlptrain_unity(_core)
+target_link_libraries(_core PRIVATE mlptrain_export mlptrain_predict mlptrain_run)
+
+# NVIDIA's wheels put cuBLAS in one of these. Before auditwheel, the CUDA runtime is the toolkit's.
+set(cublas_folders nvidia/cu13/lib nvidia/cublas/lib)
+list(TRANSFORM cublas_folders PREPEND "$ORIGIN/../")
+set_target_properties(_core mlptrain_cli PROPERTIES INSTALL_RPATH "${cublas_folders}" INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(mlptrain_cli PROPERTIES OUTPUT_NAME _program)
+install(TARGETS _core mlptrain_cli DESTINATION mlptrain)
+
+option(MLPTRAIN_WHEEL_LICENCES "Add the licences of what the repaired wheel will carry" OFF)
+if(MLPTRAIN_WHEEL_LICENCES)
+  set(licences ${SKBUILD_METADATA_DIR}/licenses)
+  include(${PROJECT_SOURCE_DIR}/cmake/cuda_licence.cmake)
+  install_cuda_licence(${licences})
+  file(GLOB nanobind_licence ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)
+  install(FILES ${nanobind_licence} DESTINATION ${licences} RENAME nanobind)
+  install(CODE "set(licences ${licences})
+                include(${PROJECT_SOURCE_DIR}/cmake/notices.cmake)
+                libraries_to_carry($<TARGET_FILE:mlptrain_cli>)")
+  install(CODE [[foreach(library ${libraries})
+                   file(REAL_PATH ${library} original)
+                   add_notice_for(${original})
+                 endforeach()]])
+endif()
