@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from os import PathLike
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 from ._feedback import Listener
 
 _Path = str | PathLike[str]
-_Matrix = NDArray[np.float64]
+_Matrix: TypeAlias = NDArray[np.float64]
 
 class Error(RuntimeError): ...
 class DeviceError(Error): ...

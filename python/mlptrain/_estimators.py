@@ -5,9 +5,10 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_random_state
@@ -18,7 +19,7 @@ from ._feedback import Listener, Report
 
 FLAGS = {"batch_size": "bs", "learning_rate": "lr", "random_state": "seed", "n_jobs": "threads"}
 Self = TypeVar("Self", bound="_Regressor")
-Floats = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]
 
 
 def _items(value: object) -> list[str]:
@@ -52,7 +53,9 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return tags
 
     def _threads(self) -> int:
-        return 0 if self.n_jobs is None or self.n_jobs == -1 else self.n_jobs
+        if self.n_jobs is None or self.n_jobs == -1:
+            return 0
+        return int(effective_n_jobs(self.n_jobs))
 
     def _flags(self) -> dict[str, list[str]]:
         values = self.get_params() | {"verbose": None, "n_jobs": self._threads() or None}
@@ -67,7 +70,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
     def _adopt(self, model: _core.Fitted, names: list[str], named: bool, flat: bool) -> None:
         self._model, self._names, self._flat = model, names, flat
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(names, dtype=object)
         self.target_names_, self.network_ = model.targets, model.network
@@ -88,6 +91,9 @@ class _Regressor(RegressorMixin, BaseEstimator):
         if group := _add_groups(x, groups):
             flags["group"] = [group]
         with Listener(self.verbose) as listener:
+            if shared := [name for name in targets.names if name in names]:  # As after y = X.load.shift(-1).
+                listener.warning(f"X and y both have {shared}, so the target gets the suffix _target.")
+                targets.rename([f"{name}_target" if name in shared else name for name in targets.names])
             model = type(self)._train(x, targets, flags, listener)
         self._adopt(model, names, named, _tables.is_column(y))
         self.device_, self.engine_, self.train_seconds_ = model.device, model.engine, model.train_seconds
@@ -198,6 +204,8 @@ class MLPRegressor(_Regressor):
         Add the time of day, the day of the week and the season.
     split : "random" or "tail"
         With "tail", the rows that are held out are the latest.
+    na : sequence
+        Further values that mean "missing", such as -999. The model remembers them.
     exact_levels, no_standardize : bool
         Keep apart levels of text that differ only in case; train on the values as they are.
     device, engine, precision : str
@@ -249,6 +257,7 @@ class MLPRegressor(_Regressor):
         history_of: Sequence[str] = (),
         calendar: bool = False,
         split: str = "random",
+        na: Sequence[str | float] = (),
         exact_levels: bool = False,
         no_standardize: bool = False,
         device: str = "auto",
@@ -282,6 +291,7 @@ class MLPRegressor(_Regressor):
         self.history_of = history_of
         self.calendar = calendar
         self.split = split
+        self.na = na
         self.exact_levels = exact_levels
         self.no_standardize = no_standardize
         self.device = device
@@ -336,6 +346,7 @@ class TunedRegressor(_Regressor):
         history_of: Sequence[str] = (),
         calendar: bool = False,
         split: str = "random",
+        na: Sequence[str | float] = (),
         exact_levels: bool = False,
         no_standardize: bool = False,
         device: str = "auto",
@@ -360,6 +371,7 @@ class TunedRegressor(_Regressor):
         self.history_of = history_of
         self.calendar = calendar
         self.split = split
+        self.na = na
         self.exact_levels = exact_levels
         self.no_standardize = no_standardize
         self.device = device

@@ -69,6 +69,7 @@ void open_output(const PredictOptions& options, std::optional<AtomicFile>& file)
 
 std::string header_line(const PredictOptions& options, const Schema& schema, const std::vector<std::string>& kept) {
   std::vector<std::string> own;
+  own.reserve(3 * schema.targets.size() + 1);
   for (const Column& target : schema.targets) own.push_back("predicted_" + target.name);
   for (std::size_t i = 0; options.interval && i < schema.targets.size(); ++i) {
     own.insert(own.end(), {"lower_" + schema.targets[i].name, "upper_" + schema.targets[i].name});

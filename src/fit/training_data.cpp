@@ -62,6 +62,7 @@ int TrainingDevice::concurrent(const Architecture& architecture) {
 Trainer TrainingDevice::make_trainer(const std::vector<Member>& members, int threads) {
   std::vector<Architecture> architectures;
   std::vector<Shape> shapes;
+  shapes.reserve(members.size());
   for (const Member& member : members) shapes.push_back(shape(architectures.emplace_back(member.architecture)));
   // A CPU engine borrows nothing but the dataset.
   const auto own = threads > 0 && !device_.gpu ? make_resident({std::nullopt, threads, ""}, set_.data) : nullptr;

@@ -176,7 +176,8 @@ class Tuner {
   }
 
   double shorten(std::vector<Candidate>& candidates, double seconds) const {
-    return shorten(candidates, seconds, [this](const auto& each) { return pool_.members_for(each); });
+    return shorten(candidates, seconds,
+                   [this](const auto& each) { return pool_.members_for(each, Purpose::kPlanning); });
   }
 
   // All get the same work, as far as that leaves them a sensible number of epochs.
@@ -239,7 +240,7 @@ class Tuner {
   [[nodiscard]] double seconds_for_next_round() const {
     const double left = seconds_left();
     if (!refits_ || options_.trials) return left;
-    const double refit = runner_.seconds_for(refit_members(chosen_candidates())) / kPlannedShare;
+    const double refit = runner_.seconds_for(refit_members(chosen_candidates(), Purpose::kPlanning)) / kPlannedShare;
     return std::min(left - std::min(refit, kLongestRefit * limit_), left / 2);
   }
 
@@ -251,14 +252,14 @@ class Tuner {
   }
 
   // For the chosen candidates. One of each comes first, in case time runs out.
-  [[nodiscard]] std::vector<Member> refit_members(std::span<const Candidate> candidates) const {
+  [[nodiscard]] std::vector<Member> refit_members(std::span<const Candidate> candidates, Purpose purpose) const {
     std::vector<int> weights;
     for (const CandidatePool::Entry& entry : pool_.chosen()) weights.push_back(entry.weight);
     const std::vector<int> counts = apportion(*refits_, weights);
     std::vector<Member> members;
     for (int copy = 0; copy < counts.front(); ++copy) {
       for (std::size_t i = 0; i < counts.size() && copy < counts[i]; ++i) {
-        Member member = member_for(candidates[i], set_.train, options_.seed + members.size());
+        Member member = member_for(candidates[i], set_.train, options_.seed + members.size(), purpose);
         member.val_rows = set_.val;
         member.held_out = set_.val->empty() ? nullptr : set_.val;
         member.weight = counts.size() > 1 ? rounded(static_cast<double>(weights[i]) / counts[i], 3) : 1;
@@ -272,12 +273,12 @@ class Tuner {
     constexpr double kLeastLength = 0.2;  // Of the candidates' own, whose networks would otherwise be the better ones.
     std::vector<Candidate> candidates = chosen_candidates();
     std::vector<TrainedNetwork> networks;
-    const auto members_of = [this](const auto& each) { return refit_members(each); };
+    const auto members_of = [this](const auto& each) { return refit_members(each, Purpose::kPlanning); };
     if (shorten(candidates, kPlannedShare * seconds_left(), members_of) < kLeastLength && !options_.ensemble)
       return networks;
     WaveRunner::Limits until = limits("training on all rows", seconds_left());
     until.shares_threads = true;
-    for (std::optional<TrainedNetwork>& network : runner_.run(refit_members(candidates), until)) {
+    for (std::optional<TrainedNetwork>& network : runner_.run(refit_members(candidates, Purpose::kTraining), until)) {
       if (network && network->divergence.empty())
         networks.push_back(std::move(*network));
       else if (network)

@@ -43,11 +43,11 @@ std::int64_t CandidatePool::validation_rows() const {
   return rows;
 }
 
-std::vector<Member> CandidatePool::members_for(std::span<const Candidate> candidates) const {
+std::vector<Member> CandidatePool::members_for(std::span<const Candidate> candidates, Purpose purpose) const {
   std::vector<Member> members;
   for (const Candidate& candidate : candidates) {
     for (std::size_t i = 0; i < folds_.size(); ++i) {
-      members.push_back(member_for(candidate, folds_[i].others, seed_ + candidate.number * folds_.size() + i));
+      members.push_back(member_for(candidate, folds_[i].others, seed_ + candidate.number * folds_.size() + i, purpose));
       members.back().val_rows = device_.set().val;
       members.back().held_out = folds_[i].chosen;
     }

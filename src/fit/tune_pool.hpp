@@ -42,7 +42,8 @@ class CandidatePool {
   [[nodiscard]] const std::vector<Holdout>& holdouts() const { return holdouts_; }
   [[nodiscard]] std::int64_t training_rows() const { return std::ssize(*folds_.front().others); }
   [[nodiscard]] std::int64_t validation_rows() const;
-  [[nodiscard]] std::vector<Member> members_for(std::span<const Candidate> candidates) const;
+  [[nodiscard]] std::vector<Member> members_for(std::span<const Candidate> candidates,
+                                                Purpose purpose = Purpose::kTraining) const;
 
   // Scores those candidates whose networks are all there, and chooses the mixture again.
   void add(int round, std::span<const Candidate> candidates, std::vector<std::optional<TrainedNetwork>> networks);

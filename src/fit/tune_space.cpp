@@ -158,13 +158,16 @@ std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction) 
   return holdouts;
 }
 
-Member member_for(const Candidate& candidate, const RowList& rows, std::uint64_t seed) {
+Member member_for(const Candidate& candidate, const RowList& rows, std::uint64_t seed, Purpose purpose) {
   Member member = {.settings = candidate.settings, .train_rows = rows, .architecture = candidate.architecture};
   member.settings.seed = seed;
   member.settings.epochs = std::max<std::int64_t>(1, static_cast<std::int64_t>(candidate.epochs));
   if (candidate.epochs < 1) {
-    const std::int64_t count = std::llround(candidate.epochs * static_cast<double>(rows->size()));
-    member.train_rows = sample_rows(rows, std::max(kLeastRows, count), seed);
+    const std::int64_t count = std::min<std::int64_t>(
+        std::ssize(*rows),
+        std::max<std::int64_t>(kLeastRows, std::llround(candidate.epochs * static_cast<double>(rows->size()))));
+    member.train_rows =
+        purpose == Purpose::kPlanning ? make_row_list(std::vector<RowIndex>(count)) : sample_rows(rows, count, seed);
   }
   return member;
 }

@@ -31,6 +31,10 @@ bool has_room_for(int inputs, const TrainingSet& set, const TuneSpec& spec);
 // One for each network of a candidate. Throws InputError where the rows or groups are too few to hold any out.
 std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction);
 
-Member member_for(const Candidate& candidate, const RowList& rows, std::uint64_t seed);
+// Planning needs only the number of a sample's rows, and drawing them all would take seconds on a large table.
+enum class Purpose { kTraining, kPlanning };
+
+Member member_for(const Candidate& candidate, const RowList& rows, std::uint64_t seed,
+                  Purpose purpose = Purpose::kTraining);
 
 }  // namespace mlptrain

@@ -32,7 +32,6 @@ Number unaligned(const std::byte* at) {
   return value;
 }
 
-// What --na named in training holds for new rows too.
 void blank_codes(TableColumn& column, const CellClassifier& classifier) {
   for (std::size_t row = 0; row < column.cells.size(); ++row) {
     double& cell = column.cells[row];
@@ -44,6 +43,11 @@ void blank_codes(TableColumn& column, const CellClassifier& classifier) {
     --column.seen(kind).count;
     ++column.seen(CellKind::kMissing).count;
   }
+}
+
+void blank_codes(Table& table, const std::vector<std::string>& na) {
+  if (na.empty()) return;
+  for (TableColumn& column : table.columns) blank_codes(column, CellClassifier(na));
 }
 
 }  // namespace
@@ -140,7 +144,7 @@ void Columns::move_targets(Table& table) {
   }
 }
 
-TrainingTable Columns::training_table(Columns& targets, KeyColumns keys) {
+TrainingTable Columns::training_table(Columns& targets, KeyColumns keys, const std::vector<std::string>& na) {
   const ColumnNames known(names(), "X", "a table");
   if (keys.time == std::vector<std::string>{"none"} && !known.has("none")) {
     keys.time.clear();
@@ -164,6 +168,7 @@ TrainingTable Columns::training_table(Columns& targets, KeyColumns keys) {
   }
   if (table.columns.empty()) throw InputError("X has no column that can be a feature");
   targets.move_targets(table);
+  blank_codes(table, na);
   return {std::move(table), {.targets = targets.columns_.size(), .features_chosen = true}, {}, {}, std::move(keys)};
 }
 
@@ -188,8 +193,7 @@ Table Columns::model_table(const Schema& schema, Columns* targets, DataNotes& no
     throw InputError(fmt::format("y has {}, and the model predicts {}",
                                  counted(std::ssize(targets->columns_), "column"), schema.targets.size()));
   }
-  for (std::size_t i = 0; !schema.na.empty() && i < table.columns.size(); ++i)
-    blank_codes(table.columns[i], CellClassifier(schema.na));
+  blank_codes(table, schema.na);
   return table;
 }
 

@@ -48,7 +48,7 @@ class Columns {
   [[nodiscard]] std::int64_t rows(const char* label) const;
 
   // Columns of timestamps are never features, and the first is the time unless `keys` names another.
-  TrainingTable training_table(Columns& targets, KeyColumns keys);
+  TrainingTable training_table(Columns& targets, KeyColumns keys, const std::vector<std::string>& na);
 
   // The schema's features, any targets, and those key columns that there are.
   Table model_table(const Schema& schema, Columns* targets, DataNotes& notes);

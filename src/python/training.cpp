@@ -48,10 +48,11 @@ TrainingData make_data(Columns& x, Columns& y, DataOptions options, const Comput
                        const Listener& listener) {
   options.split.test_fraction = 0;
   return {{choose_safely(compute)}, compute, [&](int threads) {
-            TrainingTable table = x.training_table(y, with_options({}, options.keys));
+            TrainingTable table = x.training_table(y, with_options({}, options.keys), options.read.na);
             table.columns.threads = threads;
             table.columns.exact_levels = options.exact_levels;
-            TrainingSet set = make_training_set(std::move(table), {.split = options.split, .history = options.history});
+            TrainingSet set = make_training_set(
+                std::move(table), {.split = options.split, .na = options.read.na, .history = options.history});
             std::ranges::for_each(set.notes.warnings, listener.warning);
             if (set.dropped_rows > 0)
               listener.warning(fmt::format("Left out {} without a target.", counted(set.dropped_rows, "row")));
@@ -81,7 +82,8 @@ std::string on_device(const TrainingData& data, const EngineChoice& choice) {
 std::string spell_as_parameter(std::string_view field, std::string_view value) {
   static const std::map<std::string_view, std::string> kOthers = {
       {"bs", "batch_size"},     {"lr", "learning_rate"},     {"seed", "random_state"},          {"threads", "n_jobs"},
-      {"max_epochs", "epochs"}, {"group_by_file", "groups"}, {"test_fraction", "val_fraction"}, {"target", "y"}};
+      {"max_epochs", "epochs"}, {"group_by_file", "groups"}, {"test_fraction", "val_fraction"}, {"target", "y"},
+      {"ignore", "X.drop()"}};
   std::string name = kOthers.contains(field) ? kOthers.at(field) : std::string(field);
   std::ranges::replace(name, '-', '_');
   if (value.empty()) return name;

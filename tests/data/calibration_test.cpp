@@ -26,7 +26,7 @@ TEST(Calibration, TakesTheRankThatAllowsForOneMoreRow) {
 TEST(Calibration, KeepsItsLevelWhileFollowingTheSpreadOnlyWhereThatTellsSomething) {
   constexpr int kRepeats = 60, kRows = 300;
   for (const bool tells : {true, false}) {
-    std::mt19937 generator(1);
+    std::mt19937 generator(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat.
     const auto draw = [&](Prediction& prediction) {
       std::vector<double> actual;
       for (int row = 0; row < kRows; ++row) {

@@ -87,6 +87,25 @@ def test_columns_match_by_name(motor):
         model.predict(x.drop(columns="gear"))
 
 
+def test_na_names_further_missing_values(motor):
+    x, y = motor
+    gaps = x.assign(speed=x.speed.mask(x.index < 9), load=x.load.mask(x.index == 20))
+    coded = (
+        gaps.astype({"speed": object})
+        .fillna({"speed": "Bad Input", "load": "-999"})
+        .assign(gear=x.gear.mask(x.index == 3, -999))
+    )
+    expected = predictions(gaps.assign(gear=x.gear.mask(x.index == 3)), y)
+    assert_array_equal(predictions(coded, y, na=(-999, "Bad Input")), expected)
+
+
+def test_a_target_may_have_a_features_name(motor):
+    x, y = motor
+    with pytest.warns(DataWarning, match="speed"):
+        model = MLPRegressor(**QUICK).fit(x, y.rename("speed"))
+    assert model.target_names_ == ["speed_target"] and model.score(x, y) > 0.98
+
+
 def test_several_targets(motor):
     x, y = motor
     both = pl.DataFrame({"amps": y.to_numpy(), "watts": 400 * y.to_numpy() + 1000})
@@ -102,7 +121,7 @@ def test_several_targets(motor):
         ({"learning_rate": "fast"}, "learning_rate"),
         ({"weight_decay": -1}, "weight_decay"),
         ({"epochs": 2.5}, "epochs"),
-        ({"n_jobs": -5}, "n_jobs"),
+        ({"n_jobs": 10**6}, "n_jobs"),
         ({"hidden": (0,)}, "hidden"),
         ({"group": "nowhere"}, "nowhere"),
         ({"history": "auto"}, "TunedRegressor"),
@@ -121,7 +140,7 @@ def test_a_bad_parameter_is_named_as_python_spells_it(options, words, motor):
         (lambda x, y: (x, x.load.rename("state")), "state"),
         (lambda x, y: (x.assign(phase=1j), y), "phase"),
         (lambda x, y: (pl.from_pandas(x).with_columns(path=pl.lit([1, 2])), y), "path"),
-        (lambda x, y: (x.assign(amps=y), y), "amps"),
+        (lambda x, y: (x[["gear", "gear"]], y), "gear"),
         (lambda x, y: (x[:0], y[:0]), "0 rows"),
     ],
 )
