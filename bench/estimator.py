@@ -50,7 +50,7 @@ def time_command(epochs: int, threads: int, device: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=200)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=15)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--out", type=Path, default=estimator.FILE)
@@ -63,14 +63,15 @@ def main() -> None:
     theirs = sklearn.neural_network.MLPRegressor(
         hidden_layer_sizes=(128, 128), alpha=0, batch_size=4000, max_iter=epochs, n_iter_no_change=epochs
     )
-    contenders = {
-        "the command's `seconds.train`": lambda: time_command(epochs, threads, device),
-        "`mlptrain.MLPRegressor.fit`": lambda: time_fit(ours, x, y),
-        "scikit-learn's `MLPRegressor.fit`": lambda: time_fit(theirs, *scaled),
-    }
     warnings.simplefilter("ignore", ConvergenceWarning)
+    rounds = [
+        (time_command(epochs, threads, device), time_fit(ours, x, y), ours.train_seconds_)
+        for _ in range(arguments.repeats)
+    ]
+    names = ["the command's `seconds.train`", "`mlptrain.MLPRegressor.fit`", "of which its `train_seconds_`"]
+    seconds = dict(zip(names, map(list, zip(*rounds, strict=True)), strict=True))
     with threadpool_limits(threads):
-        rounds = [{name: timed() for name, timed in contenders.items()} for _ in range(arguments.repeats)]
+        seconds["scikit-learn's `MLPRegressor.fit`"] = [time_fit(theirs, *scaled) for _ in range(3)]
     stored = {
         "program": output_of(COMMAND, "--version").split("\n")[0],
         "scikit-learn": sklearn.__version__,
@@ -78,8 +79,8 @@ def main() -> None:
         "device": ours.device_,
         "threads": threads,
         "epochs": epochs,
-        "seconds": {name: [each[name] for each in rounds] for name in contenders},
-        "import_seconds": [float(output_of(sys.executable, "-c", IMPORT)) for _ in range(arguments.repeats)],
+        "seconds": seconds,
+        "import_seconds": [float(output_of(sys.executable, "-c", IMPORT)) for _ in range(5)],
     }
     results.save(stored, arguments.out)
     print(estimator.markdown(stored))

@@ -91,23 +91,27 @@ void LiveReader::use_trained_columns(std::size_t cells) {
   use_columns(names);
 }
 
-Table LiveReader::table_of(const Record& record) const {
+void LiveReader::fill_table(const Record& record) {
   if (record.open_quote) throw InputError("a quote is not closed");
   if (record.cells.size() < header_.size() || record.used() > header_.size()) {
     throw InputError(
         fmt::format("expected {} but found {}", counted(std::ssize(header_), "cell"), record.cells.size()));
   }
-  Table table = {"", rows_, 1, std::vector<TableColumn>(features_.size())};
+  table_ = {"", rows_, 1, std::move(table_.columns)};
+  table_.columns.resize(features_.size());
   for (std::size_t i = 0; i < features_.size(); ++i) {
     const std::string_view cell = record.cells[features_[i]];
     if (cell.find(kReplacementCharacter) != cell.npos)
       throw InputError(fmt::format("{} is not {} text", schema_.features[i].name, format_.encoding));
-    table.columns[i].name = schema_.features[i].name;
+    TableColumn& column = table_.columns[i];
+    column.name = schema_.features[i].name;
+    if (column.cells.size() > 0) column.cells.pop_back();
+    column.words.resize(1);
+    for (CellStats& stats : column.cell_stats) stats.count = 0;
     ColumnBuilder builder(classifier_);
-    builder.append(cell, record.line, table.columns[i]);
-    builder.finish(format_.decimal_mark, table.columns[i]);
+    builder.append(cell, record.line, column);
+    builder.finish(format_.decimal_mark, column);
   }
-  return table;
 }
 
 LiveReader::Group& LiveReader::group_of(const Record& record) {
@@ -126,21 +130,21 @@ LiveReader::Group& LiveReader::group_of(const Record& record) {
 
 // Returns its status. Throws InputError for a bad row.
 std::string LiveReader::read_row(const Record& record, Batch& batch) {
-  Table table = table_of(record);
-  const std::vector<RowIndex> rows = encoder_.usable_rows(table);
+  fill_table(record);
+  const std::vector<RowIndex> rows = encoder_.usable_rows(table_);
   double time = NAN;
   if (!places_.time.empty() && time_use_of(schema_) != TimeUse::kLabels) {
-    table.time_cells.push_back(joined_cells(record.cell(places_.time.front()),
-                                            places_.time.size() > 1 ? record.cell(places_.time.back()) : ""));
-    const Times times = parse_times(table.time_cells, time_format_, keys_.date_order, format_.decimal_mark, 1);
+    table_.time_cells.push_back(joined_cells(record.cell(places_.time.front()),
+                                             places_.time.size() > 1 ? record.cell(places_.time.back()) : ""));
+    const Times times = parse_times(table_.time_cells, time_format_, keys_.date_order, format_.decimal_mark, 1);
     time = times.instants.front();
     if (!std::isnan(time)) time_format_ = times.format;
-    table.keys.wall_clock = times.wall_clock.empty() ? times.instants : times.wall_clock;
+    table_.keys.wall_clock = times.wall_clock.empty() ? times.instants : times.wall_clock;
   }
   Group* group = schema_.has_history() ? &group_of(record) : nullptr;
-  if (group != nullptr) table.keys.groups = {group->slot};
-  encoder_.encode(table, rows, batch.data, batch.actual);
-  std::string status(encoder_.statuses(table, rows)[0]);
+  if (group != nullptr) table_.keys.groups = {group->slot};
+  encoder_.encode(table_, rows, batch.data, batch.actual);
+  std::string status(encoder_.statuses(table_, rows)[0]);
   if (group == nullptr) return status;
   group->last_row = rows_;
   if (std::isnan(time) || time >= std::exchange(group->last_time, time)) return status;

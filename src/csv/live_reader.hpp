@@ -35,7 +35,7 @@ class LiveReader {
   [[nodiscard]] bool is_header(const Record& record) const;
   void use_columns(const std::vector<std::string>& header);
   void use_trained_columns(std::size_t cells);
-  [[nodiscard]] Table table_of(const Record& record) const;
+  void fill_table(const Record& record);
   Group& group_of(const Record& record);
   std::string read_row(const Record& record, Batch& batch);
 
@@ -46,6 +46,7 @@ class LiveReader {
   TextFormat format_;
   LineReader lines_;
   Encoder encoder_;
+  Table table_ = {};  // Of one row. Making its columns anew would take longer than the prediction.
 
   std::vector<std::string> header_, kept_names_;
   std::vector<std::size_t> features_, kept_;
