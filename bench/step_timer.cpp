@@ -168,7 +168,7 @@ std::string time_engine(const Arguments& arguments, const ComputeOptions& option
   std::vector<double> step_us;
   std::vector<double> validation_us;
   // Whole epochs, where each has validation rows to pay for.
-  const int unit = members[0].val_rows->empty() ? 1 : make_recipe(members[0], 1).steps_per_epoch;
+  const int unit = members[0].val_rows->empty() ? 1 : make_constants(members[0], 1).steps_per_epoch;
   for (int sample = 0; sample < arguments.number("--samples"); ++sample) {
     const double fitting = std::stod(arguments.text("--seconds")) * chunk.steps / chunk.report.seconds;
     const auto steps = static_cast<int>(std::clamp<double>(fitting, engine->min_chunk_steps(), kMaxChunkSteps));

@@ -1,6 +1,8 @@
 add_subdirectory(core)
 add_subdirectory(engines)
-add_subdirectory(data)
+add_subdirectory(table)
+add_subdirectory(split)
+add_subdirectory(features)
 add_subdirectory(model)
 add_subdirectory(fit)
 add_subdirectory(api)
@@ -13,7 +15,7 @@ add_subdirectory(options)
 add_subdirectory(run)
 add_subdirectory(cli)
 
-mlptrain_unity(mlptrain_engines mlptrain_data mlptrain_model mlptrain_fit mlptrain_library
+mlptrain_unity(mlptrain_engines mlptrain_table mlptrain_features mlptrain_model mlptrain_fit mlptrain_library
                mlptrain_csv mlptrain_export mlptrain_verify mlptrain_report mlptrain_options mlptrain_run mlptrain_run_loops
                mlptrain_cli)
 

@@ -60,11 +60,11 @@ class LibraryTrainer {
   [[nodiscard]] int epoch_steps() const { return epoch_steps_; }
 
   void train(int epochs) {
-    const Recipe recipe = make_recipe({{}, make_row_list({0})}, 1);
+    const TrainingConstants constants = make_constants({{}, make_row_list({0})}, 1);
     for (int epoch = 0; epoch < epochs; ++epoch) {
       std::vector<float> coefficients(8 * epoch_steps_);
       for (int i = 0; i < epoch_steps_; ++i) {
-        const AdamStep adam = adam_step(recipe, steps_taken_++);
+        const AdamStep adam = adam_step(constants, steps_taken_++);
         coefficients[8 * i] = adam.step_size;
         coefficients[8 * i + 4] = adam.correction_scale;
       }

@@ -12,26 +12,26 @@ __device__ __forceinline__ float gradient_scale(int rows, int outputs) {
 }
 
 // `table` is null in blocks that keep their own copy of the state and record nothing.
-__device__ __forceinline__ void close_epoch(const Recipe& recipe, ChunkState& state, double val_squared_error,
-                                            const MemberTable* table, int member) {
+__device__ __forceinline__ void close_epoch(const TrainingConstants& constants, ChunkState& state,
+                                            double val_squared_error, const MemberTable* table, int member) {
   const std::uint64_t now = ptx::nanoseconds();
-  if (recipe.val_rows > 0) state.validation_ns += now - state.validation_start_ns;
+  if (constants.val_rows > 0) state.validation_ns += now - state.validation_start_ns;
   const double seconds = 1e-9 * static_cast<double>(now - state.origin_ns);
-  const EpochRecord record = finish_epoch(recipe, state.cursor, val_squared_error, seconds);
+  const EpochRecord record = finish_epoch(constants, state.cursor, val_squared_error, seconds);
   if (state.cursor.status == Status::kDiverged) return;
   if (table != nullptr) table->records[static_cast<std::size_t>(state.recorded) * table->count + member] = record;
   ++state.recorded;
 }
 
 // After an epoch's last step, either closes the epoch or leaves it waiting for its validation.
-__device__ __forceinline__ void close_step(const Recipe& recipe, ChunkState& state, double squared_error,
+__device__ __forceinline__ void close_step(const TrainingConstants& constants, ChunkState& state, double squared_error,
                                            const MemberTable* table, int member) {
   count_step(state.cursor, squared_error);
-  if (!epoch_is_trained(recipe, state.cursor)) return;
-  if (recipe.val_rows > 0) {
+  if (!epoch_is_trained(constants, state.cursor)) return;
+  if (constants.val_rows > 0) {
     state.validation_start_ns = ptx::nanoseconds();
   } else {
-    close_epoch(recipe, state, 0, table, member);
+    close_epoch(constants, state, 0, table, member);
   }
 }
 

@@ -8,7 +8,7 @@
 
 #include "core/activation.hpp"
 #include "core/dataset.hpp"
-#include "core/recipe.hpp"
+#include "core/training_constants.hpp"
 
 namespace mlptrain {
 
@@ -38,7 +38,7 @@ struct Encoding {
 };
 
 struct MemberPlan {
-  Recipe recipe;
+  TrainingConstants constants;
   const RowIndex* train_rows;
   const RowIndex* val_rows;
 };

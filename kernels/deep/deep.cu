@@ -29,7 +29,7 @@ class Worker {
 
   // A worker beyond the end of a short batch still takes one turn, without rows, and so writes a gradient of zeros.
   __device__ __forceinline__ void run() {
-    const int rows = rows_of(pass_.batch, plan_.recipe, cursor_), turns = ceil_div(rows, kRows);
+    const int rows = rows_of(pass_.batch, plan_.constants, cursor_), turns = ceil_div(rows, kRows);
     double squared_error = 0;
     for (int turn = blockIdx.x; first_turn_ || turn < turns; turn += gridDim.x, first_turn_ = false) {
       const int first_row = turn * kRows;
@@ -92,16 +92,16 @@ class Worker {
 
   template <Activation Function>
   __device__ __forceinline__ void store_activations(const Sums& sums, int layer, int unit, int first_slab) const {
-    const std::uint32_t threshold = pass_.batch.training ? plan_.recipe.drop_threshold : 0;
-    const float keep_scale = pass_.batch.training ? static_cast<float>(plan_.recipe.keep_scale) : 1;
+    const std::uint32_t threshold = pass_.batch.training ? plan_.constants.drop_threshold : 0;
+    const float keep_scale = pass_.batch.training ? static_cast<float>(plan_.constants.keep_scale) : 1;
     const Lines<Slabs> out = lines_.from(pass_.layers[layer + 1].first_line + unit);
 #pragma unroll
     for (int part = 0; part < 2 * Slabs; ++part) {
       const int slab = part / 2, half = part % 2;
       RandomWords draws{};
       if (threshold > 0) {
-        draws = dropout_draws(plan_.recipe.seed, cursor_.step, layer, unit + 8 * half + lane_group(), first_slab + slab,
-                              lane_quarter());
+        draws = dropout_draws(plan_.constants.seed, cursor_.step, layer, unit + 8 * half + lane_group(),
+                              first_slab + slab, lane_quarter());
       }
 #pragma unroll
       for (int j = 0; j < 4; ++j) {
@@ -158,7 +158,7 @@ class Worker {
       const float error =
           source < 0 || output >= pass_.data.outputs ? 0 : sum - record(source)[pass_.data.inputs + output];
       squares += error * error;
-      sum = kLossScale * loss_slope(plan_.recipe.loss, error);
+      sum = kLossScale * loss_slope(plan_.constants.loss, error);
     }
     if (pass_.batch.training) store_dz(sums, layer, 0);
     return squares;
@@ -172,7 +172,7 @@ class Worker {
     if (number == 0) return;
     Sums sums = {};
     multiply<true>(sums, weights_ + layer.weight_slot + input, layer.width, dz, layer.units);
-    const auto keep_scale = static_cast<float>(plan_.recipe.keep_scale);
+    const auto keep_scale = static_cast<float>(plan_.constants.keep_scale);
 #pragma unroll
     for (int i = 0; i < kRows / 2; ++i) {
       // With ReLU this is the activation, which is above 0 just where it and dropout both let the unit through.
@@ -197,7 +197,7 @@ class Worker {
 template <int Slabs>
 __global__ void __launch_bounds__(kThreads, Slabs == 1 ? 2 : 1) deep_kernel(const __grid_constant__ Pass pass) {
   if (blockIdx.x == 0 && threadIdx.x == kThreads - 1) write_step_constants(pass.batch, kLossScale);
-  if (!takes_part(pass.batch, plan_of(pass.batch).recipe, state_of(pass.batch).cursor)) return;
+  if (!takes_part(pass.batch, plan_of(pass.batch).constants, state_of(pass.batch).cursor)) return;
   MLPTRAIN_FROM_SM80(Worker<Slabs>(pass).run());
 }
 

@@ -4,7 +4,7 @@
 // 8 j + 2 t + e; there, bit 7 - (4 layer + j) is set if the value is kept.
 #pragma once
 
-#include "core/recipe.hpp"
+#include "core/training_constants.hpp"
 #include "fused/matrix.cuh"
 
 namespace mlptrain::fused {

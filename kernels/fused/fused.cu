@@ -23,18 +23,18 @@ __device__ __forceinline__ void run_rounds(const Arguments& arguments) {
   const MemberPlan& plan = arguments.members.plans[member];
   if (threadIdx.x == 0) {
     shared.plan = plan;
-    const auto keep_scale = static_cast<float>(plan.recipe.keep_scale);
+    const auto keep_scale = static_cast<float>(plan.constants.keep_scale);
     shared.dropout_scale = {keep_scale * keep_scale, 1 / keep_scale};
     shared.state = start;
     for (std::int64_t epoch = start.cursor.epoch; epoch < start.cursor.epoch + 2; ++epoch) {
-      shared.orders[epoch & 1] = epoch_order(plan.recipe, epoch);
+      shared.orders[epoch & 1] = epoch_order(plan.constants, epoch);
     }
     if (one_pass && team_rank() == 0) arguments.start_states[member] = start;
   }
   __syncthreads();
-  if (!has_work(plan.recipe, start.cursor, start.stop_step)) return;
+  if (!has_work(plan.constants, start.cursor, start.stop_step)) return;
 
-  const int workers = worker_count(plan.recipe, team_size(), arguments.slabs_per_block);
+  const int workers = worker_count(plan.constants, team_size(), arguments.slabs_per_block);
   const bool passes = team_rank() < workers && arguments.part != Part::kOneUpdate;
   const bool updates = team_rank() * arguments.slice_packets < G::layout().packets(arguments.data.outputs) && !one_pass;
   // The shuffle tells the compiler that the value is the same in all lanes.

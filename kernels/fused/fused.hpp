@@ -44,8 +44,8 @@ struct Arguments {
 
 // The blocks of a team that take part in a member's passes: no more than make them shorter, since each adds a partial
 // gradient to every step. Validation gets more of them only where it would otherwise take longer than the training.
-MLPTRAIN_HD int worker_count(const Recipe& recipe, int team_blocks, int slabs_per_block) {
-  const int rows = larger(recipe.batch_rows, recipe.val_rows / recipe.steps_per_epoch / 2);
+MLPTRAIN_HD int worker_count(const TrainingConstants& constants, int team_blocks, int slabs_per_block) {
+  const int rows = larger(constants.batch_rows, constants.val_rows / constants.steps_per_epoch / 2);
   const int slabs = ceil_div(rows, kSlabRows);
   return ceil_div(slabs, larger(ceil_div(slabs, team_blocks), slabs_per_block));
 }

@@ -16,9 +16,9 @@ struct Round {
   std::uint32_t flags = 0;  // Those of SlabInfo that all its slabs have.
 };
 
-__device__ __forceinline__ Round round_at(const Recipe& recipe, const Cursor& cursor) {
-  if (epoch_is_trained(recipe, cursor)) return {false, 0, recipe.val_rows, cursor.step, cursor.epoch};
-  return {true, batch_start(recipe, cursor), batch_size(recipe, cursor), cursor.step, cursor.epoch};
+__device__ __forceinline__ Round round_at(const TrainingConstants& constants, const Cursor& cursor) {
+  if (epoch_is_trained(constants, cursor)) return {false, 0, constants.val_rows, cursor.step, cursor.epoch};
+  return {true, batch_start(constants, cursor), batch_size(constants, cursor), cursor.step, cursor.epoch};
 }
 
 // What a support thread remembers from one slab to the next.
@@ -43,7 +43,7 @@ class Loader {
 
   // Fills the next stage. The draws stand between the dependent loads, and hide their latency.
   __device__ __forceinline__ void fill(const Round& round, int turn) {
-    const Recipe& recipe = block_.shared.plan.recipe;
+    const TrainingConstants& constants = block_.shared.plan.constants;
     const int slab = slab_of(turn);
     const int located_slab = turn & (kLocatedSlabs - 1);
     if (located_slab == 0) locate(round, turn);
@@ -51,8 +51,8 @@ class Loader {
     const auto source = [&] { return __shfl_sync(kAllLanes, state_.located, located_slab * 8 + lane_index() % 8); };
     std::uint32_t keep_bits[kMaskTiles];
     Record record;
-    if (const std::uint32_t threshold = recipe.drop_threshold; round.training && threshold > 0) {
-      const std::uint64_t seed = recipe.seed;
+    if (const std::uint32_t threshold = constants.drop_threshold; round.training && threshold > 0) {
+      const std::uint64_t seed = constants.seed;
       const auto draw = [&](int layer, int i) {
         if (!has_tile(i, layer == 0 ? G::kTiles1 : G::kTiles2)) return 0U;
         return draw_keep_bits(seed, threshold, round.step, slab, layer, tile(i));
@@ -118,7 +118,7 @@ class Loader {
   // row.
   __device__ __forceinline__ void locate(const Round& round, int turn) {
     const MemberPlan& plan = block_.shared.plan;
-    const bool shuffled = round.training && plan.recipe.shuffle;
+    const bool shuffled = round.training && plan.constants.shuffle;
     const Permutation& order = block_.shared.orders[round.epoch & 1];
     const std::uint32_t in_round = static_cast<std::uint32_t>(slab_of(turn + lane_index() / 8)) * kSlabRows + row();
     state_.located = kNoRow;

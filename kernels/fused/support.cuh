@@ -7,16 +7,17 @@
 
 namespace mlptrain::fused {
 
-__device__ __forceinline__ bool has_work(const Recipe& recipe, const Cursor& cursor, std::int64_t stop_step) {
-  return epoch_is_trained(recipe, cursor) ||
-         (cursor.status == Status::kRunning && cursor.step < stop_step && cursor.epoch < recipe.epochs);
+__device__ __forceinline__ bool has_work(const TrainingConstants& constants, const Cursor& cursor,
+                                         std::int64_t stop_step) {
+  return epoch_is_trained(constants, cursor) ||
+         (cursor.status == Status::kRunning && cursor.step < stop_step && cursor.epoch < constants.epochs);
 }
 
 // Where the cursor will stand after the round that it points to, unless the member stops early or diverges.
-__device__ __forceinline__ Cursor after_round(const Recipe& recipe, Cursor cursor) {
-  const bool training = !epoch_is_trained(recipe, cursor);
+__device__ __forceinline__ Cursor after_round(const TrainingConstants& constants, Cursor cursor) {
+  const bool training = !epoch_is_trained(constants, cursor);
   if (training) count_step(cursor, 0);
-  if (!training || (epoch_is_trained(recipe, cursor) && recipe.val_rows == 0)) {
+  if (!training || (epoch_is_trained(constants, cursor) && constants.val_rows == 0)) {
     ++cursor.epoch;
     cursor.batch = 0;
   }
@@ -37,15 +38,15 @@ __device__ __forceinline__ void record_round(const Block<G>& block, int workers,
   sum = warp_sum(sum);
   if (lane_index() != 0) return;
 
-  const Recipe& recipe = block.shared.plan.recipe;
+  const TrainingConstants& constants = block.shared.plan.constants;
   ChunkState& state = block.shared.state;
   const MemberTable* table = team_rank() == 0 ? &arguments.members : nullptr;
   if (training) {
-    close_step(recipe, state, sum, table, block.member);
+    close_step(constants, state, sum, table, block.member);
   } else {
-    close_epoch(recipe, state, sum, table, block.member);
+    close_epoch(constants, state, sum, table, block.member);
   }
-  const bool leaving = arguments.part == Part::kOneUpdate || !has_work(recipe, state.cursor, state.stop_step);
+  const bool leaving = arguments.part == Part::kOneUpdate || !has_work(constants, state.cursor, state.stop_step);
   if (table != nullptr && leaving) table->chunk_states[block.member] = state;
 }
 
@@ -54,14 +55,14 @@ __device__ __forceinline__ void record_round(const Block<G>& block, int workers,
 template <class G>
 __device__ __forceinline__ void prepare_step(const Block<G>& block, const Round& round) {
   Shared<G>& shared = block.shared;
-  const Recipe& recipe = shared.plan.recipe;
+  const TrainingConstants& constants = shared.plan.constants;
   if (block.thread() == kWarpSize) {
-    shared.adam = adam_step(recipe, round.step);
+    shared.adam = adam_step(constants, round.step);
     // The pass leaves out dropout's scale, once for each layer.
-    shared.gradient_scale = gradient_scale(round.rows, recipe.outputs) * shared.dropout_scale.squared;
+    shared.gradient_scale = gradient_scale(round.rows, constants.outputs) * shared.dropout_scale.squared;
   }
   if (block.thread() == 2 * kWarpSize && round.first_position == 0) {
-    shared.orders[(round.epoch + 1) & 1] = epoch_order(recipe, round.epoch + 1);
+    shared.orders[(round.epoch + 1) & 1] = epoch_order(constants, round.epoch + 1);
   }
 }
 
@@ -73,7 +74,7 @@ __device__ __forceinline__ void prepare_step(const Block<G>& block, const Round&
 template <class G>
 __device__ __forceinline__ void run_support(const Block<G>& block, int workers) {
   const Part part = block.arguments.part;
-  const Recipe& recipe = block.shared.plan.recipe;
+  const TrainingConstants& constants = block.shared.plan.constants;
   const ChunkState& state = block.shared.state;
   const bool worker = team_rank() < workers && part != Part::kOneUpdate;
   LoaderState loading;
@@ -86,16 +87,16 @@ __device__ __forceinline__ void run_support(const Block<G>& block, int workers) 
   for (int turn = 0;;) {
     const Block<G> here = block.in_loop(turn);
     Loader<G> loader(here, workers, loading);
-    const bool trained = in_flight && !epoch_is_trained(recipe, state.cursor);
+    const bool trained = in_flight && !epoch_is_trained(constants, state.cursor);
     bool loads = worker;
     if (turn == 0) {
-      const Cursor cursor = in_flight ? after_round(recipe, state.cursor) : state.cursor;
-      round = round_at(recipe, cursor);
+      const Cursor cursor = in_flight ? after_round(constants, state.cursor) : state.cursor;
+      round = round_at(constants, cursor);
       // Validation uses the weights of the step after it, which then need not be received again.
       round.flags = (trained ? tag ^ 1 : tag) | (round.training ? SlabInfo::kTraining : 0U) |
                     (trained || !in_flight ? SlabInfo::kNewWeights : 0U) |
                     (completed_rounds + (in_flight ? 1U : 0U)) << SlabInfo::kFlagBits;
-      loads = worker && has_work(recipe, cursor, state.stop_step);
+      loads = worker && has_work(constants, cursor, state.stop_step);
     }
     if (loads) loader.fill(round, turn);
 
@@ -116,11 +117,11 @@ __device__ __forceinline__ void run_support(const Block<G>& block, int workers) 
     }
     if (in_flight) {
       ++completed_rounds;
-      if (!trained && keeps_weights(recipe, state.cursor)) {
+      if (!trained && keeps_weights(constants, state.cursor)) {
         Optimizer<G>(here, workers).keep_as_best();
         Barriers<G>::sync_support();  // (3)
       }
-      if (part == Part::kOneUpdate || !has_work(recipe, state.cursor, state.stop_step)) break;
+      if (part == Part::kOneUpdate || !has_work(constants, state.cursor, state.stop_step)) break;
     }
     in_flight = !worker || loader.is_last(round, turn);
     if (in_flight && part == Part::kOnePass) break;

@@ -36,7 +36,7 @@ __device__ __forceinline__ void add_to_partial(const UnitSums<T>& terms, float* 
 template <class T>
 __device__ __forceinline__ void store_dz(Columns<T>& dh, const Columns<T>& h, const Batch& batch,
                                          const HiddenGradient<T>& hidden, int width, int slab, UnitSums<T>& bias_sums) {
-  const auto keep_scale = static_cast<float>(plan_of(batch).recipe.keep_scale);
+  const auto keep_scale = static_cast<float>(plan_of(batch).constants.keep_scale);
 #pragma unroll
   for (int u = 0; u < kThreadUnits<T>; ++u) {
     float sum = 0;

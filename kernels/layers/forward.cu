@@ -23,7 +23,7 @@ __global__ void gather_kernel(DataView data, Encoding encoding, const __grid_con
 
   const MemberPlan& plan = plan_of(batch);
   const Cursor cursor = state_of(batch).cursor;
-  const bool present = row < rows_of(batch, plan.recipe, cursor);
+  const bool present = row < rows_of(batch, plan.constants, cursor);
   const std::size_t source = present ? source_row(batch, plan, cursor, static_cast<int>(row)) : 0;
   const float* record = data.records + source * data.stride;
   T* inputs = part_of(x, batch.padded_rows, width) + row * width;
@@ -44,19 +44,19 @@ template <class T>
 __global__ void activation_kernel(const __grid_constant__ Batch batch, int layer, T* h, T* slopes, int bias_slot,
                                   int width) {
   if (first_unit<T>() >= width) return;
-  const Recipe& recipe = plan_of(batch).recipe;
+  const TrainingConstants& constants = plan_of(batch).constants;
   const float* bias = parameters_of(batch).weights + bias_slot;
   Columns<T> z, slope;
   load_columns(z, h, batch.padded_rows, width, blockIdx.x);
-  const std::uint32_t threshold = batch.training ? recipe.drop_threshold : 0;
-  const float keep_scale = batch.training ? static_cast<float>(recipe.keep_scale) : 1;
+  const std::uint32_t threshold = batch.training ? constants.drop_threshold : 0;
+  const float keep_scale = batch.training ? static_cast<float>(constants.keep_scale) : 1;
 #pragma unroll
   for (int u = 0; u < kThreadUnits<T>; ++u) {
     const int unit = first_unit<T>() + u;
     const float unit_bias = bias[unit];
     RandomWords draws{};
     if (threshold > 0) {
-      draws = dropout_draws(recipe.seed, state_of(batch).cursor.step, layer, unit, blockIdx.x, thread_quarter());
+      draws = dropout_draws(constants.seed, state_of(batch).cursor.step, layer, unit, blockIdx.x, thread_quarter());
     }
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
@@ -89,7 +89,7 @@ __global__ void errors_kernel(const __grid_constant__ Batch batch, OutputLayer<T
       sum = warp_sum(sum);
       if (lane != 0) continue;
       const float error = sum + parameters[layer.bias_slot + output] - errors[row * layer.outputs + output];
-      errors[row * layer.outputs + output] = loss_slope(plan_of(batch).recipe.loss, error);
+      errors[row * layer.outputs + output] = loss_slope(plan_of(batch).constants.loss, error);
       squares += error * error;
     }
   }

@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(kThreads, 3)
   if (blockIdx.x == 0) {
     const double sum = total_squared_error(loss);
     if (threadIdx.x != 0) return;
-    close_step(plan_of(batch).recipe, state_of(batch), sum, &batch.members, member_of(batch));
+    close_step(plan_of(batch).constants, state_of(batch), sum, &batch.members, member_of(batch));
     return;
   }
   int block = blockIdx.x - 1;
@@ -118,7 +118,7 @@ __global__ void close_epoch_kernel(const __grid_constant__ BatchLoss loss) {
   if (!step_of(batch).running) return;
   const double sum = total_squared_error(loss);
   if (threadIdx.x != 0) return;
-  close_epoch(plan_of(batch).recipe, state_of(batch), sum, &batch.members, member_of(batch));
+  close_epoch(plan_of(batch).constants, state_of(batch), sum, &batch.members, member_of(batch));
 }
 
 // The next two kernels have a thread for every four slots.
@@ -134,7 +134,7 @@ __global__ void round_weights_kernel(const float* weights, __half* half_weights,
 __global__ void keep_best_kernel(const __grid_constant__ Batch batch) {
   const std::size_t at = std::size_t{blockIdx.x} * kThreads + threadIdx.x;
   if (at >= batch.members.slots / 4 || !step_of(batch).running) return;
-  if (!keeps_weights(plan_of(batch).recipe, state_of(batch).cursor)) return;
+  if (!keeps_weights(plan_of(batch).constants, state_of(batch).cursor)) return;
   const Parameters parameters = parameters_of(batch);
   store4(load4(parameters.weights, at), parameters.best_weights, at);
 }

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "api/tables.hpp"
-#include "data/keys.hpp"
 #include "fit/fit.hpp"
 #include "fit/tune.hpp"
 #include "mlptrain/mlptrain.hpp"
 #include "model/predict.hpp"
+#include "table/keys.hpp"
 
 namespace mlptrain {
 namespace {
@@ -140,13 +140,13 @@ Regressor Regressor::fit_table(const TableView& x, const TableView& y, const Fit
   TrainingData data = make_data(x, y, options, split);
   std::size_t reported = 0;
   const auto progress = [&](const FitGroup& group) {
-    while (options.on_epoch && reported < group.history(0).size())
-      options.on_epoch(losses_of(group.history(0), reported++));
+    while (options.on_epoch && reported < group.loss_curve(0).size())
+      options.on_epoch(losses_of(group.loss_curve(0), reported++));
   };
   FitResult result = *mlptrain::fit(data, spec, {progress});
   std::ranges::copy(result.warnings, std::back_inserter(data.set.notes.warnings));
   return Regressor(std::make_shared<State>(State{std::move(result.model), data.devices.front().info().id(),
-                                                 std::move(result.history), data.set.notes.warnings}));
+                                                 std::move(result.loss_curve), data.set.notes.warnings}));
 }
 
 Regressor Regressor::tune(RowsView x, RowsView y, const TuneOptions& options) {
@@ -174,8 +174,8 @@ Regressor Regressor::tune_table(const TableView& x, const TableView& y, const Tu
                       .warning = [&](const std::string& text) { warnings.push_back(text); },
                       .should_stop = [&] { return stopped; }});
   if (!result) throw Error("tune was stopped before any network was trained");
-  return Regressor(std::make_shared<State>(
-      State{std::move(result->fit.model), data.devices.front().info().id(), std::move(result->fit.history), warnings}));
+  return Regressor(std::make_shared<State>(State{std::move(result->fit.model), data.devices.front().info().id(),
+                                                 std::move(result->fit.loss_curve), warnings}));
 }
 
 Regressor Regressor::from_bytes(std::string_view bytes) {

@@ -6,9 +6,9 @@
 #include <limits>
 #include <utility>
 
-#include "data/column_builder.hpp"
-#include "data/column_names.hpp"
-#include "data/words.hpp"
+#include "table/column_builder.hpp"
+#include "table/column_names.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "data/training_set.hpp"
+#include "features/training_set.hpp"
 #include "mlptrain/mlptrain.hpp"
 
 namespace mlptrain {

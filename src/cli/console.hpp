@@ -3,9 +3,9 @@
 
 #include <string_view>
 
-#include "data/training_set.hpp"
 #include "engines/backend.hpp"
 #include "engines/device.hpp"
+#include "features/training_set.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain::cli {

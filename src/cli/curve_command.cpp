@@ -34,7 +34,7 @@ std::string verdict_sentence(const Verdict& verdict) {
 std::string curve_summary(const CurveRun& curve) {
   report::Table table{.header = {"Share", "Rows", "Epochs", "Test R²", "RMSE"}, .text_columns = 0};
   for (const auto& [fraction, rows, epochs, test] : curve.points) {
-    table.rows.push_back({{fmt::format("{}%", 100 * fraction), grouped(rows), grouped(epochs),
+    table.rows.push_back({{fmt::format("{}%", 100 * fraction), count_text(rows), count_text(epochs),
                            report::readable_r2(test.r2), report::readable_number(test.rmse)}});
   }
   return fmt::format("{}{}\n{:12}{}\n", table_text(table), verdict_sentence(curve.verdict), "saved in",

@@ -15,7 +15,7 @@ constexpr double kSecondsBetweenLines = 1, kSecondsBetweenStageLines = 30;
 
 // With the share of the unfinished one.
 double epochs_done(const MemberRecord& member) {
-  return static_cast<double>(member.cursor.step) / member.recipe.steps_per_epoch;
+  return static_cast<double>(member.cursor.step) / member.constants.steps_per_epoch;
 }
 
 // "0.42 s", "3 min 20 s", "2 h 05 min"
@@ -37,9 +37,9 @@ std::string rate_text(double rows_per_second) {
   return fmt::format("{:.0f} rows/s", rows_per_second);
 }
 
-std::string losses_text(std::span<const EpochRecord> history) {
-  if (history.empty()) return "";
-  const EpochRecord& last = history.back();
+std::string losses_text(std::span<const EpochRecord> loss_curve) {
+  if (loss_curve.empty()) return "";
+  const EpochRecord& last = loss_curve.back();
   return fmt::format("  loss {:#.4g}{}", last.train_loss,
                      std::isnan(last.val_loss) ? "" : fmt::format("  val {:#.4g}", last.val_loss));
 }
@@ -49,7 +49,7 @@ std::string r2_text(double r2) { return std::isnan(r2) ? "undefined" : fmt::form
 std::string training_line(const FinishedRun& run) {
   const FitResult& result = run.result;
   const std::size_t members = result.model.members.size();
-  const std::size_t epochs = result.history.size();
+  const std::size_t epochs = result.loss_curve.size();
   const bool mixed = members > 1 && result.model.is_mixed();
   std::string line =
       fmt::format("{:12}{}{}, {} epoch{} in {}", "trained", members > 1 && !mixed ? fmt::format("{} x ", members) : "",
@@ -146,10 +146,10 @@ void RunConsole::progress(const std::string& stage, double share_done) {
   (live ? show_status : print_notice)(line);
 }
 
-void RunConsole::epochs(std::span<const MemberRecord> members, std::span<const EpochRecord> history) {
+void RunConsole::epochs(std::span<const MemberRecord> members, std::span<const EpochRecord> loss_curve) {
   const MemberRecord& leader = *std::ranges::max_element(members, {}, epochs_done);
   const double done = epochs_done(leader);
-  const auto total = static_cast<double>(leader.recipe.epochs);
+  const auto total = static_cast<double>(leader.constants.epochs);
   const auto tenths = static_cast<int>(10 * done / total);
   if (!first_done_) {
     first_done_ = done;
@@ -167,8 +167,8 @@ void RunConsole::epochs(std::span<const MemberRecord> members, std::span<const E
   tenths_shown_ = tenths;
 
   const double epochs_per_second = (done - *first_done_) / since_start_.seconds();
-  std::string line = fmt::format("epoch {}/{}{}  {}", history.size(), leader.recipe.epochs, losses_text(history),
-                                 rate_text(epochs_per_second * leader.recipe.epoch_rows));
+  std::string line = fmt::format("epoch {}/{}{}  {}", loss_curve.size(), leader.constants.epochs,
+                                 losses_text(loss_curve), rate_text(epochs_per_second * leader.constants.epoch_rows));
   if (!ended_) line += fmt::format("  {} left", duration_text((total - done) / epochs_per_second));
   (live ? show_status : print_notice)(line);
 }

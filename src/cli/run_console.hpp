@@ -54,7 +54,7 @@ class RunConsole final : public RunObserver {
   void notice(const std::string& text) override { print_notice(text); }
   void warning(const std::string& text) override { print_warning(text); }
   void milestone(const std::string& text) override;
-  void epochs(std::span<const MemberRecord> members, std::span<const EpochRecord> history) override;
+  void epochs(std::span<const MemberRecord> members, std::span<const EpochRecord> loss_curve) override;
   void progress(const std::string& stage, double share_done) override;
   bool should_stop() override { return stop_requested(); }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/recipe.hpp"
+#include "core/training_constants.hpp"
 
 namespace mlptrain {
 
@@ -19,14 +19,14 @@ struct AdamStep {
   float decay_factor;      // 1 - rate * weight decay
 };
 
-MLPTRAIN_HD AdamStep adam_step(const Recipe& recipe, std::int64_t step) {
+MLPTRAIN_HD AdamStep adam_step(const TrainingConstants& constants, std::int64_t step) {
   // 1 - beta^t as -expm1(t ln beta) keeps its digits in fp32; float64 is slow on consumer cards.
   constexpr float kLogBeta1 = -0.105360515657826F;
   constexpr float kLogBeta2 = -0.00100050033358353F;
   const auto t = static_cast<float>(step + 1);
-  const auto rate = learning_rate_at<float>(recipe, step);
+  const auto rate = learning_rate_at<float>(constants, step);
   return {rate / -expm1f(t * kLogBeta1), 1 / sqrtf(-expm1f(t * kLogBeta2)),
-          1 - rate * static_cast<float>(recipe.weight_decay)};
+          1 - rate * static_cast<float>(constants.weight_decay)};
 }
 
 MLPTRAIN_HD void adam_update(const AdamStep& step, float gradient, float& weight, float& first, float& second) {

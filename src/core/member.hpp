@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/dataset.hpp"
-#include "core/recipe.hpp"
 #include "core/shape.hpp"
+#include "core/training_constants.hpp"
 
 namespace mlptrain {
 
@@ -41,7 +41,7 @@ struct Member {
   bool only_calibrates = false;
 };
 
-Recipe make_recipe(const Member& member, int outputs);
+TrainingConstants make_constants(const Member& member, int outputs);
 
 // Everything that training has changed. The vectors are in the order of Shape::layers, and are float64 so that the
 // reference engine loses nothing; the other engines' values are exact in fp32.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "data/log_advice.hpp"
+#include "features/log_advice.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {

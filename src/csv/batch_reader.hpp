@@ -8,8 +8,8 @@
 
 #include "core/dataset.hpp"
 #include "csv/model_reader.hpp"
-#include "data/encoder.hpp"
-#include "data/keys.hpp"
+#include "features/encoder.hpp"
+#include "table/keys.hpp"
 
 namespace mlptrain {
 

@@ -16,9 +16,9 @@
 
 #include "csv/record_reader.hpp"
 #include "csv/row_reader.hpp"
-#include "data/column_builder.hpp"
-#include "data/table.hpp"
-#include "data/workers.hpp"
+#include "table/column_builder.hpp"
+#include "table/table.hpp"
+#include "table/workers.hpp"
 
 namespace mlptrain {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 
@@ -19,7 +19,9 @@ ChosenColumns choose_columns(const ColumnNames& names, const ColumnChoice& choic
     chosen.ignored.push_back(names[column] + " (--ignore)");
   }
   if (choice.group) {
-    const auto is_group = [&](const std::string& name) { return fold_name(name) == fold_name(names[*choice.group]); };
+    const auto is_group = [&](const std::string& name) {
+      return normalized_name(name) == normalized_name(names[*choice.group]);
+    };
     if (std::ranges::any_of(choice.targets, is_group) || std::ranges::any_of(choice.features, is_group) ||
         std::ranges::any_of(choice.include, is_group)) {
       throw InputError(

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/column_names.hpp"
+#include "table/column_names.hpp"
 
 namespace mlptrain {
 

@@ -12,8 +12,8 @@
 #include <fstream>
 #include <iterator>
 
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "data/number.hpp"
-#include "data/text_format.hpp"
+#include "table/number.hpp"
+#include "table/text_format.hpp"
 
 namespace mlptrain {
 

@@ -9,8 +9,8 @@
 #include <set>
 
 #include "csv/converter.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "data/notes.hpp"
+#include "table/notes.hpp"
 
 namespace mlptrain {
 

@@ -9,10 +9,10 @@
 #include <ranges>
 #include <tuple>
 
-#include "data/column_names.hpp"
-#include "data/number.hpp"
-#include "data/schema.hpp"
-#include "data/words.hpp"
+#include "features/schema.hpp"
+#include "table/column_names.hpp"
+#include "table/number.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -141,7 +141,7 @@ class HeaderFinder {
       result.fits = fits(header) || result.row_names;
       for (std::size_t i = 0, column = result.row_names ? 1 : 0; i < header.cells.size() && column < body_.width;
            ++i, ++column) {
-        if (hints_.categories.contains(fold_name(header.cells[i]))) body_.holds_values[column] = false;
+        if (hints_.categories.contains(normalized_name(header.cells[i]))) body_.holds_values[column] = false;
       }
       result.names_found = names_found(header);
       result.first_row = skip_unit_rows(*result.header + 1);
@@ -196,7 +196,7 @@ class HeaderFinder {
   [[nodiscard]] int names_found(const Record& record) const {
     std::set<std::string> found;
     for (const std::string_view cell : record.cells) {
-      if (std::string name = fold_name(cell); hints_.names.contains(name)) found.insert(std::move(name));
+      if (std::string name = normalized_name(cell); hints_.names.contains(name)) found.insert(std::move(name));
     }
     return static_cast<int>(found.size());
   }

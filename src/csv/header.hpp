@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "csv/record_reader.hpp"
-#include "data/cell.hpp"
+#include "table/cell.hpp"
 
 namespace mlptrain {
 

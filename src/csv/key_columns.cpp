@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/column_builder.hpp"
-#include "data/row_position.hpp"
 #include "mlptrain/error.hpp"
+#include "table/column_builder.hpp"
+#include "table/row_position.hpp"
 
 namespace mlptrain {
 namespace {

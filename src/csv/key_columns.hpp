@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "csv/layout.hpp"
-#include "data/column_names.hpp"
-#include "data/schema.hpp"
+#include "features/schema.hpp"
+#include "table/column_names.hpp"
 
 namespace mlptrain {
 

@@ -10,10 +10,10 @@
 
 #include "csv/decimal_marks.hpp"
 #include "csv/header.hpp"
-#include "data/column_names.hpp"
-#include "data/number.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/column_names.hpp"
+#include "table/number.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -79,7 +79,7 @@ Reading best_reading(LineReader& lines, const ReadOptions& options, const Header
   if (Line line; sample.next(line)) {
     if (line.text.find('\0') < 4) lines.fail(1, "this is not text; if it is UTF-16, say so with --encoding");
     if (line.text.starts_with('"')) line.text.remove_prefix(1);
-    if (line.text.size() > 4 && fold(line.text.substr(0, 4)) == "sep=" && !is_letter(line.text[4])) {
+    if (line.text.size() > 4 && normalized(line.text.substr(0, 4)) == "sep=" && !is_letter(line.text[4])) {
       if (delimiter.empty()) delimiter = line.text.substr(4, 1);
       first_line = line.number + 1;
     }
@@ -237,14 +237,14 @@ void name_columns(Layout& layout, const Body& body, std::vector<std::string> nam
 
 HeaderHints hints_for(const ReadOptions& options, const CellClassifier& classifier, const Expectation& expected) {
   HeaderHints hints = {classifier, options.header_row};
-  for (const std::string& name : expected.names) hints.names.insert(fold_name(name));
+  for (const std::string& name : expected.names) hints.names.insert(normalized_name(name));
   if (expected.model == nullptr) return hints;
   const TextFormat& trained = expected.model->text_format;
-  for (const std::string& name : trained.header) hints.names.insert(fold_name(name));
+  for (const std::string& name : trained.header) hints.names.insert(normalized_name(name));
   hints.names.erase("");
   hints.headerless = !trained.columns.empty() && trained.header.empty();
   for (const Column& column : expected.model->features) {
-    if (column.kind == ColumnKind::kCategory) hints.categories.insert(fold_name(column.name));
+    if (column.kind == ColumnKind::kCategory) hints.categories.insert(normalized_name(column.name));
   }
   return hints;
 }
@@ -317,7 +317,7 @@ Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClas
   check_lines_above(layout, reading, classifier, lines);
   layout.holds_values.resize(layout.names.size());
   for (std::size_t i = 0; i < layout.names.size(); ++i) {
-    if (hints.categories.contains(fold_name(layout.names[i]))) layout.holds_values[i] = false;
+    if (hints.categories.contains(normalized_name(layout.names[i]))) layout.holds_values[i] = false;
   }
   const auto rows = std::span(reading.records).subspan(reading.search.first_row);
   constexpr std::size_t kRowsToKeep = 100;

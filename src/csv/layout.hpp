@@ -9,9 +9,9 @@
 #include "csv/line_reader.hpp"
 #include "csv/read_options.hpp"
 #include "csv/record_reader.hpp"
-#include "data/cell.hpp"
-#include "data/number.hpp"
-#include "data/schema.hpp"
+#include "features/schema.hpp"
+#include "table/cell.hpp"
+#include "table/number.hpp"
 
 namespace mlptrain {
 

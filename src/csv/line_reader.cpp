@@ -15,8 +15,8 @@
 #include <utility>
 
 #include "csv/converter.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "csv/header.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

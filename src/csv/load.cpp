@@ -9,8 +9,8 @@
 
 #include "csv/column_choice.hpp"
 #include "csv/model_reader.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "csv/key_columns.hpp"
 #include "csv/read_options.hpp"
-#include "data/schema.hpp"
-#include "data/training_set.hpp"
+#include "features/schema.hpp"
+#include "features/training_set.hpp"
 
 namespace mlptrain {
 

@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "data/keys.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/keys.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 

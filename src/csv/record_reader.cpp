@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "data/words.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

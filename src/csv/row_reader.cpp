@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "csv/header.hpp"
-#include "data/number.hpp"
-#include "data/words.hpp"
+#include "table/number.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -26,7 +26,7 @@ std::size_t first_filled(const Record& record) {
 bool has_totals_label(const Record& record) {
   const std::string_view cell = record.cell(first_filled(record));
   if (cell.empty() || !is_letter(cell.front()) || cell.size() > 16) return false;
-  std::string label = fold(cell);
+  std::string label = normalized(cell);
   if (label.ends_with(':')) label.pop_back();
   return is_listed(kTotalWords, label);
 }
@@ -54,7 +54,7 @@ bool RowReader::repeats_top(const Record& record) const {
   constexpr std::size_t kNoCoincidence = 5;  // A shorter header of numbers can equal a data row.
   if (layout_.names.size() == 1 && !layout_.holds_values.front()) return false;  // So can a level its column's name.
   const auto same = [](std::string_view a, std::string_view b) {
-    return a.size() == b.size() && (a == b || (is_letter(a[0]) && fold(a) == fold(b)));
+    return a.size() == b.size() && (a == b || (is_letter(a[0]) && normalized(a) == normalized(b)));
   };
   const auto cells = std::span(record.cells).first(record.used());
   return std::ranges::any_of(layout_.top, [&](const Record& top) {

@@ -11,8 +11,8 @@
 
 #include "csv/layout.hpp"
 #include "csv/record_reader.hpp"
-#include "data/cell.hpp"
-#include "data/notes.hpp"
+#include "table/cell.hpp"
+#include "table/notes.hpp"
 
 namespace mlptrain {
 

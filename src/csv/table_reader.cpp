@@ -10,9 +10,9 @@
 
 #include "core/dataset.hpp"
 #include "csv/decimal_marks.hpp"
-#include "data/memory.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/memory.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 

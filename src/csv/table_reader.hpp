@@ -11,10 +11,10 @@
 #include "csv/layout.hpp"
 #include "csv/row_reader.hpp"
 #include "csv/totals.hpp"
-#include "data/column_builder.hpp"
-#include "data/column_names.hpp"
-#include "data/notes.hpp"
-#include "data/table.hpp"
+#include "table/column_builder.hpp"
+#include "table/column_names.hpp"
+#include "table/notes.hpp"
+#include "table/table.hpp"
 
 namespace mlptrain {
 

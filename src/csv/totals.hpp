@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "data/table.hpp"
+#include "table/table.hpp"
 
 namespace mlptrain {
 

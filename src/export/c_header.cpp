@@ -10,11 +10,11 @@
 
 #include "core/embed.hpp"
 #include "core/random.hpp"
-#include "data/column_builder.hpp"
-#include "data/words.hpp"
 #include "export/formats.hpp"
 #include "model/predict.hpp"
 #include "model/scores.hpp"
+#include "table/column_builder.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 
@@ -291,7 +291,7 @@ class HeaderWriter {
         "Flash: {3} bytes of constants, and a few kilobytes of code and math.h.\n"
         "RAM: {4} bytes for a {0}_state, and about {5} of stack.\nMultiplications: {6} a row.\n",
         name_, level_ ? fmt::format(", {}_predict_interval ({:g}%)", name_, 100 * *level_) : "", fmt::join(names, ", "),
-        grouped(flash_bytes_), grouped(8 * past_), grouped(stack), grouped(multiplications_));
+        count_text(flash_bytes_), count_text(8 * past_), count_text(stack), count_text(multiplications_));
   }
 
   const Model& model_;

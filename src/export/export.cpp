@@ -8,10 +8,10 @@
 
 #include "core/atomic_file.hpp"
 #include "core/setting.hpp"
-#include "data/words.hpp"
 #include "export/formats.hpp"
 #include "export/raw_network.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

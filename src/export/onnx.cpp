@@ -7,10 +7,10 @@
 #include <cmath>
 #include <map>
 
-#include "data/number.hpp"
 #include "export/onnx_graph.hpp"
 #include "export/raw_network.hpp"
 #include "mlptrain/error.hpp"
+#include "table/number.hpp"
 
 namespace mlptrain {
 namespace {

@@ -20,16 +20,16 @@ constexpr double kWorthwhileFall = 0.05;
 // Every part gets about the steps of the whole. With equal epochs, a network that had merely not finished learning
 // would look like one that wants more data.
 Member on_part(Member member, const RowList& rows, int outputs) {
-  const double full_steps = make_recipe(member, outputs).steps_per_epoch;
+  const double full_steps = make_constants(member, outputs).steps_per_epoch;
   if (rows->size() == member.train_rows->size()) return member;
   member.train_rows = rows;
   // A last batch of a few rows makes a noisy step, and which part has one is an accident.
   if (!member.settings.drop_last) {
     member.settings.batch_size =
-        ceil_div<std::int64_t>(std::ssize(*rows), make_recipe(member, outputs).steps_per_epoch);
+        ceil_div<std::int64_t>(std::ssize(*rows), make_constants(member, outputs).steps_per_epoch);
   }
 
-  const double ratio = full_steps / make_recipe(member, outputs).steps_per_epoch;
+  const double ratio = full_steps / make_constants(member, outputs).steps_per_epoch;
   for (std::int64_t* epochs : {&member.settings.epochs, &member.settings.patience}) {
     *epochs = std::llround(std::min<double>(static_cast<double>(*epochs) * ratio, kMaxEpochs));
   }
@@ -98,7 +98,7 @@ std::optional<Curve> learning_curve(TrainingData& data, const ModelSpec& spec, c
   std::vector<CurvePoint> points(models.size());
   std::vector<std::vector<double>> errors(models.size());
   observer.finished = [&](std::size_t i, const FitResult& result) {
-    points[i] = {kFractions[i], std::ssize(*models[i].front().train_rows), std::ssize(result.history),
+    points[i] = {kFractions[i], std::ssize(*models[i].front().train_rows), std::ssize(result.loss_curve),
                  result.test->scores.overall};
     errors[i] = squared_errors(data.set, result.test->predicted);
   };

@@ -57,7 +57,7 @@ bool FitGroup::run(const FitObserver& observer) {
 
 void FitGroup::report_progress(const FitObserver& observer) {
   for (std::size_t model = 0; model < models_.size(); ++model) {
-    extend_history(models_[model].history, in_model(members(model).first(ensemble_)), device_.set().schema);
+    extend_loss_curve(models_[model].loss_curve, in_model(members(model).first(ensemble_)), device_.set().schema);
   }
   observer.progress(*this);
 }
@@ -95,7 +95,7 @@ FitResult FitGroup::finish(std::size_t model) {
   calibrate(result, members(model).first(ensemble_), device_);
   score_training(result, in_model(members(model).first(ensemble_)), device_);
   score_held_out(result, device_);
-  result.history = models_[model].history;
+  result.loss_curve = models_[model].loss_curve;
   models_[model].seconds.eval = scoring.seconds();
   result.seconds = seconds(model);
   return result;

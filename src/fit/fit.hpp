@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "data/split.hpp"
 #include "fit/result.hpp"
 #include "mlptrain/error.hpp"
+#include "split/split.hpp"
 
 namespace mlptrain {
 
@@ -52,12 +52,12 @@ class FitGroup {
   StateSource states(std::size_t first);  // It throws DivergedError for a state that is not finite.
 
   [[nodiscard]] bool has_ended(std::size_t model) const;
-  [[nodiscard]] std::span<const EpochRecord> history(std::size_t model) const { return models_[model].history; }
+  [[nodiscard]] std::span<const EpochRecord> loss_curve(std::size_t model) const { return models_[model].loss_curve; }
   [[nodiscard]] Timings seconds(std::size_t model) const;  // Since construction. The models share their training time.
 
  private:
   struct ModelProgress {
-    std::vector<EpochRecord> history;
+    std::vector<EpochRecord> loss_curve;
     Timings seconds;
     std::int64_t saved_steps = 0;  // Summed over its members, at its last checkpoint.
     bool open = true;              // Not yet reported as finished or diverged.

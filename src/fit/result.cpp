@@ -8,17 +8,17 @@
 #include <utility>
 
 #include "core/setting.hpp"
-#include "data/split.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "split/split.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
 
-std::string remedy_for_divergence(const Recipe& recipe, const Schema& schema) {
-  const double rate = std::min(recipe.learning_rate / 10, Hyperparameters().learning_rate);
+std::string remedy_for_divergence(const TrainingConstants& constants, const Schema& schema) {
+  const double rate = std::min(constants.learning_rate / 10, Hyperparameters().learning_rate);
   return fmt::format("Try a lower rate, such as {}{}{}", setting("learning_rate", fmt::format("{:.2g}", rate)),
-                     recipe.weight_decay > 0 ? ", or less " + setting("weight_decay") : "",
+                     constants.weight_decay > 0 ? ", or less " + setting("weight_decay") : "",
                      is_standardized(schema) ? "" : ", or leave out " + setting("standardize", "false"));
 }
 
@@ -26,26 +26,26 @@ std::string remedy_for_divergence(const Recipe& recipe, const Schema& schema) {
   const Cursor& cursor = member.cursor;
   const bool within_epoch = cursor.batch > 0 || cursor.status == Status::kDiverged;
   throw DivergedError(fmt::format("training diverged in epoch {}: {}. {}", cursor.epoch + (within_epoch ? 1 : 0),
-                                  symptom, remedy_for_divergence(member.recipe, schema)));
+                                  symptom, remedy_for_divergence(member.constants, schema)));
 }
 
 // How many times over the loss rose, if it never recovered; otherwise 0.
 double unrecovered_rise(const MemberRecord& member, const Scores& final, const Schema& schema) {
   constexpr double kRise = 10, kPoorR2 = 0.5, kSafeRate = 0.01;
-  if (member.history.empty()) return 0;
+  if (member.loss_curve.empty()) return 0;
   // The first epoch's mean may hold the blow-up already. Before it, a fresh network's standardised loss is about 1.
-  double start = member.history.front().train_loss;
-  if (is_standardized(schema) && member.recipe.learning_rate > kSafeRate) start = std::min(start, 1.0);
+  double start = member.loss_curve.front().train_loss;
+  if (is_standardized(schema) && member.constants.learning_rate > kSafeRate) start = std::min(start, 1.0);
   double peak = 0;
   for (std::size_t i = 0; i < schema.targets.size(); ++i) {
     const double error = final.per_target[i].rmse / schema.targets[i].scaling.front().scale;
     peak += error * error / static_cast<double>(schema.targets.size());
   }
-  const auto [lowest, highest] = std::ranges::minmax(member.history, {}, &EpochRecord::train_loss);
+  const auto [lowest, highest] = std::ranges::minmax(member.loss_curve, {}, &EpochRecord::train_loss);
   peak = std::max(peak, highest.train_loss);
   if (peak > kRise * start && final.overall.r2 < kPoorR2) return peak / start;
-  const double last = member.history.back().train_loss;
-  const bool ended_high = member.recipe.patience == 0 && last > kRise * lowest.train_loss && last > start / kRise;
+  const double last = member.loss_curve.back().train_loss;
+  const bool ended_high = member.constants.patience == 0 && last > kRise * lowest.train_loss && last > start / kRise;
   return ended_high ? last / lowest.train_loss : 0;
 }
 
@@ -53,27 +53,28 @@ std::size_t shared_epochs(std::span<const MemberRecord> members) {
   std::size_t longest = 0;
   std::size_t limit = std::numeric_limits<std::size_t>::max();
   for (const MemberRecord& member : members) {
-    longest = std::max(longest, member.history.size());
-    if (member.running() || member.diverged()) limit = std::min(limit, member.history.size());
+    longest = std::max(longest, member.loss_curve.size());
+    if (member.running() || member.diverged()) limit = std::min(limit, member.loss_curve.size());
   }
   return std::min(longest, limit);
 }
 
 }  // namespace
 
-void extend_history(std::vector<EpochRecord>& history, std::span<const MemberRecord> members, const Schema& schema) {
+void extend_loss_curve(std::vector<EpochRecord>& loss_curve, std::span<const MemberRecord> members,
+                       const Schema& schema) {
   const double scale = schema.targets.size() == 1 ? schema.targets.front().scaling.front().scale : 1;
   const double factor = scale * scale / static_cast<double>(members.size());
   const std::size_t end = shared_epochs(members);
-  for (std::size_t epoch = history.size(); epoch < end; ++epoch) {
+  for (std::size_t epoch = loss_curve.size(); epoch < end; ++epoch) {
     EpochRecord mean{};
     for (const MemberRecord& member : members) {
-      const EpochRecord& own = member.history[std::min(epoch, member.history.size() - 1)];
+      const EpochRecord& own = member.loss_curve[std::min(epoch, member.loss_curve.size() - 1)];
       mean.train_loss += own.train_loss * factor;
       mean.val_loss += own.val_loss * factor;
       mean.seconds = std::max(mean.seconds, own.seconds);
     }
-    history.push_back(mean);
+    loss_curve.push_back(mean);
   }
 }
 
@@ -101,7 +102,7 @@ void score_training(FitResult& result, std::span<const MemberRecord> members, Tr
     if (rise == 0) continue;
     result.unstable = true;
     result.warnings.push_back(fmt::format("Training blew up: the loss rose {:.2g}-fold, and did not recover. {}.", rise,
-                                          remedy_for_divergence(member.recipe, schema)));
+                                          remedy_for_divergence(member.constants, schema)));
     return;
   }
 }
@@ -207,7 +208,7 @@ FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count,
     if (result.model.members.back().weights.empty()) finite_state(trainer, first + i, schema);  // Throws.
     result.steps = std::max(result.steps, member.cursor.step);
     result.stopped_early &= member.cursor.status == Status::kStoppedEarly;
-    if (member.recipe.patience > 0) result.best_epochs.push_back(member.cursor.best_epoch);
+    if (member.constants.patience > 0) result.best_epochs.push_back(member.cursor.best_epoch);
   }
   return result;
 }

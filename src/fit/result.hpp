@@ -1,4 +1,4 @@
-// Finishing: from trained members to a model, its history and its scores.
+// Finishing: from trained members to a model, its loss curve and its scores.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +29,7 @@ struct CrossValidation {
 
 struct FitResult {
   Model model;
-  std::vector<EpochRecord> history;       // As extend_history gives it.
+  std::vector<EpochRecord> loss_curve;    // As extend_loss_curve gives it.
   std::int64_t steps = 0;                 // Of the member that took most.
   std::vector<std::int64_t> best_epochs;  // Whose weights each member kept; empty without patience.
   bool stopped_early = false;             // Every member did.
@@ -41,9 +41,10 @@ struct FitResult {
   std::vector<std::string> warnings;
 };
 
-// Appends to `history` the members' mean losses for each further epoch that all of them have finished. A member that
+// Appends to `loss_curve` the members' mean losses for each further epoch that all of them have finished. A member that
 // has stopped early keeps contributing its last epoch. With a single target, the losses are in its own units.
-void extend_history(std::vector<EpochRecord>& history, std::span<const MemberRecord> members, const Schema& schema);
+void extend_loss_curve(std::vector<EpochRecord>& loss_curve, std::span<const MemberRecord> members,
+                       const Schema& schema);
 
 // Each throws DivergedError, naming the epoch and a remedy: for a status of kDiverged, or a value that is not finite.
 void require_not_diverged(std::span<const MemberRecord> members, const Schema& schema);
@@ -52,7 +53,7 @@ MemberState finite_state(Trainer& trainer, std::size_t member, const Schema& sch
 // Sets result.train, and warns if training was unstable. Throws DivergedError for predictions that are not finite.
 void score_training(FitResult& result, std::span<const MemberRecord> members, TrainingDevice& device);
 
-// The model of `count` members from `first` on, without history or scores. Throws DivergedError.
+// The model of `count` members from `first` on, without loss curve or scores. Throws DivergedError.
 FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count, const Schema& schema);
 
 // Those of an ensemble's members that make up its model: all but the last ones, which only calibrate.

@@ -8,8 +8,8 @@
 
 #include "core/setting.hpp"
 #include "core/shape.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -84,7 +84,7 @@ void note_clamped_batch(std::int64_t batch_size, TrainingSet& set) {
   if (batch_size <= std::ssize(*set.train)) return;
   set.notes.facts.push_back(fmt::format("{} is more than the training rows, so the batch size is clamped to those {}.",
                                         setting("batch_size", std::to_string(batch_size)),
-                                        grouped(std::ssize(*set.train))));
+                                        count_text(std::ssize(*set.train))));
 }
 
 Fold holdout_rows(const TrainingSet& set, const Holdout& holdout) {

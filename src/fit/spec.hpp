@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/member.hpp"
-#include "data/training_set.hpp"
+#include "features/training_set.hpp"
 
 namespace mlptrain {
 

@@ -17,11 +17,12 @@ constexpr double kChunkSeconds = 0.05;
 // Steps differ in cost (a short last batch, a validation), so a chunk grows by at most this factor.
 constexpr double kMaxChunkGrowth = 4;
 
-bool fits_recipe(const Recipe& recipe, const SavedMember& saved) {
+bool fits_constants(const TrainingConstants& constants, const SavedMember& saved) {
   const Cursor& cursor = saved.state.cursor;
-  return cursor.epoch == std::ssize(saved.history) && cursor.batch >= 0 && cursor.batch < recipe.steps_per_epoch &&
-         cursor.step == cursor.epoch * recipe.steps_per_epoch + cursor.batch &&
-         cursor.step <= recipe.epochs * recipe.steps_per_epoch;
+  return cursor.epoch == std::ssize(saved.loss_curve) && cursor.batch >= 0 &&
+         cursor.batch < constants.steps_per_epoch &&
+         cursor.step == cursor.epoch * constants.steps_per_epoch + cursor.batch &&
+         cursor.step <= constants.epochs * constants.steps_per_epoch;
 }
 
 }  // namespace
@@ -44,7 +45,7 @@ Trainer::Trainer(std::unique_ptr<Engine> engine, std::span<const Shape> shapes, 
       final_weights_(members.size()),
       chunk_steps_(engine_->min_chunk_steps()) {
   for (std::size_t i = 0; i < members.size(); ++i) {
-    records_.push_back({members[i], make_recipe(members[i], shapes[i].outputs), {}, {}, shapes[i]});
+    records_.push_back({members[i], make_constants(members[i], shapes[i].outputs), {}, {}, shapes[i]});
   }
 }
 
@@ -86,7 +87,7 @@ void Trainer::add_report(const ChunkReport& report) {
     records_[i].cursor = report.members[i].cursor;
     for (EpochRecord epoch : report.members[i].epochs) {
       epoch.seconds += earlier_seconds_[i];
-      records_[i].history.push_back(epoch);
+      records_[i].loss_curve.push_back(epoch);
     }
   }
   validation_seconds_ += report.validation_seconds;
@@ -118,13 +119,13 @@ void Trainer::start_from(std::size_t member, std::span<const float> weights) {
 void Trainer::restore(std::size_t member, SavedMember saved) {
   MemberRecord& record = records_.at(member);
   if (saved.state.cursor.step == 0) return;
-  if (saved.state.weights.size() != record.shape.parameter_count() || !fits_recipe(record.recipe, saved)) {
+  if (saved.state.weights.size() != record.shape.parameter_count() || !fits_constants(record.constants, saved)) {
     throw InputError("the saved state does not fit these settings and rows");
   }
-  record.cursor = saved.state.cursor = resumed(record.recipe, saved.state.cursor);
+  record.cursor = saved.state.cursor = resumed(record.constants, saved.state.cursor);
   engine_->set_state(member, saved.state);
-  record.history = std::move(saved.history);
-  earlier_seconds_[member] = record.history.empty() ? 0 : record.history.back().seconds;
+  record.loss_curve = std::move(saved.loss_curve);
+  earlier_seconds_[member] = record.loss_curve.empty() ? 0 : record.loss_curve.back().seconds;
 }
 
 }  // namespace mlptrain

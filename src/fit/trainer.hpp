@@ -17,20 +17,20 @@ namespace mlptrain {
 // A member and its progress.
 struct MemberRecord {
   Member member;
-  Recipe recipe;
+  TrainingConstants constants;
   Cursor cursor;
-  std::vector<EpochRecord> history;  // Every finished epoch, in the units of the Dataset.
+  std::vector<EpochRecord> loss_curve;  // Every finished epoch, in the units of the Dataset.
   Shape shape = {};
 
   [[nodiscard]] bool running() const { return cursor.status == Status::kRunning; }
   [[nodiscard]] bool diverged() const { return cursor.status == Status::kDiverged; }
-  [[nodiscard]] std::int64_t total_steps() const { return recipe.epochs * recipe.steps_per_epoch; }
+  [[nodiscard]] std::int64_t total_steps() const { return constants.epochs * constants.steps_per_epoch; }
 };
 
 // All that is needed to resume a member, on any engine.
 struct SavedMember {
   MemberState state;  // Only the cursor is set before the first step.
-  std::vector<EpochRecord> history;
+  std::vector<EpochRecord> loss_curve;
 };
 
 // Gives the state of one member, counting from 0.
@@ -68,7 +68,7 @@ class Trainer {
   std::vector<float> take_weights(std::size_t member);
   void start_from(std::size_t member, std::span<const float> weights);
   // Throws InputError where the saved position does not fit this member's settings. The times of later epochs follow on
-  // from those in the history.
+  // from those in the loss curve.
   void restore(std::size_t member, SavedMember saved);
 
   // Frees the engine's memory and threads. Afterwards only the const functions may be called.

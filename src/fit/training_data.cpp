@@ -7,11 +7,11 @@
 
 #include "core/setting.hpp"
 #include "core/tasks.hpp"
-#include "data/bins.hpp"
-#include "data/memory.hpp"
 #include "engines/gpu.hpp"
 #include "engines/mixed_engine.hpp"
+#include "features/bins.hpp"
 #include "mlptrain/error.hpp"
+#include "table/memory.hpp"
 
 namespace mlptrain {
 namespace {

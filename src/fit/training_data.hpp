@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "data/training_set.hpp"
 #include "engines/backend.hpp"
+#include "features/training_set.hpp"
 #include "fit/spec.hpp"
 #include "fit/timings.hpp"
 #include "fit/trainer.hpp"

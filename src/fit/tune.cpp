@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "core/setting.hpp"
-#include "data/number.hpp"
-#include "data/words.hpp"
 #include "fit/tune_history.hpp"
 #include "fit/tune_proposals.hpp"
 #include "fit/tune_weights.hpp"
 #include "mlptrain/error.hpp"
+#include "table/number.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -50,7 +50,7 @@ ModelSpec spec_of(std::span<const MemberRecord> records, std::span<const Holdout
   ModelSpec spec = {hidden, first.settings, static_cast<int>(in_model(records).size()), activation, bins};
   spec.settings.seed = seed;
   for (const MemberRecord& record : records)
-    spec.settings.epochs = std::max(spec.settings.epochs, record.recipe.epochs);
+    spec.settings.epochs = std::max(spec.settings.epochs, record.constants.epochs);
   for (std::size_t i = 0; i < records.size(); ++i) {
     const Member& member = records[i].member;
     const Hyperparameters& own = member.settings;
@@ -339,7 +339,7 @@ std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, double 
   FitResult& fit = result->fit;
   fit.seconds.train = phase.lap();
   calibrate(fit, result->members, device);
-  extend_history(fit.history, in_model(result->members), set.schema);
+  extend_loss_curve(fit.loss_curve, in_model(result->members), set.schema);
   fit.train = evaluate(fit.model, device, *sample_rows(result->members.front().member.train_rows, kCheckedRows, 0));
   score_held_out(fit, device);
   for (const std::string& warning : fit.warnings) observer.warning(warning);
@@ -353,7 +353,7 @@ std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, double 
   }
   if (rows != set.train) {
     set.notes.warnings.push_back(
-        fmt::format("The model has learned from only {} of the {}; {}.", grouped(std::ssize(*rows)),
+        fmt::format("The model has learned from only {} of the {}; {}.", count_text(std::ssize(*rows)),
                     counted(std::ssize(*set.train), "training row"),
                     observer.should_stop() ? "tune was interrupted"
                                            : fmt::format("a longer {} would use them all", setting("time_limit"))));

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "core/setting.hpp"
-#include "data/span_subset.hpp"
+#include "features/span_subset.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/number.hpp"
+#include "table/number.hpp"
 
 namespace mlptrain {
 namespace {

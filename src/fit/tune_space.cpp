@@ -10,8 +10,8 @@
 #include <set>
 
 #include "core/setting.hpp"
-#include "data/split.hpp"
 #include "mlptrain/error.hpp"
+#include "split/split.hpp"
 
 namespace mlptrain {
 namespace {

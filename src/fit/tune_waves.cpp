@@ -43,7 +43,7 @@ std::vector<WaveRunner::Job> WaveRunner::make_jobs(const std::vector<Member>& me
     job->members.push_back(i);
     // A card takes about as long over any small batch.
     constexpr double kRowsOfASmallBatch = 256;
-    const Recipe recipe = make_recipe(member, 1);
+    const TrainingConstants recipe = make_constants(member, 1);
     const double rows = device_.info().gpu ? kRowsOfASmallBatch * recipe.steps_per_epoch : recipe.epoch_rows;
     const double work = row_work(device_.shape(member.architecture), recipe.batch_rows) * rows;
     job->work = std::max(job->work, work * static_cast<double>(recipe.epochs));

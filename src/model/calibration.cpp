@@ -9,9 +9,9 @@
 
 #include "core/random.hpp"
 #include "core/setting.hpp"
-#include "data/number.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/number.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -130,9 +130,9 @@ void Calibration::require(double level) const {
   const auto needed = static_cast<std::int64_t>(std::ceil((level - 1e-9) / (1 - level)));
   throw InputError(
       fmt::format("an interval of {} needs at least {}, and this model has {}; {}", level,
-                  counted(needed, "calibration row"), grouped(rows()),
+                  counted(needed, "calibration row"), count_text(rows()),
                   std::cmp_greater(needed, kMostRows)
-                      ? fmt::format("a model keeps at most {}, so ask for a lower level", grouped(kMostRows))
+                      ? fmt::format("a model keeps at most {}, so ask for a lower level", count_text(kMostRows))
                       : "ask for a lower level, or train with a larger " + setting("calibrate")));
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/schema.hpp"
+#include "features/schema.hpp"
 
 namespace mlptrain {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "core/shape.hpp"
-#include "data/schema.hpp"
 #include "engines/backend.hpp"
+#include "features/schema.hpp"
 #include "model/calibration.hpp"
 
 namespace mlptrain {

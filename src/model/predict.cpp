@@ -7,10 +7,10 @@
 #include <numeric>
 
 #include "core/setting.hpp"
-#include "data/encoder.hpp"
-#include "data/words.hpp"
 #include "engines/cpu/cpu_engine.hpp"
+#include "features/encoder.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "data/table.hpp"
 #include "model/model.hpp"
+#include "table/table.hpp"
 
 namespace mlptrain {
 

@@ -1,7 +1,7 @@
 // A model's columns, as its file describes them.
 #pragma once
 
-#include "data/schema.hpp"
+#include "features/schema.hpp"
 #include "model/json.hpp"
 
 namespace mlptrain {

@@ -12,8 +12,8 @@
 #include <system_error>
 #include <toml.hpp>
 
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

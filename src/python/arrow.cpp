@@ -8,9 +8,9 @@
 #include <deque>
 #include <map>
 
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 #include "python/columns.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain::python {
 namespace {

@@ -8,10 +8,10 @@
 #include <set>
 #include <tuple>
 
-#include "data/column_names.hpp"
-#include "data/column_type.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/column_names.hpp"
+#include "table/column_type.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain::python {
 namespace {
@@ -111,7 +111,7 @@ std::int64_t Columns::rows(const char* label) const {
   for (const TableColumn& column : columns_) {
     if (length_of(column) == count) continue;
     throw InputError(fmt::format("{} has {}, but {} has {}", label, counted(count, "row"), quote(column.name),
-                                 grouped(length_of(column))));
+                                 count_text(length_of(column))));
   }
   if (count == 0 || count > INT32_MAX)
     throw InputError(fmt::format("{} has {} rows; it needs 1 to 2,147,483,647", label, count));
@@ -135,7 +135,7 @@ void Columns::copy_keys(const KeyColumns& keys, Table& table) const {
 
 void Columns::move_targets(Table& table) {
   if (rows("y") != table.rows) {
-    throw InputError(fmt::format("X has {}, but y has {}", counted(table.rows, "row"), grouped(rows("y"))));
+    throw InputError(fmt::format("X has {}, but y has {}", counted(table.rows, "row"), count_text(rows("y"))));
   }
   for (TableColumn& column : columns_) {
     if (is_time(column))

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "data/column_builder.hpp"
-#include "data/table.hpp"
-#include "data/training_set.hpp"
+#include "features/training_set.hpp"
+#include "table/column_builder.hpp"
+#include "table/table.hpp"
 
 namespace mlptrain::python {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "data/keys.hpp"
 #include "mlptrain/error.hpp"
 #include "model/predict.hpp"
 #include "report/extras.hpp"
 #include "run/evaluator.hpp"
+#include "table/keys.hpp"
 
 namespace mlptrain::python {
 namespace {

@@ -6,12 +6,12 @@
 #include <atomic>
 
 #include "core/setting.hpp"
-#include "data/span_subset.hpp"
-#include "data/words.hpp"
+#include "features/span_subset.hpp"
 #include "fit/fit.hpp"
 #include "fit/tune.hpp"
 #include "python/fitted.hpp"
 #include "run/options.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain::python {
 namespace {
@@ -61,7 +61,7 @@ TrainingData make_data(Columns& x, Columns& y, DataOptions options, const Comput
 }
 
 Fitted conclude(FitResult result, TrainingData& data, const EngineChoice& choice) {
-  Fitted fitted = {std::move(result.model), std::move(result.history), data.devices.front().info().id(),
+  Fitted fitted = {std::move(result.model), std::move(result.loss_curve), data.devices.front().info().id(),
                    std::string(name_of(choice.engine)), result.seconds.train + result.seconds.validation};
   std::vector<RowIndex> rows = *sample_rows(data.set.train, kSampleRows, 0);
   std::ranges::sort(rows);
@@ -105,7 +105,7 @@ Fitted fit_columns(Columns& x, Columns& y, const Parameters& parameters, const L
   if (!choice.notice.empty()) listener.warning(choice.notice);
   const std::string where = on_device(data, choice);
   const auto progress = [&](const FitGroup& group) {
-    const std::span<const EpochRecord> history = group.history(0);
+    const std::span<const EpochRecord> history = group.loss_curve(0);
     listener.progress(history.empty()
                           ? where
                           : fmt::format("{}: epoch {}, loss {:.4g}", where, history.size(), history.back().train_loss),

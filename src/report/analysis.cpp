@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "core/random.hpp"
-#include "data/workers.hpp"
 #include "model/predict.hpp"
 #include "report/linear_fit.hpp"
+#include "table/workers.hpp"
 
 namespace mlptrain::report {
 namespace {

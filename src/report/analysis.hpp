@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/training_set.hpp"
+#include "features/training_set.hpp"
 #include "model/drift.hpp"
 #include "model/model.hpp"
 #include "model/scores.hpp"

@@ -8,7 +8,6 @@
 #include <mutex>
 
 #include "core/atomic_file.hpp"
-#include "data/workers.hpp"
 #include "export/export.hpp"
 #include "report/analysis.hpp"
 #include "report/diagnosis.hpp"
@@ -16,6 +15,7 @@
 #include "report/run_charts.hpp"
 #include "report/run_page.hpp"
 #include "report/timeline.hpp"
+#include "table/workers.hpp"
 
 namespace mlptrain {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "data/training_set.hpp"
+#include "features/training_set.hpp"
 #include "model/model.hpp"
 #include "model/scores.hpp"
 #include "report/analysis.hpp"

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "data/training_set.hpp"
+#include "features/training_set.hpp"
 
 namespace mlptrain::report {
 

@@ -110,7 +110,7 @@ std::string render_html(const Page& page) {
 std::string readable_number(double value) {
   if (!std::isfinite(value)) return "n/a";
   const double size = std::abs(value);
-  if (size >= 999.95 && size < 1e9) return grouped(std::llround(value));
+  if (size >= 999.95 && size < 1e9) return count_text(std::llround(value));
   return value == 0 ? "0" : fmt::format("{:#.4g}", value);
 }
 

@@ -5,8 +5,8 @@
 #include <variant>
 #include <vector>
 
-#include "data/words.hpp"
 #include "report/chart.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain::report {
 

@@ -31,7 +31,7 @@ std::string rows_shown(const StoredRun& run) {
                            : kind == "validation" ? summary.val_rows
                                                   : summary.train_rows;
   const std::int64_t shown = std::ssize(run.outcomes.actual) / std::ssize(summary.targets);
-  return (shown < all ? grouped(shown) + " of " : "") + counted(all, kind + " row");
+  return (shown < all ? count_text(shown) + " of " : "") + counted(all, kind + " row");
 }
 
 Chart histogram(std::vector<double> residuals, const Axis& axis) {
@@ -114,7 +114,7 @@ Chart loss_chart(const StoredRun& run) {
               {targets.size() == 1 ? "MSE of " + targets.front() : "Mean MSE of the targets, as scaled",
                AxisKind::kLogarithmic}};
   if (run.summary.best_epochs.size() == 1) {
-    chart.subtitle = "The model has the weights of epoch " + grouped(run.summary.best_epochs.front());
+    chart.subtitle = "The model has the weights of epoch " + count_text(run.summary.best_epochs.front());
   }
   for (const auto& [name, points] :
        {std::pair("Training", &run.losses.train), std::pair("Validation", &run.losses.val)}) {

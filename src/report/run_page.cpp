@@ -95,7 +95,7 @@ void add_groups(Blocks& blocks, std::span<const GroupScore> groups) {
   if (has_intervals) table.header.emplace_back("Coverage");
   for (const GroupScore& group : groups.first(std::min(groups.size(), kMostListedItems))) {
     table.rows.push_back(score_row(group.name, group.score));
-    table.rows.back().cells.push_back(grouped(group.rows));
+    table.rows.back().cells.push_back(count_text(group.rows));
     if (has_intervals) table.rows.back().cells.push_back(percent(group.score.coverage));
   }
   const std::string all = groups.size() > kMostListedItems ? " The JSON beside this page has them all." : "";
@@ -214,11 +214,11 @@ void add_importance(Blocks& blocks, const Analysis& analysis) {
 
 void add_data(Blocks& blocks, const StoredRun& run) {
   const RunSummary& summary = run.summary;
-  FactList rows{{{"Training rows", grouped(summary.train_rows)},
-                 {"Validation rows", grouped(summary.val_rows)},
-                 {"Test rows", grouped(summary.test_rows)}}};
-  if (run.is_evaluation()) rows.facts = {{"Scored rows", grouped(summary.test_rows)}};
-  rows.facts.push_back({"Dropped rows", grouped(summary.dropped_rows)});
+  FactList rows{{{"Training rows", count_text(summary.train_rows)},
+                 {"Validation rows", count_text(summary.val_rows)},
+                 {"Test rows", count_text(summary.test_rows)}}};
+  if (run.is_evaluation()) rows.facts = {{"Scored rows", count_text(summary.test_rows)}};
+  rows.facts.push_back({"Dropped rows", count_text(summary.dropped_rows)});
   blocks.insert(blocks.end(), {Heading{"Data"}, std::move(rows)});
   if (!summary.notes.facts.empty()) blocks.emplace_back(BulletList{summary.notes.facts});
 }
@@ -226,8 +226,8 @@ void add_data(Blocks& blocks, const StoredRun& run) {
 void add_run(Blocks& blocks, const RunSummary& summary) {
   FactList device{{{"Device", summary.device_name},
                    {"Engine", fmt::format("{}, {} precision", summary.engine, summary.precision)},
-                   {"CPU threads", grouped(summary.threads)},
-                   {"Steps", grouped(summary.steps)}}};
+                   {"CPU threads", count_text(summary.threads)},
+                   {"Steps", count_text(summary.steps)}}};
   for (const auto& [phase, seconds] : summary.seconds)
     device.facts.push_back({"Time: " + phase, readable_seconds(seconds)});
   FactList options;

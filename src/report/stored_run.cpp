@@ -8,8 +8,8 @@
 
 #include "core/text.hpp"
 #include "csv/record_reader.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain::report {
 namespace {
@@ -35,7 +35,7 @@ void read_table(const std::filesystem::path& file, std::size_t numbers, std::siz
   }
   if (row == rows) return;
   throw InputError(fmt::format("{} has {}, but summary.json says {}; `mlptrain resume` writes the run's files again",
-                               file.string(), counted(std::max<std::int64_t>(row, 0), "row"), grouped(rows)));
+                               file.string(), counted(std::max<std::int64_t>(row, 0), "row"), count_text(rows)));
 }
 
 // row, then actual and predicted for each target, then any group and time.

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "data/training_set.hpp"
+#include "features/training_set.hpp"
 #include "model/scores.hpp"
 #include "report/analysis.hpp"
 #include "report/chart.hpp"

@@ -125,17 +125,17 @@ void remove_tensorboard_logs(const std::filesystem::path& folder) {
   for (const std::filesystem::path& log : own_logs(folder)) std::filesystem::remove(log, ignored);
 }
 
-TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder, std::span<const EpochRecord> history) {
+TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder, std::span<const EpochRecord> loss_curve) {
   const std::vector<std::filesystem::path> logs = own_logs(folder);
   // A log with other hard links belongs to a copy of the run as well.
   std::error_code unknown;
   if (logs.size() == 1 && std::filesystem::hard_link_count(logs.front(), unknown) == 1 &&
-      (!history.empty() || std::filesystem::file_size(logs.front(), unknown) <= kMaxBytesToBlank)) {
+      (!loss_curve.empty() || std::filesystem::file_size(logs.front(), unknown) <= kMaxBytesToBlank)) {
     path_ = logs.front();
     file_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
   }
   if (file_ >= 0) {
-    reuse_records(history);
+    reuse_records(loss_curve);
   } else {
     remove_tensorboard_logs(folder);
     path_ = folder / fmt::format("{}{:.6f}{}", kPrefix, now(), kSuffix);
@@ -150,11 +150,11 @@ TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder, std::s
   }
   queue_restart();
   flush();
-  add_epochs(history.subspan(epoch_));
+  add_epochs(loss_curve.subspan(epoch_));
 }
 
 // Blanking turns a record's summary into an unknown field of zeros, which readers pass over.
-void TensorBoardWriter::reuse_records(std::span<const EpochRecord> history) {
+void TensorBoardWriter::reuse_records(std::span<const EpochRecord> loss_curve) {
   std::error_code unknown;
   const std::uintmax_t file_size = std::filesystem::file_size(path_, unknown);
   std::ifstream stream(path_, std::ios::binary);
@@ -172,7 +172,7 @@ void TensorBoardWriter::reuse_records(std::span<const EpochRecord> history) {
     const std::size_t tag = event.size() - fields.length();
     if (!fields.next() || fields.tag() != kSummary) continue;
     const std::string summary = fields.get_string();
-    if (step == epoch_ + 1 && step <= std::ssize(history) && summary == epoch_summary(history[epoch_])) {
+    if (step == epoch_ + 1 && step <= std::ssize(loss_curve) && summary == epoch_summary(loss_curve[epoch_])) {
       ++epoch_;
       continue;
     }

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/recipe.hpp"
+#include "core/training_constants.hpp"
 #include "report/chart.hpp"
 
 namespace mlptrain {
@@ -24,9 +24,10 @@ void remove_tensorboard_logs(const std::filesystem::path& folder);  // Only thos
 // leaves the file at its last whole record, and says why in failure().
 class TensorBoardWriter {
  public:
-  // Starts with a log of `history`. A TensorBoard that follows a file stops for good if that is deleted or shortened,
-  // so any log that mlptrain wrote in `folder` is continued. Its records that are not of `history` are blanked.
-  explicit TensorBoardWriter(const std::filesystem::path& folder, std::span<const EpochRecord> history = {});
+  // Starts with a log of `loss_curve`. A TensorBoard that follows a file stops for good if that is deleted or
+  // shortened, so any log that mlptrain wrote in `folder` is continued. Its records that are not of `loss_curve` are
+  // blanked.
+  explicit TensorBoardWriter(const std::filesystem::path& folder, std::span<const EpochRecord> loss_curve = {});
   TensorBoardWriter(const TensorBoardWriter&) = delete;
   TensorBoardWriter& operator=(const TensorBoardWriter&) = delete;
   ~TensorBoardWriter();
@@ -41,7 +42,7 @@ class TensorBoardWriter {
   [[nodiscard]] const std::string& failure() const { return failure_; }  // Empty while all is well.
 
  private:
-  void reuse_records(std::span<const EpochRecord> history);
+  void reuse_records(std::span<const EpochRecord> loss_curve);
   void queue_restart();
   void queue_summary(double wall_time, std::string_view summary);
   void queue_record(std::string_view event);

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/keys.hpp"
 #include "report/page.hpp"
 #include "report/run_charts.hpp"
+#include "table/keys.hpp"
 
 namespace mlptrain::report {
 namespace {

@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 # Only these files visit every weight, epoch or row. Optimising the rest would double their time to compile.
-add_library(mlptrain_run_loops OBJECT checkpoint.cpp evaluator.cpp history_archive.cpp metrics_file.cpp results.cpp)
+add_library(mlptrain_run_loops OBJECT checkpoint.cpp evaluator.cpp loss_archive.cpp metrics_file.cpp results.cpp)
 target_compile_options(mlptrain_run_loops PRIVATE ${MLPTRAIN_O1})
 target_link_libraries(mlptrain_run_loops PRIVATE mlptrain_core nlohmann_json::nlohmann_json)
 

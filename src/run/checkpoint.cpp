@@ -85,7 +85,7 @@ Json member_fields(const Cursor& cursor, std::size_t parameters, bool fp32) {
 }
 
 std::string encode_header(const CheckpointInfo& info, bool fp32, std::span<const MemberRecord> members,
-                          const HistoryArchive& archive) {
+                          const LossArchive& archive) {
   const bool needs_format_2 = archive.records > 0 || std::ranges::any_of(members, [](const MemberRecord& member) {
                                 return member.cursor.step == 0;
                               });
@@ -99,11 +99,11 @@ std::string encode_header(const CheckpointInfo& info, bool fp32, std::span<const
     const MemberRecord& member = members[i];
     const std::size_t parameters = member.shape.parameter_count();
     fields["members"].push_back(member_fields(member.cursor, parameters, fp32));
-    for (std::size_t part = 0; part < stored_tensors(member.cursor, member.recipe.patience > 0); ++part) {
+    for (std::size_t part = 0; part < stored_tensors(member.cursor, member.constants.patience > 0); ++part) {
       tensors.push_back(
           {tensor_name(i, kStateTensors[part].first), {parameters}, fp32 ? sizeof(float) : sizeof(double)});
     }
-    tensors.push_back({tensor_name(i, "history"), {member.history.size() - archive.epochs[i], 3}, sizeof(double)});
+    tensors.push_back({tensor_name(i, "history"), {member.loss_curve.size() - archive.epochs[i], 3}, sizeof(double)});
   }
   return safetensors_header(tensors, {{"crc32", std::string(kBlankChecksum)}, {kMetadataKey, dump_json(fields)}});
 }
@@ -143,14 +143,14 @@ MemberState decode_state(const Json& fields, std::size_t index, const Safetensor
   return state;
 }
 
-// The member's history already holds its archived epochs.
+// The member's loss curve already holds its archived epochs.
 void decode_member(const Json& fields, std::size_t index, const SafetensorsFile& file, SavedMember& member) {
   member.state = decode_state(fields, index, file, /*with_values=*/false);
   const Cursor& cursor = member.state.cursor;
-  const std::vector<double> history =
-      file.doubles(tensor_name(index, "history"), {cursor.epoch - member.history.size(), 3});
-  for (std::size_t i = 0; i < history.size(); i += 3) {
-    member.history.push_back({history[i], history[i + 1], history[i + 2]});
+  const std::vector<double> loss_curve =
+      file.doubles(tensor_name(index, "history"), {cursor.epoch - member.loss_curve.size(), 3});
+  for (std::size_t i = 0; i < loss_curve.size(); i += 3) {
+    member.loss_curve.push_back({loss_curve[i], loss_curve[i + 1], loss_curve[i + 2]});
   }
 }
 
@@ -159,7 +159,7 @@ struct Damage : InputError {
   using InputError::InputError;
 };
 
-Checkpoint read_checkpoint(const fs::path& path, HistoryArchive& archive) {
+Checkpoint read_checkpoint(const fs::path& path, LossArchive& archive) {
   if (!is_intact(path)) throw Damage(fmt::format("{} is damaged (its checksum fails)", path.string()));
   const auto shared_file = std::make_shared<const SafetensorsFile>(SafetensorsFile::read(path));
   const SafetensorsFile& file = *shared_file;
@@ -181,7 +181,7 @@ Checkpoint read_checkpoint(const fs::path& path, HistoryArchive& archive) {
     if (fields.contains("archive")) archive = {fields["archive"].at("records"), fields["archive"].at("crc"), {}};
     if (!archive.read(path.parent_path(), checkpoint.members)) {
       throw Damage(
-          fmt::format("{} is incomplete (the {} beside it is missing or damaged)", path.string(), kHistoryFile));
+          fmt::format("{} is incomplete (the {} beside it is missing or damaged)", path.string(), kLossArchiveFile));
     }
     for (std::size_t i = 0; i < members.size(); ++i) decode_member(members[i], i, file, checkpoint.members[i]);
     checkpoint.state = [shared_file, members](std::size_t i) {
@@ -207,7 +207,7 @@ void CheckpointStore::save(const CheckpointInfo& info, std::span<const MemberRec
                            const StateSource& state) {
   archive_.epochs.resize(members.size());
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (members[i].history.size() - archive_.epochs[i] > max_epochs_) archive_.append(folder_, members);
+    if (members[i].loss_curve.size() - archive_.epochs[i] > max_epochs_) archive_.append(folder_, members);
   }
   AtomicFile file(folder_ / kNextFile);
   std::uint32_t checksum = 0;
@@ -219,12 +219,12 @@ void CheckpointStore::save(const CheckpointInfo& info, std::span<const MemberRec
   const std::string header = encode_header(info, fp32, members, archive_);
   write(header);
   for (std::size_t i = 0; i < members.size(); ++i) {
-    const std::size_t stored = stored_tensors(members[i].cursor, members[i].recipe.patience > 0);
+    const std::size_t stored = stored_tensors(members[i].cursor, members[i].constants.patience > 0);
     const MemberState values = stored > 0 ? state(i) : MemberState();
     for (const auto& [part, field] : std::span(kStateTensors).first(stored)) {
       fp32 ? write(std::vector<float>((values.*field).begin(), (values.*field).end())) : write(values.*field);
     }
-    write(std::span(members[i].history).subspan(archive_.epochs[i]));
+    write(std::span(members[i].loss_curve).subspan(archive_.epochs[i]));
   }
   file.overwrite(static_cast<long>(header.find(kChecksumField) + kChecksumField.size()),
                  fmt::format("{:08x}", checksum));
@@ -252,7 +252,7 @@ std::optional<Checkpoint> CheckpointStore::load() {
 }
 
 void remove_checkpoints(const fs::path& folder) {
-  for (const char* name : {kNextFile, kPreviousFile, kLatestFile, kHistoryFile}) fs::remove(folder / name);
+  for (const char* name : {kNextFile, kPreviousFile, kLatestFile, kLossArchiveFile}) fs::remove(folder / name);
 }
 
 }  // namespace mlptrain

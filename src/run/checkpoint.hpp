@@ -12,7 +12,7 @@
 
 #include "fit/timings.hpp"
 #include "fit/trainer.hpp"
-#include "run/history_archive.hpp"
+#include "run/loss_archive.hpp"
 
 namespace mlptrain {
 
@@ -30,17 +30,17 @@ struct Checkpoint : CheckpointInfo {
   StateSource state;                 // Reads a whole state from the file, so that only one need be in memory.
   std::string warning;               // Set where the latest checkpoint was damaged, and this is the previous one.
 
-  SavedMember take(std::size_t member) { return {state(member), std::move(members[member].history)}; }
+  SavedMember take(std::size_t member) { return {state(member), std::move(members[member].loss_curve)}; }
 };
 
 // The two newest checkpoints of a folder. At every moment, one of them is whole.
 class CheckpointStore {
  public:
-  // A checkpoint holds at most `max_epochs` of a member's history; beyond that, they move to the archive.
+  // A checkpoint holds at most `max_epochs` of a member's loss curve; beyond that, they move to the archive.
   explicit CheckpointStore(std::filesystem::path folder, std::size_t max_epochs = 16384)
       : folder_(std::move(folder)), max_epochs_(max_epochs) {}
 
-  // None where the folder has none. Later saves must continue the histories that it returns. Removes a damaged latest
+  // None where the folder has none. Later saves must continue the loss curves that it returns. Removes a damaged latest
   // checkpoint where the previous one is whole, and throws InputError where neither is.
   std::optional<Checkpoint> load();
 
@@ -50,7 +50,7 @@ class CheckpointStore {
  private:
   std::filesystem::path folder_;
   std::size_t max_epochs_;
-  HistoryArchive archive_;
+  LossArchive archive_;
 };
 
 void remove_checkpoints(const std::filesystem::path& folder);

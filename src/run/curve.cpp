@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "core/atomic_file.hpp"
-#include "data/words.hpp"
 #include "report/chart.hpp"
 #include "run/run_folder.hpp"
 #include "run/runs.hpp"
 #include "run/sweep_folder.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

@@ -6,13 +6,13 @@
 
 #include "core/atomic_file.hpp"
 #include "csv/batch_reader.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 #include "report/extras.hpp"
 #include "report/json.hpp"
 #include "run/evaluator.hpp"
 #include "run/run_folder.hpp"
 #include "run/sweep_folder.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

@@ -6,11 +6,11 @@
 #include <string>
 
 #include "csv/model_reader.hpp"
-#include "data/notes.hpp"
 #include "engines/device.hpp"
 #include "model/model.hpp"
 #include "model/scores.hpp"
 #include "run/options.hpp"
+#include "table/notes.hpp"
 
 namespace mlptrain {
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "data/column_names.hpp"
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 #include "run/run_folder.hpp"
+#include "table/column_names.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -35,7 +35,7 @@ void check_columns(const DataOptions& data, const Schema& schema) {
       refuse("--features");
   }
   for (const Column& target : schema.targets) {
-    if (std::ranges::count(data.ignore, fold(target.name), fold) > 0) refuse("--ignore");
+    if (std::ranges::count(data.ignore, normalized(target.name), normalized) > 0) refuse("--ignore");
     if (!data.targets.empty() && !is_among(target.name, data.targets)) refuse("--target");
   }
   if (!all_match(data.features, schema.features)) refuse("--features");

@@ -76,12 +76,12 @@ void copy_run(const fs::path& from, const fs::path& to) {
 // metrics.csv as the TensorBoard log takes it. The log needs no times.
 std::vector<EpochRecord> stored_history(const fs::path& run) {
   const report::LossCurves losses = report::read_losses(run);
-  std::vector<EpochRecord> history;
-  history.reserve(losses.train.size());
+  std::vector<EpochRecord> loss_curve;
+  loss_curve.reserve(losses.train.size());
   for (std::size_t i = 0; i < losses.train.size(); ++i) {
-    history.push_back({losses.train[i].y, i < losses.val.size() ? losses.val[i].y : NAN, 0});
+    loss_curve.push_back({losses.train[i].y, i < losses.val.size() ? losses.val[i].y : NAN, 0});
   }
-  return history;
+  return loss_curve;
 }
 
 // best/ stays as it is while the same trial leads, so a run that was extended there is not lost.

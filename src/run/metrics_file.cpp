@@ -18,7 +18,7 @@ MetricsFile::MetricsFile(const fs::path& folder)
 
 MetricsFile::~MetricsFile() { unlink(spare_path_.c_str()); }
 
-void MetricsFile::update(std::span<const EpochRecord> history) {
+void MetricsFile::update(std::span<const EpochRecord> loss_curve) {
   // The user may have edited the file, or kept a hard link to it, while it was metrics.csv.
   std::error_code absent;
   const bool reusable = spare_.bytes > 0 && fs::file_size(spare_path_, absent) == spare_.bytes &&
@@ -31,7 +31,7 @@ void MetricsFile::update(std::span<const EpochRecord> history) {
   };
   if (!reusable) write("epoch,train_loss,val_loss,seconds\n");
   fmt::memory_buffer line;
-  for (const EpochRecord& epoch : history.subspan(next.epochs)) {
+  for (const EpochRecord& epoch : loss_curve.subspan(next.epochs)) {
     line.clear();
     fmt::format_to(fmt::appender(line), "{},{},", ++next.epochs, epoch.train_loss);
     if (!std::isnan(epoch.val_loss)) fmt::format_to(fmt::appender(line), "{}", epoch.val_loss);

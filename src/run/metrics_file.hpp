@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <span>
 
-#include "core/recipe.hpp"
+#include "core/training_constants.hpp"
 
 namespace mlptrain {
 
@@ -21,8 +21,8 @@ class MetricsFile {
   MetricsFile& operator=(const MetricsFile&) = delete;
   ~MetricsFile();
 
-  // `history` continues that of earlier calls. Throws Error.
-  void update(std::span<const EpochRecord> history);
+  // `loss_curve` continues that of earlier calls. Throws Error.
+  void update(std::span<const EpochRecord> loss_curve);
 
  private:
   struct Content {

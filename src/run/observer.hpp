@@ -19,7 +19,7 @@ class RunObserver {
   virtual void milestone(const std::string& /*text*/) {}  // A trial or a round is done.
 
   // After each chunk of steps, a single run gives its epochs and any other command its progress.
-  virtual void epochs(std::span<const MemberRecord> /*members*/, std::span<const EpochRecord> /*history*/) {}
+  virtual void epochs(std::span<const MemberRecord> /*members*/, std::span<const EpochRecord> /*loss_curve*/) {}
   virtual void progress(const std::string& /*stage*/, double /*share_done*/) {}
   virtual bool should_stop() { return false; }
 };

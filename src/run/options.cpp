@@ -6,12 +6,12 @@
 #include <array>
 
 #include "core/shape.hpp"
-#include "data/words.hpp"
 #include "fit/training_data.hpp"
 #include "mlptrain/error.hpp"
 #include "options/config.hpp"
 #include "options/shared_flags.hpp"
 #include "run/member_value.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

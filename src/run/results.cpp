@@ -62,15 +62,15 @@ void RunWriter::start_baselines() {
                           [this] { return report::score_baselines(device_.set()); });
 }
 
-void RunWriter::log_epochs(std::span<const EpochRecord> history) {
-  const std::size_t logged = std::exchange(logged_epochs_, history.size());
-  if (log_) return log_->add_epochs(history.subspan(logged));
-  log_.emplace(folder_, history);
+void RunWriter::log_epochs(std::span<const EpochRecord> loss_curve) {
+  const std::size_t logged = std::exchange(logged_epochs_, loss_curve.size());
+  if (log_) return log_->add_epochs(loss_curve.subspan(logged));
+  log_.emplace(folder_, loss_curve);
 }
 
-void RunWriter::write_metrics(std::span<const EpochRecord> history) {
+void RunWriter::write_metrics(std::span<const EpochRecord> loss_curve) {
   claim_.require_held();
-  metrics_.update(history);
+  metrics_.update(loss_curve);
 }
 
 void RunWriter::save_checkpoint(CheckpointStore& store, const Timings& seconds, std::span<const MemberRecord> members,
@@ -86,7 +86,7 @@ FinishedRun RunWriter::write_results(FitResult result) {
   claim_.require_held();
   result.seconds = earlier_ + result.seconds;
   save_model(result.model, folder_ / kModelFileName);
-  write_metrics(result.history);
+  write_metrics(result.loss_curve);
   if (result.test) write_predictions(folder_, device_.set(), result.test->predicted);
   std::string summary = summary_text(result);
   write_file(folder_ / kSummaryFile, summary);
@@ -95,7 +95,7 @@ FinishedRun RunWriter::write_results(FitResult result) {
 
 void RunWriter::write_extras(FinishedRun& run, RunObserver& observer) {
   claim_.require_held();
-  log_epochs(run.result.history);
+  log_epochs(run.result.loss_curve);
   Extras extras = mlptrain::write_extras(folder_, run.result.model, device_.set(), pt_file_name(options_.settings),
                                          *log_, device_.info().threads, std::move(baselines_));
   for (const std::string& warning : extras.warnings) observer.warning(warning);
@@ -106,7 +106,7 @@ void RunWriter::write_extras(FinishedRun& run, RunObserver& observer) {
 
 void RunWriter::write_trial_extras(const FinishedRun& run, const Score& ranked_by, RunObserver& observer) {
   try {
-    log_epochs(run.result.history);
+    log_epochs(run.result.loss_curve);
     MetricList metrics = {{"hparam/val_mse", ranked_by.mse}};
     if (!std::isnan(ranked_by.r2)) metrics.emplace_back("hparam/val_r2", ranked_by.r2);
     log_->add_hyperparameters(report::read_summary(folder_).options, metrics);

@@ -39,9 +39,10 @@ class RunWriter {
   // Where a card does the training, fits the report's baselines meanwhile on a spare thread.
   void start_baselines();
 
-  // In both, `history` continues that of earlier calls. The first writes TensorBoard's log, and the second metrics.csv.
-  void log_epochs(std::span<const EpochRecord> history);
-  void write_metrics(std::span<const EpochRecord> history);
+  // In both, `loss_curve` continues that of earlier calls. The first writes TensorBoard's log, and the second
+  // metrics.csv.
+  void log_epochs(std::span<const EpochRecord> loss_curve);
+  void write_metrics(std::span<const EpochRecord> loss_curve);
 
   void save_checkpoint(CheckpointStore& store, const Timings& seconds, std::span<const MemberRecord> members,
                        const StateSource& state);

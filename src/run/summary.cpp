@@ -68,7 +68,7 @@ std::string RunWriter::summary_text(const FitResult& result) const {
   summary["network"] = result.model.describe();
   summary["weights"] = result.model.parameter_count();
   summary["members"] = result.model.members.size();
-  summary["epochs"] = result.history.size();
+  summary["epochs"] = result.loss_curve.size();
   summary["steps"] = result.steps;
   summary["stopped_early"] = result.stopped_early;
   summary["best_epochs"] = result.best_epochs;

@@ -12,12 +12,12 @@
 #include <thread>
 #include <utility>
 
-#include "data/words.hpp"
 #include "mlptrain/error.hpp"
 #include "report/page.hpp"
 #include "run/results.hpp"
 #include "run/sweep_folder.hpp"
 #include "run/trial_group.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <span>
 
-#include "data/words.hpp"
 #include "fit/training_data.hpp"
 #include "options/config.hpp"
 #include "report/run_charts.hpp"
 #include "report/stored_run.hpp"
 #include "run/sweep.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -61,7 +61,7 @@ report::Table effects_table(const SweepState& sweep) {
       const std::vector<double>& r2 = scores[value];
       const bool leads = &value == values.data();
       const double median = (r2[(r2.size() - 1) / 2] + r2[r2.size() / 2]) / 2;
-      table.rows.push_back({{leads ? fmt::format("--{}", setting.flag) : "", value, grouped(std::ssize(r2)),
+      table.rows.push_back({{leads ? fmt::format("--{}", setting.flag) : "", value, count_text(std::ssize(r2)),
                              readable_r2(r2.front()), readable_r2(median), readable_r2(r2.back())},
                             leads});
     }

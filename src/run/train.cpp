@@ -48,12 +48,12 @@ struct Training {
     FitObserver fit = {.should_stop = [&] { return observer.should_stop(); },
                        .checkpoint_seconds = options.checkpoint_seconds};
     fit.progress = [&](const FitGroup&) {
-      writer.log_epochs(group.history(0));
-      observer.epochs(group.members(0), group.history(0));
+      writer.log_epochs(group.loss_curve(0));
+      observer.epochs(group.members(0), group.loss_curve(0));
     };
     fit.checkpoint = [&](FitGroup&, std::size_t) {
       save();
-      if (!group.has_ended(0)) writer.write_metrics(group.history(0));
+      if (!group.has_ended(0)) writer.write_metrics(group.loss_curve(0));
     };
     fit.finished = [&](std::size_t, FitResult result) {
       for (const std::string& warning : result.warnings) observer.warning(warning);
@@ -62,11 +62,11 @@ struct Training {
       end_extension(claim.path(), options.settings);
     };
     fit.diverged = [&](std::size_t, const DivergedError& error) {
-      writer.write_metrics(group.history(0));  // They show how it came about.
+      writer.write_metrics(group.loss_curve(0));  // They show how it came about.
       throw error;
     };
     group.run(fit);
-    return {claim.path(), std::ssize(group.history(0)), std::move(finished)};
+    return {claim.path(), std::ssize(group.loss_curve(0)), std::move(finished)};
   }
 
   TrainingData data;

@@ -59,7 +59,7 @@ class TrialFolder {
   }
 
   void diverged(const DivergedError& error) {
-    writer_->write_metrics(group_.history(model_));  // They show how it came about.
+    writer_->write_metrics(group_.loss_curve(model_));  // They show how it came about.
     conclude({.status = TrialStatus::kDiverged, .message = error.what()});
   }
 

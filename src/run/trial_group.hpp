@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <vector>
 
-#include "data/split.hpp"
 #include "run/folder_claim.hpp"
 #include "run/observer.hpp"
 #include "run/sweep_json.hpp"
+#include "split/split.hpp"
 
 namespace mlptrain {
 

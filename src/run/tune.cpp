@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "core/atomic_file.hpp"
-#include "data/words.hpp"
 #include "fit/tune.hpp"
 #include "mlptrain/error.hpp"
 #include "report/page.hpp"
 #include "run/run_folder.hpp"
 #include "run/runs.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {

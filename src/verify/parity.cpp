@@ -34,7 +34,8 @@ double worst_tensor_error(const Shape& shape, std::span<const double> actual, st
 
 // Adam's first steps follow the sign of the gradient, which rounding can flip. So an engine's update is checked against
 // its own gradient, not the reference's.
-double adam_error(Engine& engine, const Recipe& recipe, MemberState state, const std::vector<double>& gradient) {
+double adam_error(Engine& engine, const TrainingConstants& constants, MemberState state,
+                  const std::vector<double>& gradient) {
   const std::size_t count = gradient.size();
   for (std::size_t i = 0; i < count; ++i) {  // Any moments will do that differ from slot to slot and are exact in fp32.
     state.first_moment[i] = (static_cast<double>(i % 13) - 6) / 8192;
@@ -42,7 +43,7 @@ double adam_error(Engine& engine, const Recipe& recipe, MemberState state, const
   }
   const MemberState actual = after_one_step(engine, state);
 
-  const auto rate = learning_rate_at<double>(recipe, 0);
+  const auto rate = learning_rate_at<double>(constants, 0);
   std::vector<double> actual_change(count);
   std::vector<double> change(count);
   for (std::size_t i = 0; i < count; ++i) {
@@ -50,7 +51,7 @@ double adam_error(Engine& engine, const Recipe& recipe, MemberState state, const
     double& v = state.second_moment[i];
     m = kAdamBeta1 * m + (1 - kAdamBeta1) * gradient[i];
     v = kAdamBeta2 * v + (1 - kAdamBeta2) * gradient[i] * gradient[i];
-    change[i] = -rate * (recipe.weight_decay * state.weights[i] +
+    change[i] = -rate * (constants.weight_decay * state.weights[i] +
                          m / (1 - kAdamBeta1) / (std::sqrt(v / (1 - kAdamBeta2)) + kAdamEpsilon));
     actual_change[i] = actual.weights[i] - state.weights[i];
   }
@@ -112,21 +113,21 @@ double widest_gap(std::vector<double> values) {
 
 // Where a pre-activation lies within rounding of zero, two correct engines may disagree on a whole row's gradient. So
 // the comparison starts from the initial weights with each bias moved a little, to keep the first batch clear of zero.
-std::vector<float> weights_clear_of_kinks(const Problem& problem, const Recipe& recipe) {
+std::vector<float> weights_clear_of_kinks(const Problem& problem, const TrainingConstants& constants) {
   // The ramps' weights are drawn too: at zero, they would hide a wrong ramp from the first step's errors.
   std::vector<float> weights =
-      initial_weights({problem.shape.encoded_inputs(), problem.shape.hidden, problem.shape.outputs}, recipe.seed);
+      initial_weights({problem.shape.encoded_inputs(), problem.shape.hidden, problem.shape.outputs}, constants.seed);
   if (problem.shape.activation != Activation::kRelu) return weights;
-  const Permutation order = epoch_order(recipe, 0);
-  std::vector<RowIndex> batch(recipe.batch_rows);
+  const Permutation order = epoch_order(constants, 0);
+  std::vector<RowIndex> batch(constants.batch_rows);
   for (std::size_t i = 0; i < batch.size(); ++i)
-    batch[i] = problem.member.train_rows->at(recipe.shuffle ? order(i) : i);
+    batch[i] = problem.member.train_rows->at(constants.shuffle ? order(i) : i);
   forward(problem, weights, batch, [&](int depth, int unit, std::vector<double>& z) {
     const double shift = widest_gap(z);
     weights[problem.shape.layers()[depth].bias_offset + unit] -= static_cast<float>(shift);
     for (std::size_t i = 0; i < z.size(); ++i) {
-      const bool kept = dropout_keeps(recipe.seed, 0, depth, unit, i, recipe.drop_threshold);
-      z[i] = kept ? (z[i] - shift) * recipe.keep_scale : 0;
+      const bool kept = dropout_keeps(constants.seed, 0, depth, unit, i, constants.drop_threshold);
+      z[i] = kept ? (z[i] - shift) * constants.keep_scale : 0;
     }
   });
   return weights;
@@ -201,8 +202,8 @@ std::vector<double> gradient_at(Engine& engine, MemberState state) {
 Deviations compare_with_reference(ResidentData& resident, const EngineChoice& choice, const Problem& problem) {
   const auto engine = resident.make_engine(choice, problem.shape, {problem.member});
   const auto reference = make_reference_engine(problem.data, problem.shape, {problem.member});
-  const Recipe recipe = make_recipe(problem.member, problem.shape.outputs);
-  const MemberState start = fresh_state(weights_clear_of_kinks(problem, recipe));
+  const TrainingConstants constants = make_constants(problem.member, problem.shape.outputs);
+  const MemberState start = fresh_state(weights_clear_of_kinks(problem, constants));
   engine->set_state(0, start);
   reference->set_state(0, start);
 
@@ -211,7 +212,7 @@ Deviations compare_with_reference(ResidentData& resident, const EngineChoice& ch
   result.prediction = prediction_error(resident, problem, final_weights(reference->state(0)));
   const std::vector<double> gradient = gradient_at(*engine, start);
   result.gradient = worst_tensor_error(problem.shape, gradient, gradient_at(*reference, start));
-  result.adam = adam_error(*engine, recipe, start, gradient);
+  result.adam = adam_error(*engine, constants, start, gradient);
   return result;
 }
 

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "data/column_builder.hpp"
-#include "data/training_set.hpp"
+#include "features/training_set.hpp"
+#include "table/column_builder.hpp"
 
 namespace mlptrain {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "data/bins.hpp"
+#include "features/bins.hpp"
 
 namespace mlptrain {
 namespace {

@@ -7,7 +7,7 @@
 #include "csv/column_choice.hpp"
 #include "data/arrays.hpp"
 #include "data/loading.hpp"
-#include "data/number.hpp"
+#include "table/number.hpp"
 
 namespace mlptrain {
 namespace {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "data/loading.hpp"
-#include "data/span_subset.hpp"
+#include "features/span_subset.hpp"
 
 namespace mlptrain {
 namespace {

@@ -9,7 +9,7 @@
 #include <iterator>
 
 #include "data/loading.hpp"
-#include "data/number.hpp"
+#include "table/number.hpp"
 
 namespace mlptrain {
 namespace {

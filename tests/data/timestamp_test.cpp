@@ -1,4 +1,4 @@
-#include "data/timestamp.hpp"
+#include "table/timestamp.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

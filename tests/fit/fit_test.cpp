@@ -32,7 +32,7 @@ TEST_F(Fit, CrossValidationScoresEachFoldWithAModelThatNeverSawIt) {
   const std::vector<Fold> folds = FoldCutter(*data.set.train, {}, {}).folds(3);
   const FitResult result = fit(data, spec, {}, folds).value();
   EXPECT_EQ(result.model.members, fit(data, spec)->model.members);
-  EXPECT_EQ(result.history.size(), 20U);
+  EXPECT_EQ(result.loss_curve.size(), 20U);
   Scorer pooled(1);
   for (std::size_t i = 0; i < folds.size(); ++i) {
     data.set.train = folds[i].others;
@@ -47,7 +47,7 @@ TEST_F(Fit, AStoppedFitGoesOnFromItsCheckpointToTheSameBits) {
   bool stop = false;
   const auto checkpoint = [&](FitGroup& group, std::size_t /*model*/) {
     for (const MemberRecord& member : group.members(0))
-      saved.push_back({group.states(0)(saved.size()), member.history});
+      saved.push_back({group.states(0)(saved.size()), member.loss_curve});
   };
   ASSERT_FALSE(fit(data, spec,
                    {.progress = [&](const FitGroup& group) { stop = group.members(0)[0].cursor.step > 0; },
@@ -79,7 +79,7 @@ TEST_F(Fit, TheSpecThatTuneChoosesTrainsTheSameModel) {
   const FitResult again = fit(data, tuned.spec).value();
   EXPECT_EQ(tuned.fit.model.members, again.model.members);
   EXPECT_EQ(tuned.fit.model.calibration, again.model.calibration);
-  EXPECT_EQ(tuned.fit.history.back().train_loss, again.history.back().train_loss);
+  EXPECT_EQ(tuned.fit.loss_curve.back().train_loss, again.loss_curve.back().train_loss);
   EXPECT_EQ(tuned.fit.test->predicted, again.test->predicted);
 }
 

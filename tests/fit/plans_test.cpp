@@ -5,10 +5,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "data/split.hpp"
 #include "fit/curve.hpp"
 #include "fit/tune_proposals.hpp"
 #include "fit/tune_weights.hpp"
+#include "split/split.hpp"
 
 namespace mlptrain {
 namespace {

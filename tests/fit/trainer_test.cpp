@@ -38,7 +38,7 @@ struct Calls {
 class ScriptedEngine final : public Engine {
  public:
   ScriptedEngine(const Member& member, double step_seconds, int min_steps, Calls& calls)
-      : recipe_(make_recipe(member, 1)), step_seconds_(step_seconds), min_steps_(min_steps), calls_(calls) {}
+      : recipe_(make_constants(member, 1)), step_seconds_(step_seconds), min_steps_(min_steps), calls_(calls) {}
 
   void submit(int steps) override {
     calls_.chunks.push_back(steps);
@@ -69,7 +69,7 @@ class ScriptedEngine final : public Engine {
   void set_state(std::size_t /*member*/, const MemberState& state) override { cursor_ = state.cursor; }
 
  private:
-  Recipe recipe_;
+  TrainingConstants recipe_;
   double step_seconds_;
   int min_steps_;
   Calls& calls_;
@@ -85,7 +85,7 @@ Calls calls_for(const Member& member, double step_seconds, int min_steps = 1) {
   Calls calls;
   Trainer trainer = scripted(member, step_seconds, min_steps, calls);
   trainer.run();
-  EXPECT_EQ(std::ssize(trainer.records()[0].history), member.settings.epochs);
+  EXPECT_EQ(std::ssize(trainer.records()[0].loss_curve), member.settings.epochs);
   EXPECT_EQ(std::accumulate(calls.chunks.begin(), calls.chunks.end(), 0), 10 * member.settings.epochs);
   return calls;
 }
@@ -114,7 +114,7 @@ TEST(Trainer, PausesWithAnEmptyQueueAndGoesOn) {
   EXPECT_EQ(trainer.state(0).cursor.step, 50);
   trainer.run();
   EXPECT_TRUE(trainer.done());
-  EXPECT_EQ(trainer.records()[0].history.size(), 100U);
+  EXPECT_EQ(trainer.records()[0].loss_curve.size(), 100U);
 }
 
 TEST(Trainer, TheLastCheckpointAndTheModelShareOneFetch) {
@@ -188,19 +188,19 @@ TEST(History, IsTheMembersMeanInTheTargetsUnits) {
   Schema schema;
   schema.targets.emplace_back().scaling = {{100, 3}};
   std::vector<MemberRecord> members(2);
-  members[0].history = {{1, 2, 0.1}};
-  members[1].history = {{3, 4, 0.2}, {5, 6, 0.3}};
-  std::vector<EpochRecord> history;
-  extend_history(history, members, schema);
-  ASSERT_EQ(history.size(), 1U);  // The first member has yet to finish the second epoch.
-  EXPECT_EQ(history[0].train_loss, 18);
-  EXPECT_EQ(history[0].val_loss, 27);
+  members[0].loss_curve = {{1, 2, 0.1}};
+  members[1].loss_curve = {{3, 4, 0.2}, {5, 6, 0.3}};
+  std::vector<EpochRecord> loss_curve;
+  extend_loss_curve(loss_curve, members, schema);
+  ASSERT_EQ(loss_curve.size(), 1U);  // The first member has yet to finish the second epoch.
+  EXPECT_EQ(loss_curve[0].train_loss, 18);
+  EXPECT_EQ(loss_curve[0].val_loss, 27);
 
   members[0].cursor.status = Status::kStoppedEarly;
-  extend_history(history, members, schema);
-  ASSERT_EQ(history.size(), 2U);
-  EXPECT_EQ(history[1].train_loss, 27);
-  EXPECT_EQ(history[1].seconds, 0.3);
+  extend_loss_curve(loss_curve, members, schema);
+  ASSERT_EQ(loss_curve.size(), 2U);
+  EXPECT_EQ(loss_curve[1].train_loss, 27);
+  EXPECT_EQ(loss_curve[1].seconds, 0.3);
 }
 
 }  // namespace

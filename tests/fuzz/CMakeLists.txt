@@ -19,7 +19,7 @@ add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=fuzz
                     -fno-sanitize-recover=all)
 add_link_options(-fsanitize=fuzzer,address,undefined)
 
-foreach(part core engines/host data csv model)
+foreach(part core engines/host table split features csv model)
   add_subdirectory(${root}/src/${part} ${part} EXCLUDE_FROM_ALL)
 endforeach()
 foreach(reader model table)

@@ -124,7 +124,7 @@ TEST(WorkedCase, ShufflingFollowsEachEpochsOrder) {
   const Numbers losses = problem.train(20).train_loss;
   ASSERT_EQ(losses.size(), 20U);
   for (int epoch = 0; epoch < 20; ++epoch) {
-    const bool second_row_is_last = epoch_order(make_recipe(problem.member, 1), epoch)(2) == 0;
+    const bool second_row_is_last = epoch_order(make_constants(problem.member, 1), epoch)(2) == 0;
     EXPECT_EQ(losses[epoch], second_row_is_last ? 30.25 : 16.25) << "epoch " << epoch;
   }
   EXPECT_THAT(losses, testing::IsSupersetOf({30.25, 16.25}));

@@ -21,7 +21,7 @@ class Checkpoints : public testing::Test {
  protected:
   void SetUp() override {
     fs::create_directory(folder);
-    members[0].recipe.patience = 1;
+    members[0].constants.patience = 1;
     for (MemberRecord& member : members) member.shape = kShape;
   }
   void TearDown() override { fs::remove_all(folder); }
@@ -30,7 +30,7 @@ class Checkpoints : public testing::Test {
     MemberRecord& record = members[member];
     for (int i = 0; i < epochs; ++i) {
       const auto number = static_cast<double>(++record.cursor.epoch);
-      record.history.push_back({number + 0.1 * static_cast<double>(member), NAN, number / 2});
+      record.loss_curve.push_back({number + 0.1 * static_cast<double>(member), NAN, number / 2});
     }
     record.cursor.step = record.cursor.epoch;
     record.cursor.best_epoch = 1;
@@ -46,10 +46,10 @@ class Checkpoints : public testing::Test {
 
   void expect_histories(const Checkpoint& read) const {
     for (std::size_t i = 0; i < members.size(); ++i) {
-      ASSERT_EQ(read.members.at(i).history.size(), members[i].history.size());
-      for (std::size_t epoch = 0; epoch < members[i].history.size(); ++epoch) {
-        ASSERT_EQ(read.members[i].history[epoch].train_loss, members[i].history[epoch].train_loss);
-        ASSERT_TRUE(std::isnan(read.members[i].history[epoch].val_loss));
+      ASSERT_EQ(read.members.at(i).loss_curve.size(), members[i].loss_curve.size());
+      for (std::size_t epoch = 0; epoch < members[i].loss_curve.size(); ++epoch) {
+        ASSERT_EQ(read.members[i].loss_curve[epoch].train_loss, members[i].loss_curve[epoch].train_loss);
+        ASSERT_TRUE(std::isnan(read.members[i].loss_curve[epoch].val_loss));
       }
     }
   }
@@ -76,7 +76,7 @@ class Checkpoints : public testing::Test {
   }
 
   const fs::path folder = testing::TempDir() + "mlptrain-checkpoints-" + std::to_string(getpid());
-  const fs::path latest = folder / "checkpoint.safetensors", archive = folder / kHistoryFile;
+  const fs::path latest = folder / "checkpoint.safetensors", archive = folder / kLossArchiveFile;
   CheckpointInfo info = {0xfedcba9876543210, {{"target", R"("crc32":"12345678")"}}, "cpu", "fp32", {.train = 2}};
   std::vector<MemberRecord> members = std::vector<MemberRecord>(2);
   double weight = 0.5;
@@ -144,7 +144,7 @@ TEST_F(Checkpoints, ThePreviousOneIgnoresWhatWasArchivedAfterIt) {
   members = earlier;
   store = CheckpointStore(folder, 2);
   const Checkpoint read = store.load().value();
-  EXPECT_NE(read.warning.find(kHistoryFile), std::string::npos);
+  EXPECT_NE(read.warning.find(kLossArchiveFile), std::string::npos);
   expect_histories(read);
   train(1, 4);
   save(store);
@@ -164,12 +164,12 @@ TEST_F(Checkpoints, NoticeEveryChangedByteAndEveryCut) {
 TEST_F(Checkpoints, MetricsStayRightWhenTheUserEditsOrLinksThem) {
   const fs::path file = folder / kMetricsFile;
   std::string expected = "epoch,train_loss,val_loss,seconds\n", linked;
-  std::vector<EpochRecord> history;
+  std::vector<EpochRecord> loss_curve;
   MetricsFile metrics(folder);
   for (int epoch = 1; epoch <= 12; ++epoch) {
-    history.push_back({0.5, NAN, 2});
+    loss_curve.push_back({0.5, NAN, 2});
     expected += std::to_string(epoch) + ",0.5,,2\n";
-    metrics.update(history);
+    metrics.update(loss_curve);
     ASSERT_EQ(content(file), expected);
     if (epoch == 3) std::ofstream(file, std::ios::app) << "a note\n";
     if (epoch == 6) fs::remove(file);

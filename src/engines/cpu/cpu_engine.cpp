@@ -26,12 +26,12 @@ constexpr int kMaxWaveTiles = 64;
 constexpr std::size_t kMaxWaveBytes = std::size_t{512} << 20;
 
 // Tall tiles are the most efficient, but a small batch needs short ones to be shared at all.
-int tile_rows(const Recipe& recipe) {
-  if (recipe.batch_rows <= 64) return kSlabRows;
-  return recipe.batch_rows <= 1024 ? 2 * kSlabRows : Tile::kMaxRows;
+int tile_rows(const TrainingConstants& constants) {
+  if (constants.batch_rows <= 64) return kSlabRows;
+  return constants.batch_rows <= 1024 ? 2 * kSlabRows : Tile::kMaxRows;
 }
 
-int batch_tiles(const Recipe& recipe) { return ceil_div(recipe.batch_rows, tile_rows(recipe)); }
+int batch_tiles(const TrainingConstants& constants) { return ceil_div(constants.batch_rows, tile_rows(constants)); }
 
 int scoring_tiles(std::size_t rows) { return static_cast<int>(ceil_div<std::size_t>(rows, Tile::kMaxRows)); }
 
@@ -50,7 +50,7 @@ Plan make_plan(const Layout& layout, const Shape& shape, const std::vector<Membe
   int most_tiles = 1;
   double floats = 0;
   for (const Member& member : members) {
-    most_tiles = std::max(most_tiles, batch_tiles(make_recipe(member, shape.outputs)));
+    most_tiles = std::max(most_tiles, batch_tiles(make_constants(member, shape.outputs)));
     floats +=
         static_cast<double>((member.settings.patience > 0 ? 4 : 3) * layout.packed_count + layout.transposed_count);
   }
@@ -79,11 +79,12 @@ class CpuEngine final : public HostEngine {
         gradients_(plan_.gradients * layout_.packed_count),
         pool_(plan_.threads) {
     for (std::size_t member = 0; member < members.size(); ++member) {
-      const Recipe& recipe = run_of(member).recipe;
+      const TrainingConstants& constants = run_of(member).constants;
       const std::size_t count = layout_.packed_count;
-      networks_.push_back({layout_.make_weights(layout_.pack<float>(initial_weights(shape, recipe.seed))),
-                           AlignedFloats(count), AlignedFloats(count), AlignedFloats(recipe.patience > 0 ? count : 0),
-                           std::vector<double>(std::max(batch_tiles(recipe), scoring_tiles(recipe.val_rows)))});
+      networks_.push_back({layout_.make_weights(layout_.pack<float>(initial_weights(shape, constants.seed))),
+                           AlignedFloats(count), AlignedFloats(count),
+                           AlignedFloats(constants.patience > 0 ? count : 0),
+                           std::vector<double>(std::max(batch_tiles(constants), scoring_tiles(constants.val_rows)))});
     }
   }
 
@@ -102,13 +103,13 @@ class CpuEngine final : public HostEngine {
   // threads idle that way is trained first, with its tiles shared among all threads.
   void advance_all(std::span<std::size_t> running) override {
     const FlushSubnormals flush;
-    const auto rows_of = [this](std::size_t member) { return run_of(member).recipe.batch_rows; };
+    const auto rows_of = [this](std::size_t member) { return run_of(member).constants.batch_rows; };
     std::ranges::sort(running, std::greater{}, rows_of);
     std::int64_t rows_left = 0;
     for (const std::size_t member : running) rows_left += rows_of(member);
     while (!running.empty()) {
       const std::size_t largest = running.front();
-      const int width = std::min({pool_.size(), plan_.wave_tiles, batch_tiles(run_of(largest).recipe)});
+      const int width = std::min({pool_.size(), plan_.wave_tiles, batch_tiles(run_of(largest).constants)});
       const bool outlasts_others = std::int64_t{rows_of(largest)} * width > rows_left;
       const bool is_left_over = running.size() % pool_.size() == 1 && width == pool_.size();
       if (!outlasts_others && !is_left_over) break;
@@ -136,13 +137,13 @@ class CpuEngine final : public HostEngine {
   double train_step(std::size_t member, Worker worker) override {
     const MemberRun& each = run_of(member);
     Network& network = networks_[member];
-    const int batch = batch_size(each.recipe, each.cursor);
-    const int height = tile_rows(each.recipe);
+    const int batch = batch_size(each.constants, each.cursor);
+    const int height = tile_rows(each.constants);
     const int tiles = ceil_div(batch, height);
     const int wave = worker ? 1 : plan_.wave_tiles;
     const auto stride = static_cast<std::ptrdiff_t>(layout_.packed_count);
     float* const gradient = &gradients_[worker.value_or(0) * stride];
-    const AdamStep adam = adam_step(each.recipe, each.cursor.step);
+    const AdamStep adam = adam_step(each.constants, each.cursor.step);
 
     for (int done = 0; done < tiles; done += wave) {
       const int parts = std::min(wave, tiles - done);
@@ -151,9 +152,9 @@ class CpuEngine final : public HostEngine {
         const int first = (done + part) * height;
         std::array<RowIndex, Tile::kMaxRows> storage;
         const auto rows = std::span(storage).first(std::min(height, batch - first));
-        find_batch_rows(each.member, each.recipe, each.cursor, first, rows);
+        find_batch_rows(each.member, each.constants, each.cursor, first, rows);
         network.tile_errors[done + part] =
-            tiles_[thread].train(network.weights, rows, {each.recipe, each.cursor.step, first, batch},
+            tiles_[thread].train(network.weights, rows, {each.constants, each.cursor.step, first, batch},
                                  gradient + part * stride, part == 0 && done > 0);
       });
       const bool complete = done + parts == tiles;

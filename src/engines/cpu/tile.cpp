@@ -47,8 +47,8 @@ double Tile::train(const Weights& weights, std::span<const RowIndex> rows, const
   gather(rows);
   forward(weights, count, &place);
   const double squared_error =
-      subtract_targets(rows, place.recipe.loss, static_cast<float>(2.0 / place.batch_rows / data_.outputs));
-  backward(weights, count, static_cast<float>(place.recipe.keep_scale), gradient, add);
+      subtract_targets(rows, place.constants.loss, static_cast<float>(2.0 / place.batch_rows / data_.outputs));
+  backward(weights, count, static_cast<float>(place.constants.keep_scale), gradient, add);
   return squared_error;
 }
 
@@ -69,7 +69,7 @@ void Tile::gather(std::span<const RowIndex> rows) {
 void Tile::forward(const Weights& weights, int rows, const BatchPlace* dropout) {
   const Kernels& kernels = layout_.kernels;
   const int last = static_cast<int>(layout_.layers.size()) - 1;
-  const float scale = dropout != nullptr ? static_cast<float>(dropout->recipe.keep_scale) : 1;
+  const float scale = dropout != nullptr ? static_cast<float>(dropout->constants.keep_scale) : 1;
   const bool smooth = layout_.activation == Activation::kSilu;
   for (int l = 0; l < last; ++l) {
     const PackedLayer& layer = layout_.layers[l];
@@ -78,9 +78,10 @@ void Tile::forward(const Weights& weights, int rows, const BatchPlace* dropout) 
             : kernels.forward)({rows, layer.plain.inputs, layer.output_panels, values_[l].by_rows(),
                                 layer.transposed_matrix(weights.transposed.data()), values_[l + 1].target(),
                                 &weights.packed[layer.bias_offset], scale, slopes});
-    if (dropout == nullptr || dropout->recipe.drop_threshold == 0) continue;
+    if (dropout == nullptr || dropout->constants.drop_threshold == 0) continue;
     kernels.drop({values_[l + 1].target(), slopes, ceil_div(rows, kSlabRows), layer.output_panels,
-                  dropout->first / kSlabRows, l, dropout->recipe.seed, dropout->step, dropout->recipe.drop_threshold});
+                  dropout->first / kSlabRows, l, dropout->constants.seed, dropout->step,
+                  dropout->constants.drop_threshold});
   }
   const PackedLayer& layer = layout_.layers[last];
   kernels.dot({rows, layer.plain.outputs, layer.input_panels, values_[last].source(),

@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "core/dataset.hpp"
-#include "core/recipe.hpp"
+#include "core/training_constants.hpp"
 #include "engines/cpu/layout.hpp"
 
 namespace mlptrain::cpu {
 
 // A tile's step and its position in the batch, which together decide its dropout.
 struct BatchPlace {
-  const Recipe& recipe;
+  const TrainingConstants& constants;
   std::int64_t step;
   int first;  // The position in the batch of the tile's first row: a multiple of kSlabRows.
   int batch_rows;

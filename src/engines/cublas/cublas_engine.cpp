@@ -36,8 +36,9 @@ class CublasEngine final : public GraphEngine {
         scratch_(padded_layers().size()) {
     constexpr int kValidationFloats = 1 << 21;  // Small batches need not make validation slow.
     const int widest = std::ranges::max(padded_layers(), {}, &PaddedLayer::width).width;
-    batch_rows_ = round_up(most_rows(&Recipe::batch_rows), kMostShares);
-    scratch_rows_ = std::max(batch_rows_, std::min(most_rows(&Recipe::val_rows), kValidationFloats / widest));
+    batch_rows_ = round_up(most_rows(&TrainingConstants::batch_rows), kMostShares);
+    scratch_rows_ =
+        std::max(batch_rows_, std::min(most_rows(&TrainingConstants::val_rows), kValidationFloats / widest));
 
     std::size_t member_bytes = 0;
     for_each_buffer(

@@ -22,7 +22,7 @@ class DeepEngine final : public GraphEngine {
       : GraphEngine(data, shape, members, deep::kTile, deep::kTile, /*keeps_half_weights=*/true),
         most_workers_(std::max(1, data.gpu().multiprocessors / static_cast<int>(members.size()))) {
     // Spare multiprocessors shorten the step. Where there are none, more slabs at a time save partial gradients.
-    const int slabs_each = ceil_div(ceil_div(most_rows(&Recipe::batch_rows), kSlabRows), most_workers_);
+    const int slabs_each = ceil_div(ceil_div(most_rows(&TrainingConstants::batch_rows), kSlabRows), most_workers_);
     const auto fits = [&](int slabs) { return deep_shared_bytes(shape, slabs) <= data.gpu().shared_bytes; };
     while (slabs_ < std::min(slabs_each, deep::kMaxSlabs) && fits(2 * slabs_)) slabs_ *= 2;
     // The limit belongs to the kernel, which engines of other shapes share.
@@ -31,7 +31,7 @@ class DeepEngine final : public GraphEngine {
                              cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(data.gpu().shared_bytes)),
         "loading the fused kernel");
     MemoryPlan memory;
-    const int turns = ceil_div(most_rows(&Recipe::batch_rows), slabs_ * kSlabRows);
+    const int turns = ceil_div(most_rows(&TrainingConstants::batch_rows), slabs_ * kSlabRows);
     memory.add(partials_, members.size() * std::min(turns, most_workers_) * slots());
     allocate(memory, static_cast<int>(members.size()), most_workers_);
     record_graphs();

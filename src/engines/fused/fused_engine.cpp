@@ -68,8 +68,8 @@ class FusedEngine final : public GpuEngine {
     constexpr std::int64_t kSlabsInATenthOfASecond = 20000;
     std::int64_t slabs = 1;
     for (const MemberPlan& plan : plans()) {
-      const Recipe& recipe = plan.recipe;
-      const std::int64_t rows = std::int64_t{recipe.batch_rows} + recipe.val_rows / recipe.steps_per_epoch;
+      const TrainingConstants& constants = plan.constants;
+      const std::int64_t rows = std::int64_t{constants.batch_rows} + constants.val_rows / constants.steps_per_epoch;
       slabs = std::max(slabs, ceil_div<std::int64_t>(rows, kSlabRows * workers_of(plan, team_blocks_)));
     }
     return static_cast<int>(std::clamp<std::int64_t>(kSlabsInATenthOfASecond / (slabs * waves_), 1, 100));
@@ -77,7 +77,7 @@ class FusedEngine final : public GpuEngine {
 
  private:
   [[nodiscard]] int workers_of(const MemberPlan& plan, int team_blocks) const {
-    return fused::worker_count(plan.recipe, team_blocks, arguments_.slabs_per_block);
+    return fused::worker_count(plan.constants, team_blocks, arguments_.slabs_per_block);
   }
 
   [[nodiscard]] int most_workers(int team_blocks) const {
@@ -120,7 +120,8 @@ class FusedEngine final : public GpuEngine {
   [[nodiscard]] std::uint32_t poll_limit(std::uint64_t for_short_passes) const {
     int rows = 0;
     for (const MemberPlan& plan : plans()) {
-      rows = std::max(rows, std::max(plan.recipe.batch_rows, plan.recipe.val_rows) / workers_of(plan, team_blocks_));
+      rows =
+          std::max(rows, std::max(plan.constants.batch_rows, plan.constants.val_rows) / workers_of(plan, team_blocks_));
     }
     return std::min<std::uint64_t>(for_short_passes * (1 + rows / 1'000'000), UINT32_MAX - 1);
   }
@@ -157,7 +158,7 @@ class FusedEngine final : public GpuEngine {
   void enqueue(int steps) override {
     fused::launch_prepare(arguments_, kernel_.layout, stream());
     if (graph_) {  // Rounds beyond the chunk's end return at once.
-      const bool validated = std::ranges::any_of(plans(), [](const MemberPlan& p) { return p.recipe.val_rows > 0; });
+      const bool validated = std::ranges::any_of(plans(), [](const MemberPlan& p) { return p.constants.val_rows > 0; });
       for (int rounds = steps + (validated ? epochs_within(steps) : 0); rounds > 0; rounds -= kGraphRounds) {
         check_cuda(cudaGraphLaunch(graph_.get(), stream()), "training");
       }

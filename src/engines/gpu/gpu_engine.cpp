@@ -12,13 +12,14 @@ namespace mlptrain {
 
 GpuEngine::GpuEngine(const GpuData& data, Shape shape, const std::vector<Member>& members)
     : data_(data), shape_(std::move(shape)), members_(members), cursors_(members.size()) {
-  for (const Member& member : members) plans_.push_back({make_recipe(member, shape_.outputs), nullptr, nullptr});
+  for (const Member& member : members) plans_.push_back({make_constants(member, shape_.outputs), nullptr, nullptr});
 }
 
 int GpuEngine::epochs_within(int steps) const {
   std::int64_t most = 0;
   for (const MemberPlan& plan : plans_) {
-    most = std::max(most, std::min<std::int64_t>(plan.recipe.epochs, ceil_div(steps, plan.recipe.steps_per_epoch)));
+    most =
+        std::max(most, std::min<std::int64_t>(plan.constants.epochs, ceil_div(steps, plan.constants.steps_per_epoch)));
   }
   return static_cast<int>(most);
 }
@@ -26,7 +27,7 @@ int GpuEngine::epochs_within(int steps) const {
 void GpuEngine::start(MemoryPlan& plan, std::size_t slots) {
   const std::size_t count = members_.size();
   const std::size_t records = count * std::max(1, epochs_within(kMaxChunkSteps));
-  const bool patient = std::ranges::any_of(plans_, [](const MemberPlan& p) { return p.recipe.patience > 0; });
+  const bool patient = std::ranges::any_of(plans_, [](const MemberPlan& p) { return p.constants.patience > 0; });
   for (const Member& member : members_) {
     row_lists_[member.train_rows];
     row_lists_[member.val_rows];
@@ -52,7 +53,7 @@ void GpuEngine::start(MemoryPlan& plan, std::size_t slots) {
   for (std::size_t i = 0; i < count; ++i) {
     plans_[i].train_rows = row_lists_.at(members_[i].train_rows).get();
     plans_[i].val_rows = row_lists_.at(members_[i].val_rows).get();
-    set_state(i, fresh_state(initial_weights(shape_, plans_[i].recipe.seed)));
+    set_state(i, fresh_state(initial_weights(shape_, plans_[i].constants.seed)));
   }
   to_device(device_plans_.get(), plans_, stream());
   for (Chunk& chunk : chunks_) {
@@ -139,7 +140,7 @@ MemberState GpuEngine::state(std::size_t member) {
   if (collected_ != submitted_) throw std::logic_error("state was read while chunks were queued");
   use_gpu(data_.gpu());
   MemberState state{cursors_.at(member), {}, {}, {}, {}};
-  const bool has_best = plans_[member].recipe.patience > 0 && state.cursor.best_epoch > 0;
+  const bool has_best = plans_[member].constants.patience > 0 && state.cursor.best_epoch > 0;
   std::vector<float> arrays((has_best ? 4 : 3) * table_.slots);
   to_host(std::span(arrays), table_.parameters_of(static_cast<int>(member)).weights, stream());
   const auto take = [&](int array) {
@@ -158,8 +159,8 @@ MemberState GpuEngine::state(std::size_t member) {
 void GpuEngine::set_state(std::size_t member, const MemberState& state) {
   if (collected_ != submitted_) throw std::logic_error("state was set while chunks were queued");
   use_gpu(data_.gpu());
-  const Recipe& recipe = plans_.at(member).recipe;
-  std::vector<float> arrays((recipe.patience > 0 ? 4 : 3) * table_.slots);
+  const TrainingConstants& constants = plans_.at(member).constants;
+  std::vector<float> arrays((constants.patience > 0 ? 4 : 3) * table_.slots);
   const auto put = [&](int array, const std::vector<double>& values) {
     float* slots = &arrays[array * table_.slots];
     for (std::size_t i = 0; i < slot_of_.size(); ++i) slots[slot_of_[i]] = static_cast<float>(values.at(i));
@@ -167,9 +168,9 @@ void GpuEngine::set_state(std::size_t member, const MemberState& state) {
   put(0, state.weights);
   put(1, state.first_moment);
   put(2, state.second_moment);
-  if (recipe.patience > 0) put(3, state.best_weights.empty() ? state.weights : state.best_weights);
+  if (constants.patience > 0) put(3, state.best_weights.empty() ? state.weights : state.best_weights);
   to_device(table_.parameters_of(static_cast<int>(member)).weights, arrays, stream());
-  cursors_[member] = resumed(recipe, state.cursor);
+  cursors_[member] = resumed(constants, state.cursor);
   to_device(&table_.chunk_states[member].cursor, std::span(&cursors_[member], 1), stream());
   state_was_set(static_cast<int>(member), cursors_[member]);
 }

@@ -17,7 +17,7 @@ GraphEngine::GraphEngine(const GpuData& data, const Shape& shape, const std::vec
                          int output_alignment, bool keeps_half_weights)
     : GpuEngine(data, shape, members), keeps_half_weights_(keeps_half_weights), next_steps_(members.size()) {
   constexpr int kRoomForPadding = 1 << 20;
-  if (most_rows(&Recipe::batch_rows) > INT_MAX - kRoomForPadding) {
+  if (most_rows(&TrainingConstants::batch_rows) > INT_MAX - kRoomForPadding) {
     throw InputError("the batch is too large for a GPU; lower " + setting("batch_size"));
   }
   for (const Layer& layer : shape.layers()) {
@@ -28,8 +28,8 @@ GraphEngine::GraphEngine(const GpuData& data, const Shape& shape, const std::vec
   }
 }
 
-int GraphEngine::most_rows(std::int32_t Recipe::* rows) const {
-  return std::ranges::max(plans(), {}, [&](const MemberPlan& plan) { return plan.recipe.*rows; }).recipe.*rows;
+int GraphEngine::most_rows(std::int32_t TrainingConstants::* rows) const {
+  return std::ranges::max(plans(), {}, [&](const MemberPlan& plan) { return plan.constants.*rows; }).constants.*rows;
 }
 
 Encoding GraphEngine::encoding() const {
@@ -55,7 +55,7 @@ void GraphEngine::record_graphs() {
     groups_.push_back({first, std::min(members_at_once_, table().count - first), {}, {}, {}, {}});
     for (const bool warm_up : {true, false}) record(groups_.back(), warm_up);
   }
-  for (std::size_t i = 0; i < states.size(); ++i) states[i].cursor = resumed(plans()[i].recipe, {});
+  for (std::size_t i = 0; i < states.size(); ++i) states[i].cursor = resumed(plans()[i].constants, {});
   to_device(table().chunk_states, states, stream());
 }
 
@@ -63,12 +63,12 @@ void GraphEngine::record(Group& group, bool warm_up) const {
   int rows = 0, last_rows = 0, val_rows = 0;
   bool patient = false, in_step = true;
   for (const MemberPlan& plan : std::span(plans()).subspan(group.first, group.count)) {
-    const Recipe& recipe = plan.recipe;
-    rows = std::max(rows, recipe.batch_rows);
-    last_rows = std::max(last_rows, batch_size(recipe, {.batch = recipe.steps_per_epoch - 1}));
-    val_rows = std::max(val_rows, recipe.val_rows);
-    patient |= recipe.patience > 0;
-    in_step &= recipe.steps_per_epoch == plans()[group.first].recipe.steps_per_epoch;
+    const TrainingConstants& constants = plan.constants;
+    rows = std::max(rows, constants.batch_rows);
+    last_rows = std::max(last_rows, batch_size(constants, {.batch = constants.steps_per_epoch - 1}));
+    val_rows = std::max(val_rows, constants.val_rows);
+    patient |= constants.patience > 0;
+    in_step &= constants.steps_per_epoch == plans()[group.first].constants.steps_per_epoch;
   }
   const auto batch = [&](bool training, int padded_rows) {
     return layers::Batch{table(), group.first, group.count, steps_.get(), shape().activation, training, 0, padded_rows};
@@ -100,13 +100,13 @@ void GraphEngine::replay(const Group& group, int steps) {
     std::int64_t plain = steps;
     bool any = false, all_end = true, validates = false;
     for (int member = group.first; member < group.first + group.count; ++member) {
-      const Recipe& recipe = plans()[member].recipe;
-      if (!is_running(member) || next_steps_[member] / recipe.steps_per_epoch >= recipe.epochs) continue;
-      const std::int64_t before_last = recipe.steps_per_epoch - 1 - next_steps_[member] % recipe.steps_per_epoch;
-      if (group.short_step || recipe.val_rows > 0) plain = std::min(plain, before_last);
+      const TrainingConstants& constants = plans()[member].constants;
+      if (!is_running(member) || next_steps_[member] / constants.steps_per_epoch >= constants.epochs) continue;
+      const std::int64_t before_last = constants.steps_per_epoch - 1 - next_steps_[member] % constants.steps_per_epoch;
+      if (group.short_step || constants.val_rows > 0) plain = std::min(plain, before_last);
       any = true;
       all_end &= before_last == 0;
-      validates |= before_last == 0 && recipe.val_rows > 0;
+      validates |= before_last == 0 && constants.val_rows > 0;
     }
     if (!any) return;
     const int taken = plain >= kRunSteps ? kRunSteps : 1;
@@ -124,7 +124,7 @@ std::size_t GraphEngine::weight_slot(int layer, int unit, int input) const {
 std::size_t GraphEngine::bias_slot(int layer, int unit) const { return layers_[layer].bias_slot + unit; }
 
 void GraphEngine::state_was_set(int member, const Cursor& cursor) {
-  next_steps_[member] = cursor.epoch * plans()[member].recipe.steps_per_epoch + cursor.batch;
+  next_steps_[member] = cursor.epoch * plans()[member].constants.steps_per_epoch + cursor.batch;
   if (!keeps_half_weights_) return;
   layers::launch_round_weights(table().parameters_of(member).weights,
                                half_weights() + member * layers::half_stride(slots_), slots_, stream());

@@ -34,7 +34,7 @@ class GraphEngine : public GpuEngine {
   [[nodiscard]] int members_at_once() const final { return members_at_once_; }
   [[nodiscard]] const std::vector<PaddedLayer>& padded_layers() const { return layers_; }
   [[nodiscard]] std::size_t slots() const { return slots_; }
-  [[nodiscard]] int most_rows(std::int32_t Recipe::* rows) const;  // Of any member.
+  [[nodiscard]] int most_rows(std::int32_t TrainingConstants::* rows) const;  // Of any member.
   [[nodiscard]] Encoding encoding() const;
   [[nodiscard]] __half* half_weights() const { return half_weights_.get(); }  // Null unless they are kept.
   [[nodiscard]] double* squared_errors() const { return squared_errors_.get(); }

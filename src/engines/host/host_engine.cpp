@@ -13,8 +13,8 @@ double seconds_in(std::chrono::steady_clock::duration time) { return std::chrono
 
 HostEngine::HostEngine(const std::vector<Member>& members, int outputs, std::size_t parameter_count)
     : results_(members.size()), parameter_count_(parameter_count) {
-  for (const Member& member : members) runs_.push_back({member, make_recipe(member, outputs)});
-  for (MemberRun& each : runs_) each.cursor = resumed(each.recipe, {});
+  for (const Member& member : members) runs_.push_back({member, make_constants(member, outputs)});
+  for (MemberRun& each : runs_) each.cursor = resumed(each.constants, {});
 }
 
 void HostEngine::submit(int steps) {
@@ -33,7 +33,7 @@ ChunkReport HostEngine::collect() {
     const MemberRun& each = runs_[member];
     results_[member] = {};
     if (each.cursor.status != Status::kRunning) continue;
-    results_[member].epochs.reserve(ceil_div(queue_.front(), each.recipe.steps_per_epoch));
+    results_[member].epochs.reserve(ceil_div(queue_.front(), each.constants.steps_per_epoch));
     running.push_back(member);
   }
   advance_all(running);
@@ -58,24 +58,24 @@ void HostEngine::advance_all(std::span<std::size_t> running) {
 }
 
 void HostEngine::advance(std::size_t member, Worker worker) {
-  const Recipe& recipe = runs_[member].recipe;
+  const TrainingConstants& constants = runs_[member].constants;
   Cursor& cursor = runs_[member].cursor;
   ChunkResult& result = results_[member];
   const Clock::time_point start = Clock::now();
   for (int step = 0; step < queue_.front() && cursor.status == Status::kRunning; ++step) {
     count_step(cursor, train_step(member, worker));
-    if (!epoch_is_trained(recipe, cursor)) continue;
+    if (!epoch_is_trained(constants, cursor)) continue;
 
     Clock::time_point now = Clock::now();
     double val_squared_error = 0;
-    if (recipe.val_rows > 0) {
+    if (constants.val_rows > 0) {
       val_squared_error = validate(member, worker);
       const Clock::time_point trained = std::exchange(now, Clock::now());
       result.validating += now - trained;
     }
-    const EpochRecord record = finish_epoch(recipe, cursor, val_squared_error, seconds_in(now - *began_));
+    const EpochRecord record = finish_epoch(constants, cursor, val_squared_error, seconds_in(now - *began_));
     if (cursor.status != Status::kDiverged) result.epochs.push_back(record);
-    if (keeps_weights(recipe, cursor)) keep_best_weights(member);
+    if (keeps_weights(constants, cursor)) keep_best_weights(member);
   }
   result.busy = Clock::now() - start;
 }
@@ -85,7 +85,7 @@ MemberState HostEngine::state(std::size_t member) {
   const MemberRun& each = runs_.at(member);
   MemberState result = save(member);
   result.cursor = each.cursor;
-  if (each.recipe.patience == 0 || each.cursor.best_epoch == 0) result.best_weights.clear();
+  if (each.constants.patience == 0 || each.cursor.best_epoch == 0) result.best_weights.clear();
   return result;
 }
 
@@ -98,18 +98,18 @@ void HostEngine::set_state(std::size_t member, const MemberState& state) {
     throw std::logic_error("the state belongs to a network of another shape");
   }
   load(member, state);
-  each.cursor = resumed(each.recipe, state.cursor);
+  each.cursor = resumed(each.constants, state.cursor);
 }
 
 void HostEngine::require_empty_queue() const {
   if (!queue_.empty()) throw std::logic_error("a member's state cannot be read or set while chunks are queued");
 }
 
-void find_batch_rows(const Member& member, const Recipe& recipe, const Cursor& cursor, int first,
+void find_batch_rows(const Member& member, const TrainingConstants& constants, const Cursor& cursor, int first,
                      std::span<RowIndex> rows) {
-  std::iota(rows.begin(), rows.end(), batch_start(recipe, cursor) + first);
-  if (recipe.shuffle) {
-    const Permutation order = epoch_order(recipe, cursor.epoch);
+  std::iota(rows.begin(), rows.end(), batch_start(constants, cursor) + first);
+  if (constants.shuffle) {
+    const Permutation order = epoch_order(constants, cursor.epoch);
     for (RowIndex& row : rows) row = static_cast<RowIndex>(order(row));
   }
   for (RowIndex& row : rows) row = (*member.train_rows)[row];

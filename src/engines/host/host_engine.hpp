@@ -23,7 +23,7 @@ class HostEngine : public Engine {
  protected:
   struct MemberRun {
     Member member;
-    Recipe recipe;
+    TrainingConstants constants;
     Cursor cursor = {};
   };
 
@@ -68,7 +68,7 @@ class HostEngine : public Engine {
 };
 
 // Writes the rows of the dataset that stand at positions [first, first + rows.size()) of a member's next batch.
-void find_batch_rows(const Member& member, const Recipe& recipe, const Cursor& cursor, int first,
+void find_batch_rows(const Member& member, const TrainingConstants& constants, const Cursor& cursor, int first,
                      std::span<RowIndex> rows);
 
 }  // namespace mlptrain

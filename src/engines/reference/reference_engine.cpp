@@ -52,12 +52,12 @@ Matrix encoded_inputs(const Dataset& data, const Shape& shape, std::span<const R
 }
 
 // For positions [first, first + count) of the batch.
-Matrix dropout_mask(const Recipe& recipe, std::int64_t step, int layer, int units, int first, int count) {
-  Matrix mask = Matrix::Constant(units, count, recipe.keep_scale);
-  if (recipe.drop_threshold == 0) return mask;
+Matrix dropout_mask(const TrainingConstants& constants, std::int64_t step, int layer, int units, int first, int count) {
+  Matrix mask = Matrix::Constant(units, count, constants.keep_scale);
+  if (constants.drop_threshold == 0) return mask;
   for (int unit = 0; unit < units; ++unit) {
     for (int i = 0; i < count; ++i) {
-      if (!dropout_keeps(recipe.seed, step, layer, unit, first + i, recipe.drop_threshold)) mask(unit, i) = 0;
+      if (!dropout_keeps(constants.seed, step, layer, unit, first + i, constants.drop_threshold)) mask(unit, i) = 0;
     }
   }
   return mask;
@@ -101,8 +101,8 @@ void backward(const std::vector<Layer>& layers, Parameters& weights, const Forwa
 }
 
 // AdamW (Loshchilov and Hutter), for the step numbered `step` from 0.
-void update(const Recipe& recipe, std::int64_t step, const Parameters& gradient, MemberState& state) {
-  const auto rate = learning_rate_at<double>(recipe, step);
+void update(const TrainingConstants& constants, std::int64_t step, const Parameters& gradient, MemberState& state) {
+  const auto rate = learning_rate_at<double>(constants, step);
   const double first_correction = 1 - std::pow(kAdamBeta1, step + 1);
   const double second_correction = 1 - std::pow(kAdamBeta2, step + 1);
   for (std::size_t i = 0; i < gradient.size(); ++i) {
@@ -112,7 +112,7 @@ void update(const Recipe& recipe, std::int64_t step, const Parameters& gradient,
     double& w = state.weights[i];
     m = kAdamBeta1 * m + (1 - kAdamBeta1) * g;
     v = kAdamBeta2 * v + (1 - kAdamBeta2) * g * g;
-    w -= rate * (recipe.weight_decay * w + m / first_correction / (std::sqrt(v / second_correction) + kAdamEpsilon));
+    w -= rate * (constants.weight_decay * w + m / first_correction / (std::sqrt(v / second_correction) + kAdamEpsilon));
   }
 }
 
@@ -130,23 +130,23 @@ class ReferenceEngine final : public HostEngine {
   double train_step(std::size_t index, Worker /*worker*/) override {
     const MemberRun& each = run_of(index);
     MemberState& state = states_[index];
-    const int batch = batch_size(each.recipe, each.cursor);
+    const int batch = batch_size(each.constants, each.cursor);
     Parameters gradient(state.weights.size());
     double squared_error = 0;
     for (int first = 0, count = 0; first < batch; first += count) {
       count = std::min(kBlockRows, batch - first);
       std::vector<RowIndex> rows(count);
-      find_batch_rows(each.member, each.recipe, each.cursor, first, rows);
+      find_batch_rows(each.member, each.constants, each.cursor, first, rows);
       const ForwardPass pass = forward(shape_, state.weights, encoded_inputs(data_, shape_, rows), [&](int l) {
-        return dropout_mask(each.recipe, each.cursor.step, l, layers_[l].outputs, first, count);
+        return dropout_mask(each.constants, each.cursor.step, l, layers_[l].outputs, first, count);
       });
       const Matrix error = pass.prediction - columns_from(data_.y, data_.outputs, rows);
       squared_error += error.squaredNorm();
       // Loss = sum(error^2) / (rows * outputs), or Huber's in place of the square.
-      const Matrix slope = error.unaryExpr([&](double value) { return loss_slope(each.recipe.loss, value); });
+      const Matrix slope = error.unaryExpr([&](double value) { return loss_slope(each.constants.loss, value); });
       backward(layers_, state.weights, pass, slope * (2.0 / batch / data_.outputs), gradient);
     }
-    update(each.recipe, each.cursor.step, gradient, state);
+    update(each.constants, each.cursor.step, gradient, state);
     return squared_error;
   }
 

@@ -1,0 +1,144 @@
+// What a member of an engine does at each step, as plain data and pure functions that host and device share.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "core/host_device.hpp"
+#include "core/random.hpp"
+
+namespace mlptrain {
+
+enum class Schedule : std::int32_t { kConstant, kCosine };
+enum class Loss : std::int32_t { kMse, kHuber };
+
+// Made from a Member by make_constants.
+struct TrainingConstants {
+  std::uint64_t seed;
+  std::int64_t epochs;
+  std::int64_t patience;  // 0: never stop early, and keep no best weights.
+  std::int64_t warmup_steps;
+  double learning_rate, weight_decay;
+  double keep_scale;             // 1 / (1 - dropout)
+  std::uint32_t drop_threshold;  // For draw_keeps; 0 without dropout.
+  std::int32_t train_rows, val_rows;
+  std::int32_t epoch_rows;  // Rows trained on in an epoch: train_rows, less a dropped last batch.
+  std::int32_t batch_rows;  // At most train_rows.
+  std::int32_t steps_per_epoch;
+  std::int32_t outputs;
+  Schedule schedule;
+  Loss loss;
+  bool shuffle;
+};
+
+// Half the slope of the loss. Huber's is the squared error up to 1, which is a standardised target's deviation, and
+// linear beyond. The losses that are reported are squared errors either way.
+template <class Real>
+MLPTRAIN_HD Real loss_slope(Loss loss, Real error) {
+  return loss == Loss::kHuber ? smaller(larger(error, Real{-1}), Real{1}) : error;
+}
+
+enum class Status : std::int32_t { kRunning, kFinished, kStoppedEarly, kDiverged };
+
+// How far a member has come.
+struct Cursor {
+  std::int64_t step = 0;   // Steps taken, which is also the number of the next one.
+  std::int64_t epoch = 0;  // Epochs finished.
+  std::int32_t batch = 0;  // Steps taken in the unfinished epoch.
+  Status status = Status::kRunning;
+  double squared_error = 0;  // Summed over the unfinished epoch.
+  double best_loss = 0;      // The lowest validation loss; meaningful once best_epoch > 0.
+  std::int64_t best_epoch = 0;
+};
+
+// Losses are means over rows and outputs, in the units of the Dataset.
+struct EpochRecord {
+  double train_loss;
+  double val_loss;  // NaN without validation rows.
+  double seconds;   // At the epoch's end, since the engine began its first chunk.
+};
+
+// The next step trains on these positions of the epoch's order.
+MLPTRAIN_HD std::int32_t batch_start(const TrainingConstants& constants, const Cursor& cursor) {
+  return cursor.batch * constants.batch_rows;
+}
+MLPTRAIN_HD std::int32_t batch_size(const TrainingConstants& constants, const Cursor& cursor) {
+  return smaller(constants.batch_rows, constants.epoch_rows - batch_start(constants, cursor));
+}
+
+// With shuffling, position p of an epoch is the member's training row number epoch_order(...)(p); without, number p.
+MLPTRAIN_HD Permutation epoch_order(const TrainingConstants& constants, std::int64_t epoch) {
+  return {static_cast<std::uint32_t>(constants.train_rows), constants.seed, RandomUse::kRowOrder,
+          static_cast<std::uint64_t>(epoch)};
+}
+
+// Rises linearly over the warm-up, then stays constant or falls along half a cosine towards 0 at the last epoch's end.
+template <class Real>
+MLPTRAIN_HD Real learning_rate_at(const TrainingConstants& constants, std::int64_t step) {
+  const auto peak = static_cast<Real>(constants.learning_rate);
+  if (step < constants.warmup_steps)
+    return peak * static_cast<Real>(step + 1) / static_cast<Real>(constants.warmup_steps);
+  if (constants.schedule == Schedule::kConstant) return peak;
+  const Real done = static_cast<Real>(step - constants.warmup_steps) /
+                    static_cast<Real>(constants.epochs * constants.steps_per_epoch - constants.warmup_steps);
+#ifdef __CUDA_ARCH__
+  const Real cosine = cospif(done / 2);  // cosf would need a stack frame.
+#else
+  const Real cosine = std::cos(static_cast<Real>(M_PI) * done / 2);
+#endif
+  return peak * cosine * cosine;
+}
+
+// Accounts for a step whose batch had this summed squared error.
+MLPTRAIN_HD void count_step(Cursor& cursor, double squared_error) {
+  ++cursor.step;
+  ++cursor.batch;
+  cursor.squared_error += squared_error;
+  if (!std::isfinite(squared_error)) cursor.status = Status::kDiverged;
+}
+
+// True between an epoch's last count_step and its finish_epoch.
+MLPTRAIN_HD bool epoch_is_trained(const TrainingConstants& constants, const Cursor& cursor) {
+  return cursor.status == Status::kRunning && cursor.batch == constants.steps_per_epoch;
+}
+
+// Closes the epoch, given the summed squared error of the validation rows, and decides whether the member goes on.
+MLPTRAIN_HD EpochRecord finish_epoch(const TrainingConstants& constants, Cursor& cursor, double val_squared_error,
+                                     double seconds) {
+  const double outputs = constants.outputs;
+  const bool validated = constants.val_rows > 0;
+  const EpochRecord record = {cursor.squared_error / (outputs * constants.epoch_rows),
+                              validated ? val_squared_error / (outputs * constants.val_rows) : NAN, seconds};
+  if (validated && !std::isfinite(record.val_loss)) {
+    cursor.status = Status::kDiverged;
+    return record;
+  }
+  ++cursor.epoch;
+  cursor.batch = 0;
+  cursor.squared_error = 0;
+  if (validated && (cursor.best_epoch == 0 || record.val_loss < cursor.best_loss)) {
+    cursor.best_loss = record.val_loss;
+    cursor.best_epoch = cursor.epoch;
+  }
+  if (constants.patience > 0 && cursor.epoch - cursor.best_epoch >= constants.patience) {
+    cursor.status = Status::kStoppedEarly;
+  } else if (cursor.epoch >= constants.epochs) {
+    cursor.status = Status::kFinished;
+  }
+  return record;
+}
+
+// Asked straight after finish_epoch: are the weights as they stand to be kept as the best?
+MLPTRAIN_HD bool keeps_weights(const TrainingConstants& constants, const Cursor& cursor) {
+  return constants.patience > 0 && cursor.status != Status::kDiverged && cursor.best_epoch == cursor.epoch;
+}
+
+// A stored cursor, made ready for settings that may have more epochs than the one it was stored under.
+inline Cursor resumed(const TrainingConstants& constants, Cursor cursor) {
+  if (cursor.status == Status::kRunning || cursor.status == Status::kFinished) {
+    cursor.status = cursor.epoch < constants.epochs ? Status::kRunning : Status::kFinished;
+  }
+  return cursor;
+}
+
+}  // namespace mlptrain

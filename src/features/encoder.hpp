@@ -1,0 +1,70 @@
+// Encoding: from a table's cells to the numbers that a network sees. Training and prediction share it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/dataset.hpp"
+#include "features/history.hpp"
+#include "features/schema.hpp"
+#include "table/notes.hpp"
+#include "table/table.hpp"
+
+namespace mlptrain {
+
+// The tables that it is given hold the schema's features, in order, and then perhaps its targets. Their keys have been
+// read.
+class Encoder {
+ public:
+  // `schema` must outlive it. With `in_parts`, each table's history goes on from the one before.
+  Encoder(const Schema& schema, bool strict, int threads = 1, bool in_parts = false);
+
+  // Refuses cells that cannot be used, and returns the rows that lack no target.
+  std::vector<RowIndex> usable_rows(const Table& table);
+
+  // Appends the rows to `data`, and their targets as read to `actual`.
+  void encode(const Table& table, std::span<const RowIndex> rows, Dataset& data, std::vector<double>& actual);
+
+  // For each of the rows, "ok", or which features were filled, unseen or out of range there.
+  [[nodiscard]] TextCells statuses(const Table& table, std::span<const RowIndex> rows) const;
+
+  void restart_history(std::int32_t group) { history_.restart(group); }
+
+  [[nodiscard]] std::int64_t dropped_rows() const { return dropped_rows_; }
+  [[nodiscard]] std::uint64_t fingerprint() const;
+
+  // Says what was dropped and filled, and warns of what the training rows never showed.
+  void add_notes(DataNotes& notes) const;
+
+ private:
+  struct ColumnReport {
+    std::int64_t missing = 0;
+    std::int64_t novel = 0;  // Unseen levels, or values far outside the training range.
+    std::string example;     // Of those.
+    std::string status;      // A word that was taken to mean "missing".
+    std::uint64_t hash = 0;
+    bool has_values = false;  // In the current file.
+  };
+
+  class Source;
+
+  [[nodiscard]] const Column& column(std::size_t index) const;
+  void warn_of_empty_inputs(std::vector<std::string>& warnings) const;
+
+  const Schema& schema_;
+  bool strict_;
+  int threads_;
+  History history_;
+  std::vector<ColumnReport> reports_;
+  std::int64_t dropped_rows_ = 0, empty_rows_ = 0;
+  std::string file_;                   // The current one.
+  std::vector<std::string> warnings_;  // Of earlier files.
+};
+
+// The rows in which no column from `first_target` on is missing.
+std::vector<RowIndex> rows_with_targets(const Table& table, std::size_t first_target);
+
+}  // namespace mlptrain

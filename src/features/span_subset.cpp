@@ -1,0 +1,48 @@
+#include "features/span_subset.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace mlptrain {
+
+TrainingSet with_spans(const TrainingSet& set, const std::vector<int>& spans, const std::vector<RowIndex>* rows) {
+  TrainingSet result;
+  Schema& schema = result.schema = set.schema;
+  std::vector<std::size_t> kept;
+  std::size_t input = 0;
+  for (Column& column : schema.features) {
+    const Column before = column;
+    column.scaling.clear();
+    for (std::size_t i = 0; i < before.scaling.size(); ++i, ++input) {
+      const std::size_t average = i - before.first_history_input();
+      if (average < before.spans.size() && std::ranges::count(spans, before.spans[average]) == 0) continue;
+      column.scaling.push_back(before.scaling[i]);
+      kept.push_back(input);
+    }
+    if (!column.spans.empty()) column.spans = spans;
+  }
+  while (std::cmp_less(input, set.data.inputs)) kept.push_back(input++);
+
+  const std::size_t targets = set.data.outputs;
+  Dataset& data =
+      result.data = {rows != nullptr ? std::ssize(*rows) : set.data.rows, schema.inputs(), set.data.outputs, {}, {}};
+  data.x.reserve(data.rows * kept.size());
+  for (std::int64_t i = 0; i < data.rows; ++i) {
+    const std::size_t row = rows != nullptr ? (*rows)[i] : i;
+    for (const std::size_t each : kept) data.x.push_back(set.data.x[row * set.data.inputs + each]);
+    std::copy_n(&set.data.y[row * targets], targets, std::back_inserter(data.y));
+    std::copy_n(&set.actual[row * targets], targets, std::back_inserter(result.actual));
+  }
+  if (rows != nullptr) return result;
+  if (!schema.has_history()) schema.keys.interval = 0;
+  const std::uint64_t history_hash = schema.has_history() ? set.history_hash : 0;
+  return {std::move(schema), std::move(data),  set.train,
+          set.val,           set.test,         std::move(result.actual),
+          set.source_rows,   set.dropped_rows, set.fingerprint ^ set.history_hash ^ history_hash,
+          set.notes,         set.keys,         set.group_names,
+          set.test_times,    history_hash,     set.calibration,
+          set.split};
+}
+
+}  // namespace mlptrain

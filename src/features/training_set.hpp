@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/dataset.hpp"
+#include "features/history.hpp"
+#include "features/schema.hpp"
+#include "features/schema_fit.hpp"
+#include "split/split.hpp"
+#include "table/notes.hpp"
+#include "table/table.hpp"
+
+namespace mlptrain {
+
+struct TrainingSet {
+  Schema schema;
+  Dataset data;
+  RowList train, val, test;               // In the order of a Split, and never null.
+  std::vector<double> actual;             // [rows, targets], as read.
+  std::vector<std::int32_t> source_rows;  // Each row's number among its source's data rows, from 1.
+  std::int64_t dropped_rows = 0;
+  std::uint64_t fingerprint = 0;  // Of the values read; other data gives another.
+  DataNotes notes;
+  SplitKeys keys;
+  std::vector<std::string> group_names;
+  TextCells test_times;            // As written, for each test row. Empty without a time column.
+  std::uint64_t history_hash = 0;  // The part of the fingerprint that history adds.
+  RowList calibration = make_row_list();
+  SplitOptions split = {};
+};
+
+// A table of possible features and then the targets, and what is known of it.
+struct TrainingTable {
+  Table table;
+  SchemaOptions columns;
+  std::vector<std::string> ignored = {};  // "Num (--ignore)"
+  DataNotes notes = {};
+  KeyColumns keys = {};  // Those of the table's group and time cells.
+  std::size_t files = 1;
+};
+
+struct TrainingSetOptions {
+  SplitOptions split;
+  const Schema* fixed = nullptr;  // Gives the columns and their scaling, instead of the training rows.
+  std::vector<std::string> na = {};
+  bool strict = false;
+  // If set, these give the test and the validation rows, in place of the split's shares: each a table of this schema's
+  // features and targets. Their history starts afresh.
+  std::function<TrainingTable(const Schema&)> test_table = {}, val_table = {};
+  HistoryOptions history = {};  // Not used with `fixed`.
+};
+
+// Types the columns, splits the rows and encodes them. Throws InputError.
+TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& options);
+
+}  // namespace mlptrain

@@ -1,0 +1,252 @@
+#include "table/timestamp.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <clocale>
+#include <cmath>
+#include <cstring>
+#include <ctime>
+#include <span>
+
+#include "mlptrain/error.hpp"
+#include "table/cell.hpp"
+#include "table/number.hpp"
+#include "table/words.hpp"
+#include "table/workers.hpp"
+
+namespace mlptrain {
+namespace {
+
+// For strptime, in which a space matches any number of spaces. No text fits two of these with different meanings.
+constexpr std::array kUnambiguousDates = {"%Y-%m-%d",
+                                          "%Y/%m/%d",
+                                          "%Y.%m.%d",
+                                          "%Y%m%d",
+                                          "%d-%b-%Y",
+                                          "%d-%b-%y",
+                                          "%d/%b/%Y",
+                                          "%d %b %Y",
+                                          "%d. %b %Y",
+                                          "%b %d, %Y",
+                                          "%b %d %Y",
+                                          "%Y-%b-%d",
+                                          "%a, %d %b %Y",
+                                          "%a %d %b %Y",
+                                          "%a, %b %d, %Y",
+                                          "%Y-%m",
+                                          "%b %Y",
+                                          "%Y\u5e74%m\u6708%d\u65e5",
+                                          "%a %b %d %H:%M:%S %Y"};
+constexpr std::array kDayFirstDates = {"%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y"};
+constexpr std::array kMonthFirstDates = {"%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y", "%m/%d/%y", "%m.%d.%y", "%m-%d-%y"};
+constexpr std::array kTimesOfDay = {"%H:%M:%S", "%H:%M", "%H.%M.%S", "%H-%M-%S", "%H%M%S", "%H%M", "%H"};
+
+const char* read_fields(const char* text, const char* format, std::tm& fields) {
+  static const locale_t kPlain = newlocale(LC_ALL_MASK, "C", nullptr);
+  return strptime_l(text, format, &fields, kPlain);
+}
+
+struct Stamp {
+  double wall_clock = 0, offset = 0;
+  bool has_date = false, needs_order = false;
+};
+
+// Adds what follows a date, or stands alone: " 14:05:09.25 +01:00", "T2:05 PM". False unless that is all of `text`.
+bool add_time_of_day(const char* text, Stamp& stamp) {
+  if (stamp.has_date && std::strspn(text, "T_,:-") > 0) ++text;
+  text += std::strspn(text, " ");
+  if (*text == '\0') return stamp.has_date;
+  if (const std::string_view midnight = text; midnight == "24:00" || midnight == "24:00:00") {
+    stamp.wall_clock += kSecondsPerDay;
+    return true;
+  }
+  std::tm fields{};
+  const char* rest = nullptr;
+  for (std::size_t i = 0; rest == nullptr && i < (stamp.has_date ? kTimesOfDay.size() : 3); ++i) {
+    fields = {};
+    rest = read_fields(text, kTimesOfDay[i], fields);
+  }
+  if (rest == nullptr) return false;
+  double fraction = 0;
+  if ((*rest == '.' || *rest == ',' || *rest == ':') && is_digit(rest[1])) {
+    for (double place = 0.1; is_digit(*++rest); place /= 10) fraction += place * (*rest - '0');
+  }
+  if (const char* after = is_letter(rest[*rest == ' ' ? 1 : 0]) ? read_fields(rest, " %p", fields) : nullptr) {
+    fields.tm_hour = fields.tm_hour % 12 + ((after[-2] | 0x20) == 'p' ? 12 : 0);
+    rest = after;
+  }
+  stamp.wall_clock += 3600 * fields.tm_hour + 60 * fields.tm_min + fields.tm_sec + fraction;
+  rest += std::strspn(rest, " ");
+  const char* name = rest;  // Of a zone. Such names are not unique, so only an offset counts.
+  while (is_letter(*rest) && rest - name < 5) ++rest;
+  if (*rest == '+' || *rest == '-') rest = read_fields(rest, "%z", fields);
+  stamp.offset = static_cast<double>(fields.tm_gmtoff);
+  return rest != nullptr && *rest == '\0';
+}
+
+class StampReader {
+ public:
+  explicit StampReader(DateOrder order) : dates_(kUnambiguousDates.begin(), kUnambiguousDates.end()) {
+    std::ranges::copy(order == DateOrder::kMonthFirst ? kMonthFirstDates : kDayFirstDates, std::back_inserter(dates_));
+  }
+
+  std::optional<Stamp> read(std::string_view cell) {
+    while (cell.size() > 2 && cell.front() == cell.back() && (cell.front() == '"' || cell.front() == '\''))
+      cell = cell.substr(1, cell.size() - 2);
+    text_ = cell;
+    // Most cells have the format of the one before.
+    for (std::size_t tried = 0; tried <= dates_.size(); ++tried, last_ = (last_ + 1) % (dates_.size() + 1)) {
+      if (const std::optional<Stamp> stamp = read_as(last_)) return stamp;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  // The number after the last of the dates' formats stands for a time of day alone.
+  [[nodiscard]] std::optional<Stamp> read_as(std::size_t format) const {
+    using namespace std::chrono;
+    Stamp stamp = {.has_date = format < dates_.size(), .needs_order = format >= kUnambiguousDates.size()};
+    const char* rest = text_.c_str();
+    if (stamp.has_date) {
+      std::tm fields{};
+      fields.tm_mday = 1;
+      rest = read_fields(rest, dates_[format], fields);
+      // strptime takes any number for a year, and any day up to 31.
+      const year_month_day date = year(1900 + fields.tm_year) / (fields.tm_mon + 1) / fields.tm_mday;
+      if (rest == nullptr || !date.ok() || date.year() < year(1900) || date.year() > year(2199)) return std::nullopt;
+      const std::string_view pattern = dates_[format];
+      const bool compact = pattern == "%Y%m%d";
+      if (compact ? rest != text_.c_str() + 8 || std::strspn(text_.c_str(), "0123456789") < 8 : is_digit(*rest))
+        return std::nullopt;
+      if (pattern.find("%d") == pattern.npos && *rest != '\0') return std::nullopt;
+      stamp.wall_clock = kSecondsPerDay * sys_days(date).time_since_epoch().count() + 3600 * fields.tm_hour +
+                         60 * fields.tm_min + fields.tm_sec;
+    }
+    return add_time_of_day(rest, stamp) ? std::optional(stamp) : std::nullopt;
+  }
+
+  std::vector<const char*> dates_;
+  std::size_t last_ = 0;
+  std::string text_;
+};
+
+std::optional<double> number_in(std::string_view cell, char decimal_mark) {
+  const std::optional<double> value = parse_number(cell, decimal_mark == ',' ? ',' : '.');
+  return value ? value : parse_number(cell, decimal_mark == ',' ? '.' : ',');
+}
+
+Times read_cells(const TextCells& cells, const TimeFormat& format, char decimal_mark, int threads) {
+  constexpr std::size_t kRowsPerTask = 1 << 14;
+  Times times = {std::vector<double>(cells.size(), NAN), std::vector<double>(cells.size(), NAN), 0, 0, format};
+  struct Findings {
+    std::vector<std::size_t> unreadable;
+    bool needs_order = false, has_offsets = false;
+  };
+  std::vector<Findings> findings(cells.size() / kRowsPerTask + 1);
+  Workers(threads, 4 * static_cast<std::int64_t>(cells.size())).for_each(findings.size(), [&](std::size_t task) {
+    const CellClassifier classifier({});
+    StampReader reader(format.order);
+    Findings found;
+    for (std::size_t row = task * kRowsPerTask; row < std::min(cells.size(), (task + 1) * kRowsPerTask); ++row) {
+      std::optional<Stamp> stamp;
+      if (!format.is_numeric) {
+        stamp = reader.read(cells[row]);
+      } else if (const std::optional<double> value = number_in(cells[row], decimal_mark);
+                 value && std::isfinite(*value)) {
+        stamp = {*value / format.units_per_second, 0, format.kind == TimeKind::kDate};
+      }
+      if (stamp && stamp->has_date == (format.kind == TimeKind::kDate)) {
+        times.wall_clock[row] = stamp->wall_clock;
+        times.instants[row] = stamp->wall_clock - stamp->offset;
+        found.needs_order |= stamp->needs_order && stamp->has_date;
+        found.has_offsets |= stamp->offset != 0;
+      } else if (classifier.classify(cells[row]) != CellKind::kMissing) {
+        found.unreadable.push_back(row);
+      }
+    }
+    findings[task] = std::move(found);
+  });
+  for (const Findings& found : findings) {
+    if (times.unreadable == 0 && !found.unreadable.empty()) times.first_unreadable = found.unreadable.front();
+    times.unreadable += std::ssize(found.unreadable);
+  }
+  if (std::ranges::none_of(findings, &Findings::has_offsets)) times.wall_clock = {};
+  if (std::ranges::none_of(findings, &Findings::needs_order)) times.format.order = DateOrder::kUnknown;
+  return times;
+}
+
+// From an even sample of the cells. The order is left open.
+TimeFormat find_format(const TextCells& cells, char decimal_mark) {
+  constexpr std::size_t kSampleCells = 200;
+  StampReader day_first(DateOrder::kDayFirst), month_first(DateOrder::kMonthFirst);
+  std::vector<double> numbers;
+  std::size_t dates = 0, times_of_day = 0, dates_in_digits = 0;
+  for (std::size_t row = 0; row < cells.size(); row += cells.size() / kSampleCells + 1) {
+    std::optional<Stamp> stamp = day_first.read(cells[row]);
+    if (!stamp) stamp = month_first.read(cells[row]);
+    if (const std::optional<double> value = number_in(cells[row], decimal_mark)) {
+      numbers.push_back(*value);
+      dates_in_digits += stamp && stamp->has_date && cells[row].size() % 2 == 0 ? 1 : 0;
+    } else if (stamp) {
+      ++(stamp->has_date ? dates : times_of_day);
+    }
+  }
+  if (numbers.size() <= dates + times_of_day) return {dates >= times_of_day ? TimeKind::kDate : TimeKind::kTimeOfDay};
+  if (dates_in_digits == numbers.size()) return {TimeKind::kDate};
+  const auto [low, high] = std::ranges::minmax(numbers);
+  for (const double units : {1.0, 1e3, 1e6, 1e9}) {  // Unix time, from 1998 to 2096.
+    if (low > 9e8 * units && high < 4e9 * units)
+      return {.kind = TimeKind::kDate, .is_numeric = true, .units_per_second = units};
+  }
+  return {.is_numeric = true};
+}
+
+// The sum of the steps, forwards and back. Reading a day as a month makes them far longer.
+double distance_travelled(std::span<const double> times) {
+  double sum = 0, last = NAN;
+  for (const double time : times) {
+    if (std::isnan(time)) continue;
+    if (!std::isnan(last)) sum += std::abs(time - last);
+    last = time;
+  }
+  return sum;
+}
+
+}  // namespace
+
+DateOrder date_order_named(std::string_view name) {
+  const auto* found = std::ranges::find(kDateOrderNames, name);
+  if (found == kDateOrderNames.end()) throw InputError(fmt::format("{} is no order of day and month", quote(name)));
+  return static_cast<DateOrder>(found - kDateOrderNames.begin());
+}
+
+Times parse_times(const TextCells& cells, const std::optional<TimeFormat>& known, DateOrder hint, char decimal_mark,
+                  int threads) {
+  if (known) return read_cells(cells, *known, decimal_mark, threads);
+  TimeFormat format = find_format(cells, decimal_mark);
+  format.order = DateOrder::kDayFirst;
+  Times day_first = read_cells(cells, format, decimal_mark, threads);
+  if (day_first.format.order == DateOrder::kUnknown && day_first.unreadable == 0) return day_first;
+  format.order = DateOrder::kMonthFirst;
+  Times month_first = read_cells(cells, format, decimal_mark, threads);
+  if (day_first.unreadable != month_first.unreadable || day_first.format.order == DateOrder::kUnknown) {
+    return month_first.unreadable < day_first.unreadable ? month_first : day_first;
+  }
+  if (hint != DateOrder::kUnknown) return hint == DateOrder::kDayFirst ? day_first : month_first;
+  if (std::ranges::count(cells[0].substr(0, 6), '.') == 2) return day_first;  // Nobody puts the month first with dots.
+  day_first.format.order_is_guess = month_first.format.order_is_guess = true;
+  return distance_travelled(month_first.instants) < distance_travelled(day_first.instants) ? month_first : day_first;
+}
+
+std::string interval_text(double interval, TimeKind kind) {
+  if (kind == TimeKind::kNumber) return fmt::format("{:.3g}", interval);
+  for (const auto& [seconds, unit] : {std::pair(kSecondsPerDay, "days"), {3600.0, "h"}, {60.0, "min"}}) {
+    if (interval >= 2 * seconds) return fmt::format("{:.3g} {}", interval / seconds, unit);
+  }
+  return fmt::format("{:.3g} s", interval);
+}
+
+}  // namespace mlptrain
