@@ -1,4 +1,4 @@
-# The GPU code. The tests' host harness compiles the same lists, with or without a toolkit.
+# The sources of the GPU code. The tests' host harness compiles the same lists, with or without a toolkit.
 set(MLPTRAIN_KERNEL_SOURCES fused/fused.cu common/begin_chunk.cu common/dense.cu deep/deep.cu layers/backward.cu layers/forward.cu
                             layers/update.cu)
 list(TRANSFORM MLPTRAIN_KERNEL_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/kernels/)
@@ -39,7 +39,7 @@ message(STATUS "mlptrain: CUDA ${CUDAToolkit_VERSION} (${CMAKE_CUDA_COMPILER}), 
 set(CMAKE_CUDA_ARCHITECTURES 80)
 enable_language(CUDA)
 set(CMAKE_CUDA_ARCHITECTURES ${MLPTRAIN_ARCHITECTURES})
-add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets>) # CUDA 12 is there for sm_70.
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets>) # CUDA 12 warns about sm_70.
 if(CMAKE_VERSION VERSION_LESS 3.25.2) # Earlier ones do not know that nvcc has C++20.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)

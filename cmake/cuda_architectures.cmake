@@ -44,11 +44,11 @@ function(mlptrain_choose_architectures result asked known cards)
     # The driver can compile this PTX for any other card. The fused engine needs at least compute_80.
     set(wanted ${oldest}-virtual 80-virtual)
     if(NOT cards)
-      set(cards 86 90) # The two that the kernels are tuned for.
+      set(cards 86 90) # With no card here, build for the two that the kernels are tuned for.
     endif()
     foreach(card IN LISTS cards)
       if(card EQUAL 90)
-        list(APPEND wanted 90a) # With its PTX, which is all that a simulator can run.
+        list(APPEND wanted 90a) # This includes its PTX, since a simulator can run nothing else.
       elseif(card IN_LIST known)
         list(APPEND wanted ${card}-real)
       endif()

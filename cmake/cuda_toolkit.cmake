@@ -15,7 +15,7 @@ function(mlptrain_list_nvccs result)
     file(GLOB roots ${pattern})
     list(SORT roots COMPARE NATURAL ORDER DESCENDING)
     list(TRANSFORM roots APPEND /bin OUTPUT_VARIABLE versioned)
-    set(unversioned ${versioned}) # Such as /usr/local/cuda, the administrator's choice.
+    set(unversioned ${versioned}) # A folder such as /usr/local/cuda is the administrator's choice, so it is first.
     list(FILTER unversioned EXCLUDE REGEX "[0-9]/bin$")
     list(APPEND folders ${unversioned} ${versioned})
   endforeach()
@@ -116,7 +116,7 @@ function(mlptrain_select_toolkit cards driver)
   endif()
   set(named "")
   get_property(origin CACHE CMAKE_CUDA_COMPILER PROPERTY HELPSTRING)
-  if(origin STREQUAL "Path to a program.") # Version 0.1.0 found it, with find_program.
+  if(origin STREQUAL "Path to a program.") # find_program set it in an older build folder; the user did not.
     set(MLPTRAIN_FOUND_NVCC ${CMAKE_CUDA_COMPILER} CACHE INTERNAL "")
   endif()
   if(CMAKE_CUDA_COMPILER AND NOT CMAKE_CUDA_COMPILER STREQUAL MLPTRAIN_FOUND_NVCC)

@@ -86,7 +86,7 @@ bool has_status_line() {
 void show_status(std::string_view line) {
   winsize size{};
   const bool sized = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 3;
-  // A line that wrapped could not be drawn over, so it also leaves room for the echo of Ctrl-C.
+  // A wrapped line cannot be redrawn, so the text is cut to the terminal's width, less room for the echo of Ctrl-C.
   write_error_stream(fmt::format("\r{:.{}}\x1b[K", printable(line), sized ? size.ws_col - 3 : 77));
   status_is_shown = true;
 }

@@ -10,29 +10,29 @@
 
 namespace mlptrain::cli {
 
-// Nothing reads standard output any more.
+// Thrown when the reader of standard output has closed its end of the pipe.
 struct BrokenPipe : Error {
   using Error::Error;
 };
 
-// Bytes for another program, as they are. Throws Error where they cannot be written, as do the next two.
+// Writes bytes to standard output unchanged. This and the next two functions throw Error if the write fails.
 void write_output(std::string_view bytes);
 
-// Text for a person, through printable().
+// Writes text for a person to standard output, with control characters escaped.
 void print_result(std::string_view text);
 
 void flush_output();
 
-// A line on standard error, through printable(). A closed standard error never stops the work.
+// Prints a line to standard error, with control characters escaped. A failed write there is ignored.
 void print_notice(std::string_view line);
 void print_warning(std::string_view line);
 void print_notes(const DataNotes& notes);
 
-// For warnings that arise before the first line, which must name the device. announce() prints them.
+// Holds a warning back until announce(), because a command's first line must name the device.
 void defer_warning(std::string line);
 void print_deferred_warnings();
 
-// The first line of a command that computes, then why `auto` chose as it did.
+// Prints the first line of a command that computes: its device, and then why `auto` chose as it did.
 void announce(const Device& device);
 void announce(const Device& device, const EngineChoice& choice);
 

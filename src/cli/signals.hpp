@@ -7,10 +7,10 @@
 
 namespace mlptrain::cli {
 
-// Also turns a closed pipe and a file-size limit from signals into failed writes.
+// Installs the handlers, and makes a closed pipe or a file-size limit fail a write instead of raising a signal.
 void install_signal_handlers();
 
-// While one lives, a signal only sets stop_requested. A further Ctrl-C, a second later or more, still ends the program.
+// While this object lives, a signal only sets stop_requested. Another Ctrl-C, a second or more later, ends the program.
 class DeferredSignals {
  public:
   DeferredSignals();
@@ -21,14 +21,14 @@ class DeferredSignals {
 
 bool stop_requested();
 
-// Thrown once the work is saved, after stop_requested.
+// Thrown after a signal has asked for a stop, once the work has been saved.
 struct Interrupted : Error {
   using Error::Error;
 };
 
 int interrupted_exit_code();
 
-// Ends the program in silence, with the exit code of SIGPIPE.
+// Thrown to end the program without a message, with the exit code of SIGPIPE.
 struct OutputClosed : std::exception {};
 
 }  // namespace mlptrain::cli

@@ -1,4 +1,4 @@
-// What follows each hidden layer, and the ramps that stand for a feature's bins. Host and device share these.
+// The activation functions, and the ramps that encode a feature's bins. Host and device code share them.
 #pragma once
 
 #include <cmath>
@@ -27,7 +27,7 @@ MLPTRAIN_HD Activated<Real> activate(Activation activation, Real z) {
   return {z * gate, gate + z * gate * (1 - gate)};
 }
 
-// One bin of one input of a Dataset: it rises from -height to height across the bin, and is flat outside it.
+// A ramp encodes one bin of one input: it rises from -height to height across the bin, and is flat outside it.
 struct alignas(16) Ramp {
   std::int32_t input;
   float center, slope, height;

@@ -12,7 +12,7 @@ inline constexpr double kAdamBeta1 = 0.9;
 inline constexpr double kAdamBeta2 = 0.999;
 inline constexpr double kAdamEpsilon = 1e-8;
 
-// What all parameters share in one step.
+// The factors that are the same for every parameter in one Adam step.
 struct AdamStep {
   float step_size;         // rate / (1 - beta1^t)
   float correction_scale;  // 1 / sqrt(1 - beta2^t)

@@ -21,7 +21,7 @@ AtomicFile::AtomicFile(std::filesystem::path path, const std::filesystem::path& 
   if (!beginning.empty() && std::rename(beginning.c_str(), temporary_.c_str()) != 0) fail();
   file_ = std::fopen(temporary_.c_str(), beginning.empty() ? "wbe" : "abe");
   if (file_ == nullptr) fail();
-  // Only root may keep another's ownership, and not every file system has modes, so these may fail.
+  // Copy the replaced file's owner and mode. Failure is ignored: it takes root, and a file system that has modes.
   if (struct stat replaced{}; stat(path_.c_str(), &replaced) == 0 && S_ISREG(replaced.st_mode)) {
     if (fchown(fileno(file_), replaced.st_uid, replaced.st_gid) != 0) {
       std::ignore = fchown(fileno(file_), -1, replaced.st_gid);

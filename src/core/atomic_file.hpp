@@ -14,10 +14,10 @@ class AtomicFile {
   explicit AtomicFile(std::filesystem::path path, const std::filesystem::path& beginning = {});
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();  // Without commit, leaves whatever stood under the name before.
+  ~AtomicFile();  // Without a commit, this leaves any earlier file of that name untouched.
 
   void write(std::string_view bytes);
-  void overwrite(long offset, std::string_view bytes);  // Only commit may follow.
+  void overwrite(long offset, std::string_view bytes);  // After this, the only call allowed is commit.
   void commit();
 
  private:

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The numbers that a file begins with. "max" is none.
+// Reads the numbers that a file begins with. A file that says "max", meaning no limit, gives none.
 std::vector<double> numbers_in(const fs::path& file) {
   std::ifstream stream(file);
   std::vector<double> numbers;
@@ -36,8 +36,8 @@ std::optional<double> field_in(const fs::path& file, std::string_view key) {
   return std::nullopt;
 }
 
-// The folders of the groups that bind the process: its own and every one above. In a container some are out of sight,
-// and the top folder stands for its own.
+// Lists the folders of the process's control group and of every group above it, since each may set a limit. In a
+// container some of them are not visible, and the top folder holds the container's own limits.
 std::vector<fs::path> group_folders(const fs::path& root, const std::string& controller) {
   std::vector<fs::path> folders;
   std::ifstream stream(root / "proc/self/cgroup");
@@ -76,7 +76,7 @@ std::optional<double> available_host_bytes(const fs::path& root) {
   std::optional<double> bytes;
   if (const auto kib = field_in(root / "proc/meminfo", "MemAvailable:")) bytes = *kib * 1024;
   for (const fs::path& folder : group_folders(root, "memory")) {
-    // Cached files count towards a group's use but give way, so only anonymous memory is taken off.
+    // A group's use includes cached files, which the kernel can evict, so only anonymous memory is subtracted.
     const fs::path stat = folder / "memory.stat";
     for (const double limit : numbers_in(folder / "memory.max")) {
       tighten(bytes, limit - field_in(stat, "anon").value_or(0));

@@ -21,8 +21,8 @@ struct Hyperparameters {
   double dropout = 0.2;
   double weight_decay = 0;
   Schedule schedule = Schedule::kConstant;
-  double warmup = 0;          // Share of all steps.
-  std::int64_t patience = 0;  // In epochs; above 0 it needs validation rows.
+  double warmup = 0;          // The share of all steps over which the learning rate rises.
+  std::int64_t patience = 0;  // Epochs without a better validation loss before a stop; 0 never stops early.
   bool shuffle = true;
   bool drop_last = false;
   Loss loss = Loss::kMse;
@@ -31,12 +31,12 @@ struct Hyperparameters {
 // One of the networks that an engine trains side by side: a plain run, a trial, a fold or a part of an ensemble.
 struct Member {
   Hyperparameters settings;
-  RowList train_rows;  // Not empty.
+  RowList train_rows;  // Must not be empty.
   RowList val_rows = make_row_list();
 
-  // Engines ignore the rest.
+  // Engines ignore the fields below.
   Architecture architecture = {};
-  double weight = 1;           // In its ensemble.
+  double weight = 1;           // Its weight in the ensemble's mean.
   RowList held_out = nullptr;  // Rows that it does not train on, and whose errors calibrate its ensemble's intervals.
   bool only_calibrates = false;
 };
@@ -51,10 +51,10 @@ struct MemberState {
   std::vector<double> best_weights;  // Empty unless the member has patience and cursor.best_epoch > 0.
 };
 
-// The state before the first step.
+// Returns a member's state before its first step.
 MemberState fresh_state(std::span<const float> weights);
 
-// What a finished member yields: its best weights where it kept any, else its last.
+// Returns a finished member's best weights if it kept any, and otherwise its last.
 std::vector<float> final_weights(const MemberState& state);
 
 }  // namespace mlptrain

@@ -1,5 +1,5 @@
-// All randomness, as pure functions of a seed. Every engine therefore walks the same path, nothing random is uploaded,
-// and a resumed run needs only its step number. Stored checkpoints rely on these mappings: they must never change.
+// All random numbers are pure functions of a seed. So every engine draws the same ones, none is uploaded to the GPU,
+// and a resumed run needs only its step number. Stored checkpoints rely on these functions, which must never change.
 #pragma once
 
 #include <Random123/philox.h>
@@ -10,7 +10,7 @@
 
 namespace mlptrain {
 
-// Keeps the uses of one seed apart.
+// Each use of a seed gets its own stream of random numbers.
 enum class RandomUse : std::uint32_t { kDropout = 0, kInitialWeights = 1, kRowOrder = 2, kSplit = 3, kSampling = 4 };
 
 struct RandomWords {
@@ -52,7 +52,7 @@ MLPTRAIN_HD bool draw_keeps(std::uint32_t word, int half, std::uint32_t threshol
   return (half == 0 ? word & 0xffffU : word >> 16) >= threshold;
 }
 
-// The same decision for a single position.
+// Makes the decision of dropout_draws and draw_keeps for a single position of the batch.
 MLPTRAIN_HD bool dropout_keeps(std::uint64_t seed, std::int64_t step, int layer, int unit, std::uint32_t position,
                                std::uint32_t threshold) {
   const RandomWords draws = dropout_draws(seed, step, layer, unit, position / kSlabRows, position % 8 / 2);
@@ -69,7 +69,7 @@ class Permutation {
       : keys_(random_words(seed, use, time, 0, 0)), size_(size), column_bits_(2) {
     while (column_bits_ < 16 && (1U << 2 * column_bits_) < size) ++column_bits_;
     const std::uint32_t rows = ((size - 1) >> column_bits_) + 1;
-    rows_ = rows < 3 ? 3 : rows;  // A smaller grid mixes poorly.
+    rows_ = rows < 3 ? 3 : rows;  // A grid of fewer rows would shuffle poorly.
   }
 
   MLPTRAIN_HD std::uint32_t operator()(std::uint32_t position) const {

@@ -29,23 +29,23 @@ struct Layer {
 
 using Hidden = std::vector<int>;  // The widths of the hidden layers. There is at least one.
 
-// A network as it is asked for, before there is any data.
+// The choices that define a network before the data gives it inputs and outputs.
 struct Architecture {
   Hidden hidden = {128, 128};
   Activation activation = Activation::kRelu;
-  int bins = 0;  // The most for each numeric input.
+  int bins = 0;  // The most quantile bins that a numeric input is cut into.
 
   auto operator<=>(const Architecture&) const = default;
 };
 
-// inputs and their ramps -> hidden... -> outputs, with the activation and dropout after each hidden layer.
+// A network's layers: the inputs and their ramps, then hidden layers with activation and dropout, then the outputs.
 struct Shape {
   int inputs = 0;
   Hidden hidden;
   int outputs = 0;
   Activation activation = Activation::kRelu;
   int bins = 0;
-  std::vector<Ramp> ramps = {};  // The first layer sees them after the inputs.
+  std::vector<Ramp> ramps = {};  // The first layer takes the ramps' values as further inputs, after the plain ones.
 
   [[nodiscard]] int encoded_inputs() const { return inputs + static_cast<int>(ramps.size()); }
   [[nodiscard]] Architecture architecture() const { return {hidden, activation, bins}; }

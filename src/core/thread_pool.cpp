@@ -11,10 +11,10 @@
 namespace mlptrain {
 namespace {
 
-// About the time of one tile of the default model, which is how long a thread waits at the end of a job.
+// A waiting thread polls this long before it sleeps. The usual wait is about this: one tile of the default model.
 constexpr std::chrono::microseconds kPollingTime{250};
 
-// A condition variable would not do: glibc's can make the one who signals wait for those whom it woke before.
+// This avoids a condition variable, since glibc's can block the signalling thread until threads woken earlier have run.
 template <class Condition>
 void wait_until(const std::atomic<int>& counter, const Condition& holds) {
   const auto deadline = std::chrono::steady_clock::now() + kPollingTime;
@@ -54,7 +54,7 @@ void ThreadPool::run(const Job& job) {
 
 void ThreadPool::take_tasks(int thread) {
   for (int left = untaken_; left > 0;) {
-    // Should a whole job pass between the load and this exchange, the task taken is simply one of the next job.
+    // If a new job starts between the load and this exchange, the thread simply takes one of its tasks.
     if (!untaken_.compare_exchange_weak(left, left - 1)) continue;
     job_.call(job_.closure, job_.count - left, thread);
     if (--unfinished_ == 0 && thread != 0) unfinished_.notify_all();

@@ -11,7 +11,7 @@ namespace mlptrain {
 // that were actually taken. Waiting threads offer their core to others, and soon sleep.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads);  // Counting the caller. Throws Error where they cannot be started.
+  explicit ThreadPool(int threads);  // `threads` includes the caller. Throws Error if they cannot be started.
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool() { stop(); }
@@ -39,7 +39,7 @@ class ThreadPool {
   void stop();
 
   Job job_{};                     // Read only by a thread that holds one of its tasks.
-  std::atomic<int> untaken_ = 0;  // Below 0: the pool is stopping.
+  std::atomic<int> untaken_ = 0;  // Tasks that no thread has taken yet. A negative count stops the pool.
   std::atomic<int> unfinished_ = 0;
   std::vector<std::thread> helpers_;
 };

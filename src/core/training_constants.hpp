@@ -12,7 +12,7 @@ namespace mlptrain {
 enum class Schedule : std::int32_t { kConstant, kCosine };
 enum class Loss : std::int32_t { kMse, kHuber };
 
-// Made from a Member by make_constants.
+// The settings that stay fixed while a member trains. make_constants derives them from a Member.
 struct TrainingConstants {
   std::uint64_t seed;
   std::int64_t epochs;
@@ -31,8 +31,8 @@ struct TrainingConstants {
   bool shuffle;
 };
 
-// Half the slope of the loss. Huber's is the squared error up to 1, which is a standardised target's deviation, and
-// linear beyond. The losses that are reported are squared errors either way.
+// Returns half the loss's derivative. Huber's loss is the squared error up to 1, the standard deviation of a
+// standardised target, and linear beyond. The reported losses are squared errors under either loss.
 template <class Real>
 MLPTRAIN_HD Real loss_slope(Loss loss, Real error) {
   return loss == Loss::kHuber ? smaller(larger(error, Real{-1}), Real{1}) : error;
@@ -40,7 +40,7 @@ MLPTRAIN_HD Real loss_slope(Loss loss, Real error) {
 
 enum class Status : std::int32_t { kRunning, kFinished, kStoppedEarly, kDiverged };
 
-// How far a member has come.
+// A member's position in its training, and its best validation loss so far.
 struct Cursor {
   std::int64_t step = 0;   // Steps taken, which is also the number of the next one.
   std::int64_t epoch = 0;  // Epochs finished.
@@ -55,10 +55,10 @@ struct Cursor {
 struct EpochRecord {
   double train_loss;
   double val_loss;  // NaN without validation rows.
-  double seconds;   // At the epoch's end, since the engine began its first chunk.
+  double seconds;   // The time at the epoch's end, counted from the start of the engine's first chunk.
 };
 
-// The next step trains on these positions of the epoch's order.
+// The next step trains on batch_size positions of the epoch's row order, starting at batch_start.
 MLPTRAIN_HD std::int32_t batch_start(const TrainingConstants& constants, const Cursor& cursor) {
   return cursor.batch * constants.batch_rows;
 }
@@ -72,7 +72,7 @@ MLPTRAIN_HD Permutation epoch_order(const TrainingConstants& constants, std::int
           static_cast<std::uint64_t>(epoch)};
 }
 
-// Rises linearly over the warm-up, then stays constant or falls along half a cosine towards 0 at the last epoch's end.
+// The rate rises linearly over the warm-up, then stays constant or falls along half a cosine to 0 at the run's end.
 template <class Real>
 MLPTRAIN_HD Real learning_rate_at(const TrainingConstants& constants, std::int64_t step) {
   const auto peak = static_cast<Real>(constants.learning_rate);
@@ -89,7 +89,7 @@ MLPTRAIN_HD Real learning_rate_at(const TrainingConstants& constants, std::int64
   return peak * cosine * cosine;
 }
 
-// Accounts for a step whose batch had this summed squared error.
+// Advances the cursor past a step, given the summed squared error of its batch.
 MLPTRAIN_HD void count_step(Cursor& cursor, double squared_error) {
   ++cursor.step;
   ++cursor.batch;
@@ -128,12 +128,12 @@ MLPTRAIN_HD EpochRecord finish_epoch(const TrainingConstants& constants, Cursor&
   return record;
 }
 
-// Asked straight after finish_epoch: are the weights as they stand to be kept as the best?
+// Whether the current weights should be saved as the best. Call it straight after finish_epoch.
 MLPTRAIN_HD bool keeps_weights(const TrainingConstants& constants, const Cursor& cursor) {
   return constants.patience > 0 && cursor.status != Status::kDiverged && cursor.best_epoch == cursor.epoch;
 }
 
-// A stored cursor, made ready for settings that may have more epochs than the one it was stored under.
+// Updates the status of a stored cursor, since the resumed run may ask for more epochs than the stored one did.
 inline Cursor resumed(const TrainingConstants& constants, Cursor cursor) {
   if (cursor.status == Status::kRunning || cursor.status == Status::kFinished) {
     cursor.status = cursor.epoch < constants.epochs ? Status::kRunning : Status::kFinished;

@@ -8,7 +8,7 @@
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kChunkBytes = 32 << 10;  // With its parsed cells, it stays in a core's cache.
+constexpr std::size_t kChunkBytes = 32 << 10;  // A chunk this size and its parsed cells fit in a core's cache.
 constexpr std::size_t kChunksPerThread = 16;
 constexpr std::size_t kMinBytesToShare = 256 << 10;
 
@@ -92,7 +92,7 @@ std::int64_t BlockReader::append_to(Table& table, std::int64_t rows) {
     }
   });
   table.rows += count;
-  read_until_pending(whole_file);  // So that finished() is true as soon as the last row has been given.
+  read_until_pending(whole_file);  // Reading ahead makes finished() true as soon as the last row has been appended.
   return count;
 }
 
@@ -136,8 +136,8 @@ void BlockReader::read_block(bool whole_file) {
 void BlockReader::parse(Chunk& chunk, const Dialect& dialect) const {
   chunk.rows.clear();
   chunk.runs.clear();
-  if (chunk.text.size() > kMaxLineBytes) return;  // Its last line may be over the limit, which join reports.
-  RecordReader records(LineReader("", chunk.text, 1), dialect, 0);  // No line of it is the file's first.
+  if (chunk.text.size() > kMaxLineBytes) return;  // Its last line may be too long; join will read it and report that.
+  RecordReader records(LineReader("", chunk.text, 1), dialect, 0);  // Line 0: a chunk never starts the file.
   const LineReader& lines = records.lines();
   for (Record record;;) {
     const std::size_t byte = lines.bytes_read(), row = chunk.rows.size();

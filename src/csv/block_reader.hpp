@@ -23,9 +23,9 @@
 namespace mlptrain {
 
 struct SelectedColumn {
-  std::size_t index;  // In the file.
+  std::size_t index;  // The column's position in the file.
   ColumnBuilder builder;
-  char decimal_mark = kUnknownMark;  // Once rows have been given out with it.
+  char decimal_mark = kUnknownMark;  // Fixed once any of the column's numbers have been converted with it.
 };
 
 // Rows of the selected columns, with their numbers parsed and their other cells kept as text.
@@ -35,13 +35,13 @@ class ParsedRows {
   void add(const Record& record, std::span<const SelectedColumn> columns);
   [[nodiscard]] std::size_t size() const { return lines_.size(); }
 
-  // Of the rows from `begin` to `end`. `line_offset` is added to their line numbers.
+  // Appends one column's rows [begin, end) to `target`, adding `line_offset` to their line numbers.
   void append_column(std::size_t column, std::size_t begin, std::size_t end, std::int64_t line_offset,
                      ColumnBuilder& builder, TableColumn& target) const;
 
  private:
   std::vector<double> cells_;           // [columns, capacity_]: a number, or the word_cell of an index into text_ends_.
-  std::vector<MarkEvidence> evidence_;  // For each of those; kNotNumber for text.
+  std::vector<MarkEvidence> evidence_;  // One for each cell; kNotNumber marks text.
   std::size_t capacity_ = 0;
   std::vector<std::int64_t> lines_;
   std::string text_;
@@ -50,7 +50,7 @@ class ParsedRows {
 
 class BlockReader {
  public:
-  // Both must outlive it.
+  // `rows` and `columns` must outlive the reader.
   BlockReader(RowReader& rows, std::vector<SelectedColumn>& columns, int threads);
 
   // Appends up to `rows` rows, but no more than a block holds, and returns how many. A fault in the file is thrown once
@@ -68,7 +68,7 @@ class BlockReader {
   };
 
   struct alignas(64) Chunk {
-    std::size_t first_byte = 0;  // In the file's decoded text.
+    std::size_t first_byte = 0;  // The chunk's offset in the file's decoded text.
     std::string_view text;
     ParsedRows rows;
     std::vector<Run> runs;
@@ -91,8 +91,8 @@ class BlockReader {
   std::vector<Chunk> chunks_;
   ParsedRows other_rows_;          // The block's rows that are in no run.
   std::vector<RowRange> pending_;  // All of the block's rows, in order.
-  std::size_t next_ = 0;           // The first of those that is not yet in a table.
-  std::exception_ptr fault_;       // What follows them.
+  std::size_t next_ = 0;           // The first range of pending_ that is not yet in a table.
+  std::exception_ptr fault_;       // An error to throw once all pending rows have been appended.
   bool at_end_ = false;
 };
 

@@ -10,12 +10,12 @@ namespace {
 
 using enum MarkEvidence;
 
-// 987 beside many like 1.234, and never one like 1.23.
+// Points may group thousands if a column has whole numbers such as 987 and many such as 1.234, but none such as 1.23.
 bool may_be_thousands(const MarkCounts& counts) {
   return counts[kPoint] + counts[kComma] == 0 && counts[kEitherPoint] >= 20 && counts[kNone] > 0;
 }
 
-// A file with another delimiter was saved another way. Its 1.500 is not taken for thousands on the old file's word.
+// The training file's mark applies, unless it would read 1.500 as thousands in a file that has another delimiter.
 char mark_from_training(const MarkCounts& counts, char delimiter, const TextFormat& trained) {
   const bool needs_thousands = counts[trained.decimal_mark == '.' ? kEitherComma : kEitherPoint] > 0;
   const bool saved_alike = delimiter == trained.delimiter || delimiter == kNoDelimiter;
@@ -24,7 +24,7 @@ char mark_from_training(const MarkCounts& counts, char delimiter, const TextForm
 
 }  // namespace
 
-// One slip of the hand, "2,5", must not turn a column of 1.234s into thousands.
+// A mark needs enough support, so that one mistyped "2,5" cannot turn a column of values like 1.234 into thousands.
 char evident_mark(const MarkCounts& counts) {
   if (counts[kComma] > counts[kPoint]) return 4 * counts[kComma] > counts[kEitherPoint] ? ',' : kUnknownMark;
   return 4 * counts[kPoint] > counts[kEitherComma] ? '.' : kUnknownMark;

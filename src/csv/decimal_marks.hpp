@@ -12,8 +12,8 @@ namespace mlptrain {
 // The mark that a column's own numbers show, or kUnknownMark.
 char evident_mark(const MarkCounts& counts);
 
-// For each column '.', ',' or kUnknownMark. One mark holds for the whole file, unless a column plainly uses the other.
-// Where nothing in the file decides, `trained` does: the format of a model's training file.
+// Returns '.', ',' or kUnknownMark for each column. One mark holds for the whole file, unless a column plainly uses the
+// other. Where nothing in the file decides, the format of the model's training file, `trained`, does.
 std::vector<char> choose_marks(std::span<const MarkCounts> columns, char delimiter, const TextFormat& trained);
 
 }  // namespace mlptrain

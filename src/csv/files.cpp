@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Hidden files, the lock files of spreadsheets and notes about the data are none.
+// Goes by the name's extension, and passes over hidden files, spreadsheets' lock files, READMEs and licences.
 bool is_table(const std::string& name) {
   const auto matches = [&](const char* pattern) {
     return fnmatch(pattern, name.c_str(), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
@@ -57,7 +57,7 @@ std::vector<InputFile> list_files(const std::vector<std::string>& paths) {
   std::set<fs::path> seen;
   std::map<std::string, int> uses;
   for (const std::string& path : paths) {
-    std::error_code absent;  // Reading the file reports it.
+    std::error_code absent;  // A missing file is reported later, when it is read.
     for (const std::string& file :
          path != "-" && fs::is_directory(path, absent) ? tables_in(path) : std::vector{path}) {
       const fs::path real = fs::canonical(file, absent);
@@ -69,7 +69,7 @@ std::vector<InputFile> list_files(const std::vector<std::string>& paths) {
   for (InputFile& file : files) {
     if (uses[file.label] > 1) file.label = file.path;
     if (is_utf8(file.label)) continue;
-    std::string escaped;  // It goes into JSON and HTML.
+    std::string escaped;  // The label goes into JSON and HTML, which must be valid UTF-8.
     for (const unsigned char c : file.label)
       escaped += c < 0x80 ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
     file.label = escaped;

@@ -1,4 +1,4 @@
-// Several files as one table.
+// Reading several files as one table.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +11,11 @@ namespace mlptrain {
 
 struct InputFile {
   std::string path;   // "-" is standard input.
-  std::string label;  // Its name; or its path, where another has the same name.
+  std::string label;  // The file's name, or its path if another file has the same name.
 };
 
-// A folder stands for its tables, in the order of their names. Throws InputError for one that has none, and for a file
-// that comes twice.
+// Replaces each folder by the tables in it, sorted by name. Throws InputError for a folder without tables, and for a
+// file that is given twice.
 std::vector<InputFile> list_files(const std::vector<std::string>& paths);
 
 bool can_be_read_twice(const std::vector<InputFile>& files);
@@ -29,8 +29,8 @@ class FileNotes {
 
  private:
   std::int64_t files_ = 0, rows_ = 0;
-  DataNotes all_;                     // As their readers gave them.
-  std::vector<std::string> skipped_;  // Each file's facts, but for the first.
+  DataNotes all_;                     // The first file's facts, and every file's warnings.
+  std::vector<std::string> skipped_;  // What each file skipped: all its facts after the first.
 };
 
 }  // namespace mlptrain

@@ -42,7 +42,7 @@ std::size_t usual_width(std::span<const StoredRecord> records) {
   return width;
 }
 
-// Gears 1, 2 and R: words that recur beside a few numbers make a column of levels.
+// Whether words recur beside the column's few numbers, as in gears 1, 2 and R, which makes it a column of levels.
 bool mixes_levels(std::span<const StoredRecord> records, const Body& body, std::size_t column,
                   const CellClassifier& classifier) {
   std::map<std::string_view, std::vector<const Record*>> rows_by_cell;
@@ -57,7 +57,7 @@ bool mixes_levels(std::span<const StoredRecord> records, const Body& body, std::
     const CellKind kind = classifier.classify(cell);
     if (kind == CellKind::kTime) return false;
     if (!is_label(kind) || its_rows.size() < 2) continue;
-    // A repeated header has no values.
+    // Words in a row without values do not count, since that may be a repeated header.
     if (count_all_cells(*its_rows.back(), classifier).values > 0) labelled += its_rows.size();
   }
   return labelled >= 5 && 10 * labelled >= rows;
@@ -80,7 +80,7 @@ Body analyze_body(std::span<const StoredRecord> records, const CellClassifier& c
     body.most_values = std::max(body.most_values, count);
     rows_with_values += count > 0 ? 1 : 0;
     for (std::size_t i = 0; count > 0 && i < body.width; ++i) {
-      // A row that is commented out says nothing against its first column.
+      // A comment mark in the first cell is no evidence that the first column holds text.
       labels[i] += is_label(kinds[i]) && (i > 0 || !has_comment_mark(record)) ? 1 : 0;
       if (!is_value(kinds[i])) continue;
       ++values[i];
@@ -88,7 +88,7 @@ Body analyze_body(std::span<const StoredRecord> records, const CellClassifier& c
       body.digits_per_row += static_cast<double>(std::ranges::count_if(record.cells[i], is_digit));
     }
   }
-  // Records of another width count against the delimiter.
+  // Dividing by all records, whatever their width, penalises a delimiter that splits rows unevenly.
   body.digits_per_row /= static_cast<double>(std::clamp<std::size_t>(records.size(), 1, kBodyRows));
   for (std::size_t i = 0; i < body.width; ++i) {
     body.holds_values.push_back(values[i] > 0 && values[i] >= labels[i] && !mixes_levels(records, body, i, classifier));
@@ -170,7 +170,7 @@ class HeaderFinder {
     return cells.labels == 0 && (cells.values > 0 || fits(record));
   }
 
-  // records_.size() where there is none.
+  // Returns records_.size() if no record looks like data.
   [[nodiscard]] std::size_t first_data_row() const {
     if (body_.most_values == 0) return records_.size();
     const auto is_data = [&](const StoredRecord& record) {
@@ -201,7 +201,7 @@ class HeaderFinder {
     return static_cast<int>(found.size());
   }
 
-  // Titles and group names leave gaps or repeat, and units and export details are not words.
+  // Scores a record as a header. Only distinct words count, and units count half, so titles and unit rows score lower.
   [[nodiscard]] int name_score(const Record& record) const {
     int score = 0;
     for (const std::string_view cell : std::set(record.cells.begin(), record.cells.end())) {
@@ -210,20 +210,20 @@ class HeaderFinder {
     return score;
   }
 
-  // The best row of names before `end`. Among equals the lowest, since titles stand above a header.
+  // Finds the best row of names before `end`. The last wins a tie, since titles stand above a header.
   [[nodiscard]] std::optional<std::size_t> best_names_before(std::size_t end) const {
-    if (end > 1 && records_[0].cells.front() == "TOA5") return 1;  // Campbell's loggers: station, names, units.
+    if (end > 1 && records_[0].cells.front() == "TOA5") return 1;  // Campbell's format has its names on line 2.
     std::optional<std::size_t> best;
     std::tuple<int, bool, int> best_rank;
     for (std::size_t i = 0; i < end; ++i) {
       const StoredRecord record = uncommented(records_[i]);
       if (!fits(record) || 2 * filled(record) < body_.used + (body_.used > 2 ? 1 : 0)) continue;
       const CellCounts cells = counts_of(record);
-      // A row of levels whose readings are all missing is data too.
+      // A row with no words in the columns of values is data whose readings are all missing, not a header.
       const bool worded = cells.labels > 0 || (cells.values == 0 && (cells.statuses > 0 || names_found(record) > 0));
       if (!worded && std::ranges::count(body_.holds_values, true) > 0) continue;
       const std::tuple rank = {names_found(record), cells.labels > cells.values, name_score(record)};
-      // Where the table has no values, its rows are all as good as names.
+      // In a table of text alone, every row looks like names, so only a match with the expected names moves the choice.
       if (!best || (body_.most_values > 0 ? rank >= best_rank : std::get<0>(rank) > std::get<0>(best_rank))) {
         best = i;
         best_rank = rank;
@@ -242,11 +242,11 @@ class HeaderFinder {
     const int found = names_found(first);
     if (found > 0 && (verdict != Verdict::kData || (!above && found == std::ssize(hints_.names)))) return data;
     for (std::size_t i = data + 1; !hints_.names.empty() && i < std::min(records_.size(), data + kBodyRows); ++i) {
-      // Export details can pass for data in a narrow table.
+      // In a narrow table, export details can be mistaken for data, so look further down for the expected names.
       const CellCounts cells = counts_of(records_[i]);
       if (cells.labels > cells.values && fits(records_[i]) && names_found(records_[i]) > 0) return i;
     }
-    // So can "Serial,17,4", unless a name for every column follows.
+    // A line such as "Serial,17,4" is also an export detail if a row with a name for every column follows it.
     for (std::size_t i = data; i < records_.size() && counts_of(records_[i]).labels > 0; ++i) {
       const bool all_names = name_score(records_[i]) == 2 * static_cast<int>(body_.used);
       if (i > data && all_names && fits(records_[i]) && !records_[i].comment) return i;
@@ -257,8 +257,8 @@ class HeaderFinder {
     return misfit_header(data);
   }
 
-  // R writes no name above its row names, which it quotes. Unquoted, they must count from 1 or be words, and there must
-  // be no chance that a decimal comma made the extra cell.
+  // Detects R's row names, a first column with no name in the header. R quotes them. Unquoted ones must count from 1 or
+  // be words, and the delimiter must not be a comma, since a decimal comma could then explain the extra cell.
   [[nodiscard]] bool has_row_names(std::size_t header) const {
     if (records_[header].cells.size() + 1 != body_.width || fits(records_[header])) return false;
     std::set<std::string_view> names;
@@ -275,7 +275,7 @@ class HeaderFinder {
     return !names.empty();
   }
 
-  // Names that are too few or too many for the rows are not a title to skip.
+  // Finds a header with too few or too many names for the rows, so that it is reported instead of skipped as a title.
   [[nodiscard]] std::optional<std::size_t> misfit_header(std::size_t data) const {
     for (std::size_t i = data; i-- > 0;) {
       const StoredRecord& record = records_[i];
@@ -291,7 +291,7 @@ class HeaderFinder {
     return std::nullopt;
   }
 
-  // Names that are numbers (1, 2, 3; wavelengths; tags) differ from their columns, or are in order where rows are not.
+  // Numbers such as wavelengths are names if unlike their columns' values, or in order where other rows are not.
   [[nodiscard]] Verdict judge_first_row(std::size_t row) const {
     const Record& first = records_[row];
     const auto below = records_.subspan(row + 1).first(std::min(kBodyRows, records_.size() - row - 1));
@@ -318,7 +318,7 @@ class HeaderFinder {
                                                                                       : Verdict::kData;
   }
 
-  // Cells far outside their column's range, or written as whole numbers in a column of fractions.
+  // Counts the cells that lie far outside their column's range, or are whole numbers in a column of fractions.
   static std::size_t cells_unlike_column(const Record& record, std::span<const StoredRecord> below) {
     std::size_t count = 0;
     for (std::size_t i = 0; i < record.cells.size(); ++i) {
@@ -338,7 +338,7 @@ class HeaderFinder {
     return count;
   }
 
-  // Such a row has no values, though "1" may stand for no unit. One lone word could as well be a faulty reading.
+  // A row of units has no values, apart from "1" for no unit. A lone word counts only if it looks like a unit.
   [[nodiscard]] bool is_unit_row(const Record& record) const {
     const auto is_rule = [](std::string_view cell) {
       return cell.size() > 1 && cell.find_first_not_of("-=") == std::string_view::npos;
@@ -349,7 +349,7 @@ class HeaderFinder {
     return body_.most_values > 1 || std::ranges::any_of(record.cells, looks_like_unit);
   }
 
-  // Dashes stand for no units, unless other rows use them for missing cells.
+  // A row of dashes is a row of empty units, unless later rows use dashes for missing cells.
   [[nodiscard]] bool is_dashes_for_units(std::size_t row) const {
     const auto dashes = [](const Record& record) {
       return static_cast<std::size_t>(std::ranges::count(record.cells, "-"));
@@ -389,7 +389,7 @@ CellCounts count_all_cells(const Record& record, const CellClassifier& classifie
 }
 
 HeaderSearch find_header(std::span<StoredRecord> records, char delimiter, const HeaderHints& hints) {
-  // Below the first other line, a marked line that holds values may be a row whose first cell is "# 1".
+  // Below the first unmarked line, a line that starts with # and holds values may be data, with a cell like "# 1".
   bool leading = !std::ranges::all_of(records, has_comment_mark);
   for (StoredRecord& record : records) {
     leading = leading && has_comment_mark(record);

@@ -23,7 +23,7 @@ struct NamedDelimiter {
   std::string_view name;
 };
 
-// In order of preference.
+// Of two delimiters that read a file equally well, the earlier one is chosen.
 constexpr std::array<NamedDelimiter, 5> kDelimiters = {
     {{'\t', "tab"}, {';', "semicolon"}, {'|', "pipe"}, {',', "comma"}, {kSpaces, "space"}}};
 
@@ -49,7 +49,7 @@ Reading read_sample(LineReader& lines, char delimiter, std::int64_t first_line, 
   return reading;
 }
 
-// Spaces and whole lines are the right split only if no true delimiter is left among the names.
+// Splitting at spaces, or not at all, is wrong if the header's cells still contain a usual delimiter.
 bool hides_delimiter(const Reading& reading) {
   if (reading.delimiter != kSpaces && reading.delimiter != kNoDelimiter) return false;
   const Record& first =
@@ -67,7 +67,7 @@ std::pair<int, double> rank(const Reading& reading) {
   if (hides_delimiter(reading)) return {0, 0};
   const HeaderSearch& search = reading.search;
   const double score = (search.body.digits_per_row + 0.1) * (search.fits ? 8 : 1);
-  // A word of a name, or a piece of a number, is easily found between spaces.
+  // Splitting at spaces easily matches a name by chance, so its matches count only if the header fits rows of values.
   return {reading.delimiter == kSpaces && (!search.fits || search.body.most_values == 0) ? 0 : search.names_found,
           score};
 }
@@ -196,7 +196,7 @@ void place_table(Layout& layout, const Reading& reading, const LineReader& lines
   }
 }
 
-// A file with no header has all the columns of the model's training file, or all but the targets.
+// A file without a header must have all the columns of the model's training file, or all but the targets.
 std::vector<std::string> names_from_model(const Schema& model, const Body& body, const LineReader& lines) {
   const std::vector<std::string>& all = model.text_format.columns;
   std::vector<std::string> inputs = all;
@@ -292,7 +292,7 @@ Layout find_layout(LineReader& lines, const ReadOptions& options, const CellClas
   layout.format.encoding = options.encoding;
   if (!options.decimal.empty()) layout.format.decimal_mark = parse_decimal_mark(options.decimal);
   const HeaderHints hints = hints_for(options, classifier, expected);
-  // However far down the header is, the sample starts there.
+  // Skip to the header first, so that the sample holds it however far down it is.
   lines.skip_to(options.header_row.value_or(0));
 
   const Reading reading = best_reading(lines, options, hints);

@@ -13,7 +13,7 @@
 namespace mlptrain {
 namespace {
 
-// The delimiters are found first, with no branch that depends on a cell's length.
+// For speed, this finds all the delimiters of a piece first, in a loop with no branch that depends on a cell's length.
 void split_at(std::string_view text, char delimiter, std::vector<std::string_view>& cells) {
   constexpr std::size_t kPiece = 256;
   std::array<const char*, kPiece> ends;
@@ -66,7 +66,7 @@ StoredRecord::StoredRecord(const Record& record) : Record(record) {
   }
 }
 
-// libcsv, fed a line at a time. Lines without a quote do not need it.
+// Wraps libcsv, which is fed a line at a time. Only lines that contain a quote go through it.
 class RecordReader::QuoteParser {
  public:
   explicit QuoteParser(char delimiter) : spaces_(delimiter == kSpaces) {
@@ -85,7 +85,7 @@ class RecordReader::QuoteParser {
     finished_ = false;
   }
 
-  // True once the record is whole.
+  // Returns true once the record is complete.
   bool feed(std::string_view line) {
     line_.assign(line).push_back('\n');
     if (spaces_) std::ranges::replace(line_, '\t', ' ');
@@ -130,7 +130,7 @@ bool RecordReader::skips_as_labview(const Line& line) {
   if (line.number == 1) dialect_.labview = trim(line.text.substr(0, line.text.find(','))) == "LabVIEW Measurement";
   if (line.text.starts_with("X_Value") && line.text.ends_with("Comment")) {
     dialect_.labview = true;
-    dialect_.labview_columns = std::ranges::count(line.text, dialect_.delimiter);  // All but the comment.
+    dialect_.labview_columns = std::ranges::count(line.text, dialect_.delimiter);  // Leaves out the comment column.
   }
   const bool setting = dialect_.labview && is_labview_setting(line.text);
   labview_settings_ += setting ? 1 : 0;

@@ -17,30 +17,30 @@ inline constexpr char kSpaces = ' ';        // As a delimiter: any run of spaces
 inline constexpr char kNoDelimiter = '\n';  // Each line is one cell.
 
 struct Record {
-  std::vector<std::string_view> cells;  // Unquoted and trimmed. Cut off just after kMaxColumns.
+  std::vector<std::string_view> cells;  // Unquoted and trimmed. Splitting stops just after kMaxColumns.
   std::int64_t line = 0, last_line = 0;
   bool terminated = true;
   bool opens_with_quote = false;
   bool open_quote = false;            // A quote is never closed, so the cells mean nothing.
-  std::size_t fewest_delimiters = 0;  // On any one line, where a quote spans several.
+  std::size_t fewest_delimiters = 0;  // For a record of several lines: the fewest on any one of them.
 
   [[nodiscard]] std::string_view cell(std::size_t column) const { return column < cells.size() ? cells[column] : ""; }
-  [[nodiscard]] std::size_t used() const;  // The cells up to the last that is not empty.
+  [[nodiscard]] std::size_t used() const;  // Counts the cells up to the last that is not empty.
   [[nodiscard]] bool blank() const { return !open_quote && used() == 0; }
 };
 
-// A record that outlives its reader's next call.
+// A record that owns its text, and so stays valid after its reader's next call.
 class StoredRecord : public Record {
  public:
   explicit StoredRecord(const Record& record);
 
-  bool comment = false;  // As the search for the header takes it.
+  bool comment = false;  // Set by find_header for a line that it takes as a comment.
 
  private:
   std::shared_ptr<const std::string> text_;
 };
 
-// All that decides how lines are split.
+// The settings that decide how lines are split into cells.
 struct Dialect {
   char delimiter = ',';
   bool labview = false;

@@ -41,7 +41,7 @@ RowReader::RowReader(LineReader lines, const Layout& layout, const CellClassifie
       classifier_(classifier),
       strict_(strict) {}
 
-// Where the last cell can be empty, one separator too many may have shifted the cells before it.
+// Extra empty cells may mean that a stray separator shifted the row, unless its last column is never empty.
 bool RowReader::is_full(const Record& record) const {
   const std::size_t cells = record.cells.size(), columns = layout_.names.size();
   const bool swallowed_rows = record.last_line > record.line && record.fewest_delimiters + 1 >= layout_.min_cells &&
@@ -51,8 +51,8 @@ bool RowReader::is_full(const Record& record) const {
 }
 
 bool RowReader::repeats_top(const Record& record) const {
-  constexpr std::size_t kNoCoincidence = 5;  // A shorter header of numbers can equal a data row.
-  if (layout_.names.size() == 1 && !layout_.holds_values.front()) return false;  // So can a level its column's name.
+  constexpr std::size_t kNoCoincidence = 5;  // A header of fewer numbers than this could equal a data row by chance.
+  if (layout_.names.size() == 1 && !layout_.holds_values.front()) return false;  // A level may equal its column's name.
   const auto same = [](std::string_view a, std::string_view b) {
     return a.size() == b.size() && (a == b || (is_letter(a[0]) && normalized(a) == normalized(b)));
   };
@@ -63,14 +63,14 @@ bool RowReader::repeats_top(const Record& record) const {
   });
 }
 
-// Joined files differ in their export details: the logger's program, the date.
+// Where files were joined, export details recur with other values, such as dates, so only the first cell is compared.
 bool RowReader::opens_like_line_above(const Record& record) const {
   return is_word(record.cells.front()) && std::ranges::any_of(layout_.top, [&](const Record& top) {
            return top.line < layout_.header_line && top.cells.front() == record.cells.front();
          });
 }
 
-// Of a record that is not a full row that fits. Directly below a row, it must not resemble a damaged one.
+// Whether a record that is not good data is a remark. Directly below a data row, it must not resemble a damaged row.
 bool RowReader::is_remark(const Record& record) const {
   if (layout_.names.size() == 1) return false;
   const CellCounts all = count_all_cells(record, classifier_);
@@ -96,7 +96,7 @@ bool RowReader::is_plain(const Record& record) const {
   if (!record.terminated || !is_full(record) || record.blank() || repeats_top(record) || has_totals_label(record)) {
     return false;
   }
-  // A word in a later column of values is for that column to refuse.
+  // Only the first cell in a column of values is checked. A word in a later one is reported by that column's builder.
   for (std::size_t i = 0; i < std::min(record.cells.size(), layout_.holds_values.size()); ++i) {
     const std::string_view cell = record.cells[i];
     if (!layout_.holds_values[i] || cell.empty()) continue;

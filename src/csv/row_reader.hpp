@@ -18,26 +18,26 @@ namespace mlptrain {
 
 class RowReader {
  public:
-  // `layout` and `classifier` must outlive it.
+  // `layout` and `classifier` must outlive the reader.
   RowReader(LineReader lines, const Layout& layout, const CellClassifier& classifier, bool strict);
 
   using Sink = std::function<void(const Record&)>;  // Takes a data row.
 
-  // Reads one record. That gives any number of data rows, since some are held back until what follows is known. False
-  // at the file's end.
+  // Reads one record, and returns false at the file's end. `sink` may get any number of data rows, since some records
+  // are held back until what follows them is known.
   bool read_record(const Sink& sink);
 
-  // Is it a data row whatever comes before or after it? Threads may call this together.
+  // Whether the record is a data row whatever comes before or after it. Several threads may call this at once.
   [[nodiscard]] bool is_plain(const Record& record) const;
 
-  // Passes over plain rows that were read elsewhere.
+  // Skips plain rows that another thread has already parsed.
   void skip_plain_rows(std::size_t bytes, std::int64_t lines, const Sink& sink);
 
   // How many of the last data rows have a label such as "Total", where no row above them has one.
   [[nodiscard]] std::int64_t closing_labelled_rows() const { return label_is_level_ ? 0 : labelled_rows_; }
   void count_totals_rows(std::int64_t rows) { skipped_[Role::kTotals] += rows; }
 
-  void add_notes(DataNotes& notes) const;  // What was skipped.
+  void add_notes(DataNotes& notes) const;  // Adds notes on the lines that were skipped.
 
   RecordReader& records() { return records_; }
   [[nodiscard]] const LineReader& lines() const { return records_.lines(); }
@@ -49,7 +49,7 @@ class RowReader {
     kCutShort,
     kBlank,
     kComment,
-    // The others are held back.
+    // Records with the roles below are held back until what follows them is known.
     kEmptyRow,   // Data, unless it pads the totals or remarks that close a table.
     kEmptyLine,  // In a table of one column: data, if a data row follows.
     kRepeat,
@@ -80,11 +80,11 @@ class RowReader {
   bool strict_;
   Record record_;
   std::vector<Held> held_;
-  bool after_gap_ = false;  // Something other than a data row came last.
+  bool after_gap_ = false;  // The last record was not a data row.
   std::int64_t labelled_rows_ = 0;
   bool label_is_level_ = false;
   std::map<Role, std::int64_t> skipped_;
-  std::int64_t doubtful_lines_ = 0, first_doubtful_line_ = 0;  // Skipped, though they are much like data.
+  std::int64_t doubtful_lines_ = 0, first_doubtful_line_ = 0;  // Skipped lines that hold values, as data would.
   std::string cut_warning_;
 };
 

@@ -1,4 +1,4 @@
-// Telling a row of totals that fits the table as well as a data row does.
+// Recognises a row of totals that has the same form as a data row.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +10,10 @@ namespace mlptrain {
 
 class ColumnSums {
  public:
-  void add(const Table& table);  // For a file that is read in parts: all but the last part.
+  void add(const Table& table);  // For a file that is read in parts, add every part but the last.
 
-  // In the last part, are most of the row's numbers the sums of all rows before `end`, and larger than any of those?
-  // Unless it has a label, one such number is enough only where the rest of the row is empty.
+  // Whether most numbers in `row` of the last part equal their column's sum over the rows before `end`, and exceed each
+  // of those rows' values. One such number is enough only if the row is `labelled` or is otherwise empty.
   [[nodiscard]] bool are_held_by(const Table& table, std::int64_t row, std::int64_t end, bool labelled) const;
 
  private:

@@ -55,7 +55,7 @@ bool runs_in(EngineKind engine, Precision precision) {
       return engine == EngineKind::kFused || engine == EngineKind::kCublas;
     case Precision::kTf32:
       return engine == EngineKind::kCublas;
-    case Precision::kFp32:  // The reference is at least that exact.
+    case Precision::kFp32:  // The reference engine counts too, being more exact than fp32.
       return engine != EngineKind::kFused;
     case Precision::kFp64:
       return engine == EngineKind::kReference;

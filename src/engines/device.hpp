@@ -1,4 +1,4 @@
-// Where the work runs. Every command that computes gets its device from choose_device.
+// The choice of device. Every command that computes gets its device from choose_device.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ namespace mlptrain {
 enum class EngineKind { kAuto, kFused, kCublas, kCpu, kReference };
 enum class Precision { kAuto, kMixed, kTf32, kFp32, kFp64 };
 
-// As the flags spell them.
+// These convert to and from the names that the flags use.
 std::string_view name_of(EngineKind engine);
 std::string_view name_of(Precision precision);
 EngineKind parse_engine(std::string_view name);  // Throws InputError.
@@ -23,11 +23,11 @@ struct ComputeOptions {
   std::string device = "auto";  // auto, cpu, cuda or cuda:N; for choose_devices also cuda:N,M and cuda:all.
   EngineKind engine = EngineKind::kAuto;
   Precision precision = Precision::kAuto;
-  int threads = 0;  // 0: the default for this process.
+  int threads = 0;  // 0 means the default for this process.
 };
 
 struct Device {
-  std::optional<Gpu> gpu;  // None: the CPU.
+  std::optional<Gpu> gpu;  // Empty for the CPU.
   int threads = 1;         // The cap on busy CPU threads.
   std::string notice;      // Why `auto` took the CPU; otherwise empty.
 
@@ -35,11 +35,11 @@ struct Device {
   [[nodiscard]] std::string describe() const;  // "cpu (2 threads)", "cuda:0 (NVIDIA H100, bus 0000:3B:00.0)"
 };
 
-// Makes no context on any card. Throws InputError for options that contradict each other, and DeviceError where a GPU
-// is asked for, or is there, but cannot be used. A CPU engine with device `auto` means the CPU.
+// Chooses without making a context on any card. Throws InputError for options that contradict each other, and
+// DeviceError if a GPU is asked for, or is present, but cannot be used. With a CPU engine, device `auto` means the CPU.
 Device choose_device(const ComputeOptions& options);
 
-// The same for commands that can share their work among cards.
+// As choose_device, for commands that can share their work among several cards.
 std::vector<Device> choose_devices(const ComputeOptions& options);
 
 }  // namespace mlptrain

@@ -12,8 +12,8 @@ inline constexpr int kMaxChunkSteps = 4096;
 inline constexpr int kMaxQueuedChunks = 2;
 
 struct MemberProgress {
-  Cursor cursor;                    // After the chunk.
-  std::vector<EpochRecord> epochs;  // Those finished in the chunk; the last is number cursor.epoch, counting from 1.
+  Cursor cursor;                    // The member's position after the chunk.
+  std::vector<EpochRecord> epochs;  // The epochs that ended in the chunk; the last is number cursor.epoch, from 1.
 };
 
 struct ChunkReport {
@@ -28,17 +28,17 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
-  // Queues a chunk: `steps` (1 to kMaxChunkSteps) more for every member, each epoch being validated and closed as part
-  // of its last step. At most kMaxQueuedChunks may be waiting for collect.
+  // Queues a chunk of `steps` (1 to kMaxChunkSteps) further steps for every member. An epoch is validated and closed as
+  // part of its last step. At most kMaxQueuedChunks may be waiting for collect.
   virtual void submit(int steps) = 0;
 
-  // Sleeps until the oldest queued chunk is done (or, on the CPU, does it).
+  // Waits for the oldest queued chunk and returns its report. A CPU engine computes the chunk in this call.
   virtual ChunkReport collect() = 0;
 
-  // Chunks shorter than this waste time.
+  // The fewest steps for which a chunk is worth its overhead.
   [[nodiscard]] virtual int min_chunk_steps() const { return 1; }
 
-  // Both need an empty queue. Of a diverged member, only the cursor and the best weights mean anything.
+  // state and set_state need an empty queue. A diverged member's state has only a valid cursor and best weights.
   virtual MemberState state(std::size_t member) = 0;
   virtual void set_state(std::size_t member, const MemberState& state) = 0;
 };

@@ -8,10 +8,10 @@
 
 namespace mlptrain {
 
-// Why the fused engine cannot train this shape on the card, or empty.
+// Returns the reason that the fused engine cannot train this shape on the card, or an empty string if it can.
 std::string fused_obstacle(const Gpu& gpu, const Shape& shape);
 
-// Makes the card's context, which all threads share. A failure is left for upload to meet again and report.
+// Makes the card's context, which all threads share. A failure is ignored here, since upload will report it.
 void make_context(const Gpu& gpu) noexcept;
 
 std::unique_ptr<ResidentData> upload(const Gpu& gpu, const Dataset& data);

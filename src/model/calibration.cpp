@@ -16,12 +16,14 @@
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kMostRows = 5000, kLeastRows = 200, kMostScores = 200'000;  // They are stored with the model.
+// The scores are stored in the model file, so these limits bound their number.
+constexpr std::size_t kMostRows = 5000, kLeastRows = 200, kMostScores = 200'000;
 constexpr std::size_t kRowsPerKnot = 60, kMostKnots = 10, kCrossFits = 5;
 constexpr int kStoredDigits = 6;
-constexpr double kWorthwhileWidth = 0.97;  // Of the constant one. A smaller gain may be chance.
+// A varying width must be under this share of the constant one; a smaller gain may be chance.
+constexpr double kWorthwhileWidth = 0.97;
 
-// Among n ascending scores, the one that a new score stays below with probability `level`; from 1.
+// The rank, from 1, of the sorted score that a new score stays below with probability `level`.
 std::int64_t conformal_rank(std::int64_t scores, double level) {
   constexpr double kRounding = 1e-9;
   return std::max<std::int64_t>(1, std::llround(std::ceil(static_cast<double>(scores + 1) * level - kRounding)));
@@ -29,15 +31,15 @@ std::int64_t conformal_rank(std::int64_t scores, double level) {
 
 struct Row {
   double predicted, spread, error;
-  std::size_t part;  // Of the cross-fit.
+  std::size_t part;  // The cross-fitting fold that the row belongs to.
 };
 
-// How far the difficulty follows each of its two signs, from 0 to 1.
+// How strongly the difficulty follows the prediction, and the networks' spread. Each is from 0 to 1.
 struct Trust {
   double in_prediction, in_spread;
 };
 
-// The rows ascend by their prediction.
+// `rows` must be sorted by their prediction.
 Difficulty fit_difficulty(std::span<const Row> rows, const Trust& trust) {
   const auto mean = [](std::span<const Row> some, const auto& value) {
     double sum = 0;
@@ -66,7 +68,7 @@ Difficulty fit_difficulty(std::span<const Row> rows, const Trust& trust) {
 
 struct Scored {
   std::vector<double> scores;
-  double mean_width;  // At the usual level.
+  double mean_width;  // The intervals' mean half width at kUsualLevel.
 };
 
 // Each row is scored with a difficulty that was fitted to other rows, as a new row's will have been.

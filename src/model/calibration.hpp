@@ -7,11 +7,11 @@
 
 namespace mlptrain {
 
-inline constexpr double kUsualLevel = 0.9;  // Of the intervals that a run reports.
+inline constexpr double kUsualLevel = 0.9;  // The level of the intervals that a run reports.
 
 // How large a target's error is expected to be, up to a constant factor.
 struct Difficulty {
-  // A factor that follows the prediction: straight between these points, and flat beyond them. The knots ascend.
+  // One factor is a piecewise linear function of the prediction, through these ascending knots and flat beyond them.
   std::vector<double> knots = {0}, factors = {1};
   double spread_weight = 0;  // A second factor is 1 + this times the spread of the networks.
 
@@ -26,10 +26,10 @@ struct TargetCalibration {
   bool operator==(const TargetCalibration&) const = default;
 };
 
-// All are [rows, targets], in the targets' own units.
+// Both vectors are [rows, targets], in the targets' own units.
 struct Prediction {
   std::vector<double> values;
-  std::vector<double> spreads = {};  // The standard deviation of the calibration's spread_members. Empty without any.
+  std::vector<double> spreads = {};  // The standard deviation over Calibration::spread_members; empty without any.
 
   void append(const Prediction& more) {
     values.insert(values.end(), more.values.begin(), more.values.end());
@@ -43,13 +43,13 @@ struct Bounds {
 
 struct Calibration {
   std::vector<int> spread_members;
-  std::vector<TargetCalibration> targets;  // Empty: the model has no intervals.
+  std::vector<TargetCalibration> targets;  // Empty if the model has no intervals.
 
   [[nodiscard]] std::int64_t rows() const { return targets.empty() ? 0 : std::ssize(targets.front().scores); }
   [[nodiscard]] bool supports(double level) const;
-  void require(double level) const;  // Throws InputError unless it does, saying how many rows that takes.
+  void require(double level) const;  // Throws InputError for an unsupported level, saying how many rows it needs.
 
-  // These need a level that it supports.
+  // The functions below need a supported level.
   [[nodiscard]] double quantile(std::size_t target, double level) const;
   [[nodiscard]] std::vector<double> half_widths(const Prediction& prediction, double level) const;
   [[nodiscard]] Bounds bounds(const Prediction& prediction, double level) const;
@@ -57,8 +57,8 @@ struct Calibration {
   bool operator==(const Calibration&) const = default;
 };
 
-// From predictions for rows that the networks which made them never trained on. Its spread_members are the caller's to
-// set. Rows whose prediction is not finite are left out.
+// Calibrates on predictions that networks made for rows which they never trained on. Rows whose prediction is not
+// finite are left out. The caller sets the result's spread_members.
 Calibration fit_calibration(std::span<const double> actual, const Prediction& prediction, std::size_t targets);
 
 }  // namespace mlptrain

@@ -1,4 +1,4 @@
-// The JSON library, for the stored formats' own source files only.
+// Helpers round the JSON library. Only the source files of stored formats include this header.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -30,7 +30,7 @@ inline Json parse_json(std::string_view text) {
 
 inline std::string dump_json(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-// The library would convert -1 and 2.5 silently.
+// Reads a whole number within [least, most]. The library alone would convert -1 or 2.5 without complaint.
 inline std::uint64_t json_count(const Json& value, std::uint64_t least, std::uint64_t most, const std::string& what) {
   if (!value.is_number_unsigned() || value.get<std::uint64_t>() < least || value.get<std::uint64_t>() > most) {
     throw InputError(what + " is out of range");

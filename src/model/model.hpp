@@ -14,13 +14,13 @@
 
 namespace mlptrain {
 
-inline constexpr int kModelFormatVersion = 2;  // The newest that can be read.
+inline constexpr int kModelFormatVersion = 2;  // The newest version that this program can read.
 inline constexpr const char* kModelFileName = "model.safetensors";
 
 struct Network {
   Shape shape;
   std::vector<float> weights;  // In the order of Shape::layers.
-  double share = 1;            // Of the prediction, in proportion to the other members'.
+  double share = 1;            // Its weight in the ensemble's mean, relative to the other members'.
 
   bool operator==(const Network&) const = default;
 };
@@ -34,7 +34,7 @@ struct Model {
   [[nodiscard]] int outputs() const { return static_cast<int>(schema.targets.size()); }
   [[nodiscard]] std::size_t parameter_count() const;
   [[nodiscard]] double total_share() const;
-  [[nodiscard]] bool is_mixed() const;         // Its members differ in shape or in share.
+  [[nodiscard]] bool is_mixed() const;         // Whether its members differ in shape or in share.
   [[nodiscard]] std::string describe() const;  // Its shapes: "30-128-128-1", or several with " + " between them.
 };
 
@@ -45,19 +45,19 @@ void save_model(const Model& model, const std::filesystem::path& file);
 // `path` is a model file or a run folder. Throws InputError.
 Model load_model(const std::filesystem::path& path);
 
-// The same for a model file's bytes; `file_name` is for messages.
+// These convert a model to and from a model file's bytes. `file_name` is only for messages.
 std::string encode_model(const Model& model);
 Model decode_model(const std::string& bytes, const std::string& file_name);
 
-// A schema as the model file stores it. Reading throws InputError.
+// These convert a schema to and from the JSON in a model file. Reading throws InputError.
 std::string schema_to_json(const Schema& schema);
 Schema schema_from_json(std::string_view text);
 
-// `outputs_of` gives a member's outputs for the rows, [rows, targets].
+// Averages the members and undoes the targets' scaling. `outputs_of` gives one member's outputs, [rows, targets].
 Prediction combine_members(const Model& model, std::size_t rows,
                            const std::function<std::vector<float>(std::size_t member)>& outputs_of);
 
-// `data` is encoded by the model's schema.
+// `data` must have been encoded by the model's schema.
 Prediction predict(const Model& model, ResidentData& data, std::span<const RowIndex> rows);
 
 }  // namespace mlptrain

@@ -23,7 +23,7 @@ struct TensorInfo {
   std::size_t value_bytes = sizeof(float);
 };
 
-// The start of a file. The tensors' values must follow it in the order given.
+// Returns the bytes that open a file. The tensors' values must follow them in the order given.
 std::string safetensors_header(const std::vector<TensorInfo>& tensors, const TensorMetadata& metadata);
 
 template <class Values>
@@ -31,7 +31,7 @@ std::string_view bytes_of(const Values& values) {
   return {reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()};
 }
 
-// Extends the CRC-32 of the bytes that came before; that of none is 0.
+// Extends a CRC-32 over further bytes. Start from 0.
 std::uint32_t extend_crc32(std::uint32_t crc, std::string_view bytes);
 
 // Holds the header, and reads a tensor when it is asked for. Every size in the file is checked against the file's own
@@ -45,7 +45,7 @@ class SafetensorsFile {
   [[nodiscard]] std::size_t tensor_count() const { return entries_.size(); }
   [[nodiscard]] bool contains(const std::string& name) const { return entries_.contains(name); }
 
-  // The tensor must be there, with this type and shape.
+  // Throws unless the file has this tensor, with this type and shape.
   void require(const std::string& name, const TensorShape& shape, std::size_t value_bytes) const;
   [[nodiscard]] std::vector<float> floats(const std::string& name, const TensorShape& shape) const;
   [[nodiscard]] std::vector<double> doubles(const std::string& name, const TensorShape& shape) const;
@@ -55,7 +55,7 @@ class SafetensorsFile {
  private:
   struct Entry {
     TensorShape shape;
-    std::size_t value_bytes, begin, end;  // Within the file.
+    std::size_t value_bytes, begin, end;  // `begin` and `end` are offsets in the file.
   };
 
   SafetensorsFile(std::unique_ptr<std::istream> stream, std::uint64_t size, std::string file_name);

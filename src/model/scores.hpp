@@ -13,7 +13,7 @@ struct Score {
   double r2;               // NaN where the actual values are all the same.
   double bias = NAN;       // The mean of predicted less actual.
   double max_error = NAN;  // The largest absolute error.
-  // Where intervals were scored: the share of actual values within theirs, and their mean width.
+  // Where intervals were scored: the share of actual values inside their interval, and the intervals' mean width.
   double coverage = NAN, interval_width = NAN;
 };
 
@@ -24,18 +24,18 @@ struct GroupScore {
 };
 
 struct Scores {
-  Score overall;  // Means over the targets, but for max_error, and for rmse, which is the root of mse.
+  Score overall;  // Means over the targets, except that max_error is the largest and rmse is the root of mse.
   std::vector<Score> per_target;
   std::vector<GroupScore> per_group = {};  // Worst first.
   double interval_level = NAN;
 };
 
-// Of a [rows, targets] table; or nothing, of an empty one.
+// Returns one row of a [rows, targets] table, or an empty span if the table is empty.
 inline std::span<const double> row_of(std::span<const double> table, std::size_t row, std::size_t targets) {
   return table.empty() ? table : table.subspan(row * targets, targets);
 }
 
-// Both are [rows, targets], with at least one row.
+// `actual` and `predicted` are [rows, targets], with at least one row.
 Scores score(std::span<const double> actual, std::span<const double> predicted, int targets);
 
 // What a choice between models minimises: 1 - R², which weighs all targets alike, or the MSE where R² is not defined.
@@ -46,7 +46,7 @@ class Scorer {
  public:
   explicit Scorer(int targets) : sums_(targets) {}
 
-  // The half widths of the intervals are given with all rows, or with none.
+  // Give the intervals' half widths in every call, or in none.
   void add(std::span<const double> actual, std::span<const double> predicted, std::span<const double> half_widths = {});
   [[nodiscard]] std::int64_t rows() const { return rows_; }
   [[nodiscard]] Scores scores() const;
@@ -70,7 +70,7 @@ class GroupScorer {
 
   void add(std::int32_t group, std::span<const double> actual, std::span<const double> predicted,
            std::span<const double> half_widths = {});
-  [[nodiscard]] std::vector<GroupScore> scores(std::span<const std::string> names) const;  // Of the groups with rows.
+  [[nodiscard]] std::vector<GroupScore> scores(std::span<const std::string> names) const;  // Omits empty groups.
 
  private:
   int targets_;

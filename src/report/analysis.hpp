@@ -13,20 +13,20 @@
 
 namespace mlptrain::report {
 
-// Both are [rows, targets].
+// `actual` and `predicted` are [rows, targets].
 struct Outcomes {
   std::vector<double> actual, predicted;
-  // For each row, where known.
+  // Each row's number, group and time, where they are known.
   std::vector<double> numbers = {};
   TextCells groups = {}, times = {};
 };
 
 struct Importance {
   std::string feature;
-  double r2_drop;  // When the feature's values are shuffled among the rows; the mean over targets that vary.
+  double r2_drop;  // The fall in R² when the feature is shuffled among the rows, averaged over the targets that vary.
 };
 
-// The mean prediction for some rows, with one feature held at each of these values in all of them.
+// A response curve: the mean prediction over a sample of rows, with one feature set to each of `values` in turn.
 struct Response {
   std::string feature;
   std::vector<double> values;
@@ -34,29 +34,29 @@ struct Response {
 };
 
 struct Analysis {
-  // "test"; or, where a run has no such rows, "validation" or "training", of which `sample` then holds some.
+  // "test", or "validation" or "training" for a run without test rows. `sample` then holds some of the scored rows.
   std::string scored_on = "test";
   std::int64_t scored_rows = 0;
   Outcomes sample;
 
-  Scores mean;                   // Of always predicting the training rows' mean.
-  std::optional<Scores> linear;  // Of least squares. None where the inputs are too many.
+  Scores mean;                   // The scores of always predicting the training rows' mean.
+  std::optional<Scores> linear;  // The scores of least squares; absent if there are too many inputs.
   std::int64_t linear_fit_rows = 0;
 
-  std::vector<Importance> importance;  // Most important first. Empty where it cannot be had, or not cheaply.
+  std::vector<Importance> importance;  // Most important first. Empty if it is undefined or would take too long.
   std::int64_t importance_rows = 0;
-  std::vector<Response> responses;  // Of the most important numeric features.
+  std::vector<Response> responses;  // Response curves for the most important numeric features.
   std::vector<Drift> drift;         // Empty where the training rows were scored.
 };
 
-// The part that needs no model, and so can be worked out during training.
+// Scores the baselines. They need no model, so this can run during training.
 Analysis score_baselines(const TrainingSet& set);
 
-// Adds the importance and the responses, from these of the rows. `actual` is [data.rows, targets].
+// Adds the importance and the response curves, measured on `rows`. `actual` is [data.rows, targets].
 void explain(const Model& model, const Dataset& data, const std::vector<double>& actual,
              const std::vector<RowIndex>& rows, int threads, Analysis& analysis);
 
-// Adds those and the sample. The number of threads does not change the result.
+// Completes `baselines` with the results of explain and the sample. The number of threads does not change the result.
 Analysis analyse(const Model& model, const TrainingSet& set, Analysis baselines, int threads = 1);
 
 }  // namespace mlptrain::report

@@ -88,7 +88,7 @@ std::mutex painting;
 
 Canvas::Canvas(cairo_surface_t* surface, double zoom) : cairo_(cairo_create(surface), cairo_destroy), zoom_(zoom) {
   cairo_font_options_t* const options = cairo_font_options_create();
-  cairo_font_options_set_hint_metrics(options, CAIRO_HINT_METRICS_OFF);  // The same layout at any zoom.
+  cairo_font_options_set_hint_metrics(options, CAIRO_HINT_METRICS_OFF);  // Keeps the layout the same at any zoom.
   cairo_font_options_set_antialias(options, CAIRO_ANTIALIAS_GRAY);
   cairo_set_font_options(cairo_.get(), options);
   cairo_font_options_destroy(options);

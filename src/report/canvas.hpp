@@ -29,7 +29,7 @@ struct TextStyle {
   double size;
   Color color;
   double anchor = 0.5;     // Which part of the text stands at the given place: 0 its start, 1 its end.
-  double max_width = 1e9;  // Longer text loses its middle.
+  double max_width = 1e9;  // Wider text is shortened in the middle.
   bool upward = false;
 };
 

@@ -87,7 +87,7 @@ double draw_heading(Canvas& canvas, const Chart& chart, const Box& panel) {
     row.clear();
     row_width = 0;
   };
-  // Past the last colour, a legend could no longer tell the series apart.
+  // The legend lists no more series than there are colours, since it could not tell further ones apart.
   for (std::size_t i = 0; i < std::min(chart.series.size(), kSeriesColors.size()); ++i) {
     if (chart.series[i].name.empty()) continue;
     const double width =
@@ -108,7 +108,7 @@ void draw_axes(Canvas& canvas, const Chart& chart, const Plot& plot, const Box& 
     canvas.fill({box.left - kTickLength, top - 0.5, kTickLength, 1}, kMuted);
     canvas.text(tick.label, {box.left - kTickLength - 3, top + 4}, {.size = kSmallSize, .color = kMuted, .anchor = 1});
   }
-  double free_from = panel.left;  // Long labels are thinned out, never overlapped.
+  double free_from = panel.left;  // A tick's label is left out if it would overlap the one before.
   for (const Tick& tick : plot.x.ticks()) {
     const double left = plot.left_of(tick.value), half = canvas.text_width(tick.label, kSmallSize) / 2;
     canvas.fill({left - 0.5, box.top, 1, box.height}, kGrid);

@@ -13,7 +13,7 @@ struct Point {
 
 enum class Mark {
   kLine,        // Points in order of x. Any number of them costs about the same to draw.
-  kDottedLine,  // The same, with a dot at each point.
+  kDottedLine,  // As kLine, with a dot at each point.
   kCloud,       // Unordered points, darker where they are dense.
   kBars,        // Evenly spaced bars, centred on x, from 0 to y.
 };

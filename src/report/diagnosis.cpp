@@ -10,18 +10,18 @@
 namespace mlptrain::report {
 namespace {
 
-// As ratios of squared errors.
+// These thresholds are ratios of mean squared errors.
 constexpr double kTie = 1.1, kClearGap = 1.5, kWideGap = 3, kStillFalling = 0.98;
 
-// The geometric mean over the targets, which weighs them alike. R² would not do, since each set of rows has a variance
-// of its own.
+// Returns the geometric mean over the targets of a's MSE over b's, which weighs the targets alike. R² would not do,
+// since each set of rows has a variance of its own.
 double mse_ratio(const Scores& a, const Scores& b) {
   double sum = 0;
   for (std::size_t i = 0; i < a.per_target.size(); ++i) sum += std::log(a.per_target[i].mse / b.per_target[i].mse);
   return std::exp(sum / static_cast<double>(a.per_target.size()));
 }
 
-// Compares the last fifth of the epochs with the fifth before. A run of very few has hardly begun.
+// Compares the last fifth of the epochs with the fifth before. Under ten epochs, a loss that has not risen counts.
 bool is_still_falling(const std::vector<Point>& losses) {
   const std::size_t fifth = losses.size() / 5;
   double earlier = 0, later = 0;
@@ -39,7 +39,7 @@ Value option(const RunSummary& summary, std::string_view name) {
   return value != nullptr ? *value : Value();
 }
 
-// For a network that fits its own rows no better than least squares fits new ones.
+// Gives advice for a network that fits its training rows no better than least squares fits the test rows.
 std::string underfitting_advice(const StoredRun& run) {
   const RunSummary& summary = run.summary;
   if (option<bool>(summary, "no_standardize")) return " It underfits on unscaled values: leave out --no-standardize.";
@@ -60,9 +60,9 @@ std::string diagnose(const StoredRun& run) {
   const Scores* linear = run.analysis && run.analysis->linear ? &*run.analysis->linear : nullptr;
   const bool loses = linear != nullptr && mse_ratio(test, *linear) > kTie;
   std::string verdict = loses ? "The network did worse than a linear fit." : "";
-  if (summary.unstable || !summary.train) return verdict;  // A blow-up has a warning of its own.
+  if (summary.unstable || !summary.train) return verdict;  // An unstable run already has its own warning.
 
-  // Test rows that were picked at random are like the others but for chance.
+  // Random test rows differ from the training rows only by chance, but a tail or a separate file may have drifted.
   const bool may_drift =
       option<std::string>(summary, "split") == "tail" || !option<std::string>(summary, "test_data").empty();
   if (may_drift && summary.val && mse_ratio(test, *summary.val) > kWideGap) {

@@ -56,7 +56,7 @@ Png draw_report(const std::filesystem::path& folder, const StoredRun& run, int t
       tasks.emplace_back([&chart = charts[i], &figure = into.figures[i]] { figure = make_figure(chart); });
     }
   };
-  if (scatters.size() > 1) draw(scatters, plots);  // The page takes them one by one, to stack in a narrow window.
+  if (scatters.size() > 1) draw(scatters, plots);  // Separate figures can stack in a narrow window.
   draw(residuals, figures.residuals);
   draw(timelines, figures.timelines);
   draw(responses, figures.responses);
@@ -93,7 +93,7 @@ Extras write_extras(const std::filesystem::path& folder, const Model& model, con
     } catch (const std::exception& error) {
       const std::scoped_lock lock(mutex);
       extras.warnings.push_back(fmt::format("{} was not written ({}); the model is safe", file, error.what()));
-      std::filesystem::remove(folder / file, ignored);  // One from before a resume would describe another model.
+      std::filesystem::remove(folder / file, ignored);  // A file from before a resume would describe another model.
     }
   };
 

@@ -1,4 +1,4 @@
-// What a finished run gets beside its model and its numbers.
+// The files that a finished run gets beside its model and scores: plots, the report and the .pt file.
 #pragma once
 
 #include <filesystem>
@@ -16,7 +16,7 @@
 namespace mlptrain {
 
 struct Extras {
-  // Least squares on the training rows, scored on the test rows. None without test rows or with too many inputs.
+  // The test scores of least squares fitted to the training rows. Absent without test rows, or with too many inputs.
   std::optional<Scores> linear;
   std::string diagnosis, notice;
   std::vector<std::string> warnings;  // Finished sentences. They hold users' text, unescaped.

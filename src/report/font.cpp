@@ -50,7 +50,7 @@ Characters decode(std::string_view text) {
   return characters;
 }
 
-// At most `kept` of the characters, taken from both ends.
+// Encodes the characters as UTF-8. Of more than `kept`, the middle ones are replaced by an ellipsis.
 std::string encode(Characters characters, std::size_t kept) {
   if (kept < characters.size()) {
     const auto gap = characters.erase(characters.begin() + (kept + 1) / 2, characters.end() - kept / 2);

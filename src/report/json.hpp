@@ -1,4 +1,4 @@
-// What the JSON files of results share.
+// Helpers that the JSON files of results share.
 #pragma once
 
 #include <cmath>
@@ -15,7 +15,7 @@ namespace mlptrain::report {
 
 using Json = nlohmann::ordered_json;
 
-std::string json_text(const Json& value);  // ASCII, and so safe to print.
+std::string json_text(const Json& value);  // The text is ASCII, and so safe to print.
 
 // Calls `use` on the file's content, and turns whatever is wrong with it into an InputError.
 void read_json(const std::filesystem::path& file, const std::function<void(const Json&)>& use,
@@ -27,7 +27,7 @@ inline double number_in(const Json& value) { return value.is_null() ? NAN : valu
 Json score_json(const Score& score);
 Score score_in(const Json& json);
 
-// `per_target` is an object with these keys or, without any, a list. With keys, there is `per_group` too.
+// Given `targets`, `per_target` is an object keyed by them, and `per_group` is added. Otherwise it is a list.
 Json scores_json(const Scores& scores, std::span<const std::string> targets = {});
 
 Json drift_json(std::span<const Drift> drift);

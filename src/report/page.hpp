@@ -47,11 +47,11 @@ struct Table {
   struct Row {
     std::vector<std::string> cells;
     bool strong = false;
-    double bar = 0;  // From 0 to 1.
+    double bar = 0;  // The length of the row's bar, from 0 to 1.
   };
   std::vector<std::string> header;
   std::vector<Row> rows = {};
-  std::size_t text_columns = 1;  // The rest hold numbers.
+  std::size_t text_columns = 1;  // The columns after these hold numbers.
   bool bars = false;             // Adds a last column with each row's bar.
 };
 
@@ -59,10 +59,10 @@ struct Figure {
   std::string description, media_type, bytes;
 };
 
-Figure make_figure(const Chart& chart);                  // As SVG, unless it holds a cloud of points.
-Figure make_figure(const Chart& chart, const Png& png);  // Already drawn.
+Figure make_figure(const Chart& chart);                  // Draws SVG, or PNG for a cloud of points.
+Figure make_figure(const Chart& chart, const Png& png);  // Uses an image that is already drawn.
 
-// Side by side where the window is wide enough.
+// Figures that stand side by side where the window is wide enough.
 struct Figures {
   std::vector<Figure> figures;
 };
@@ -76,7 +76,7 @@ struct Page {
 
 std::string render_html(const Page& page);
 
-// Figures for people to read. What is not a finite number becomes "n/a".
+// These format numbers for people to read. A value that is not finite becomes "n/a".
 std::string readable_number(double value);  // Four significant digits.
 std::string readable_r2(double r2);
 std::string readable_seconds(double seconds);

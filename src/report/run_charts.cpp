@@ -23,7 +23,7 @@ std::vector<Point> outcomes_of(const StoredRun& run, std::size_t target) {
   return points;
 }
 
-// "2,000 test rows", "2,000 of 8,000 training rows"
+// Describes the plotted rows, as in "2,000 test rows" or "2,000 of 8,000 training rows".
 std::string rows_shown(const StoredRun& run) {
   const RunSummary& summary = run.summary;
   const std::string kind = run.scored_on();

@@ -41,7 +41,7 @@ HyperparameterList options_in(const Json& json) {
       options.emplace_back(name, value.get<double>());
     } else if (!value.empty()) {
       std::string text;
-      for (const Json& item : value) {  // A string is a list of one.
+      for (const Json& item : value) {  // Iterating over a string gives that one string.
         if (item.is_structured()) throw Error(fmt::format("option \"{}\" is not a value or a list", name));
         text += "," + (item.is_string() ? item.get<std::string>() : item.dump());
       }
@@ -188,8 +188,8 @@ RunSummary read_summary(const std::filesystem::path& folder) {
                     folder.string()));
   }
   RunSummary summary;
-  // An object that keeps its order takes quadratic time to parse, and a page shows only the first groups.
-  int groups = -1;  // Read so far; -1 outside a per_group.
+  // Ordered JSON objects take quadratic time to parse, so the groups beyond those that a page shows are dropped.
+  int groups = -1;  // The groups read so far, or -1 outside a per_group object.
   const auto keep = [&](int depth, Json::parse_event_t event, Json& key) {
     if (event != Json::parse_event_t::key) return true;
     if (depth <= 2) groups = key == "per_group" ? 0 : -1;

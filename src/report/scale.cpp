@@ -8,7 +8,7 @@
 namespace mlptrain::report {
 namespace {
 
-// Within these, ranges and margins neither overflow nor vanish.
+// For values between these sizes, an axis's range and margins neither overflow nor underflow.
 constexpr double kLargest = 1e290, kSmallest = 1e-290;
 constexpr double kMargin = 0.04;
 constexpr double kMostTicks = 7;
@@ -24,7 +24,7 @@ double round_step(double least) {
 
 int decade_of(double value) { return static_cast<int>(std::floor(std::log10(value) + 1e-9)); }
 
-// With digits down to the place of `step`. `largest` chooses the notation, so that an axis keeps to one.
+// Formats `value` with digits down to the place of `step`. `largest` chooses one notation for the whole axis.
 std::string tick_label(double value, double step, double largest) {
   if (value == 0) return "0";
   const int digits = std::max(0, decade_of(std::abs(value)) - decade_of(step));
@@ -71,7 +71,7 @@ void Extent::include(double value) {
 Scale::Scale(const Extent& extent, AxisKind kind) : kind_(kind), low_(extent.min), high_(extent.max) {
   if (kind_ == AxisKind::kLogarithmic && extent.min_positive > extent.max) kind_ = AxisKind::kLinear;
   if (low_ > high_) low_ = high_ = 0;
-  double margin = 0;  // Around a single value.
+  double margin = 0;  // Gives the axis some length when all values are equal.
   if (kind_ == AxisKind::kLogarithmic) {
     low_ = std::log10(extent.min_positive);
     high_ = std::log10(high_);

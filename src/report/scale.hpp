@@ -32,7 +32,7 @@ class Scale {
 
  private:
   AxisKind kind_;
-  double low_, high_;  // Their logarithms, on a logarithmic axis.
+  double low_, high_;  // The axis's ends, or their logarithms on a logarithmic axis.
 };
 
 }  // namespace mlptrain::report

@@ -14,8 +14,8 @@
 namespace mlptrain::report {
 namespace {
 
-// Calls visit(numbers, other cells) for every `stride`th row of a table that mlptrain wrote. It has `rows` below its
-// header, as the summary says, and each has so many numbers and then so many other cells. An empty number is NaN.
+// Calls visit(numbers, other cells) for every `stride`th row of a CSV file that mlptrain wrote. The file must have
+// `rows` rows, each of `numbers` numeric cells and then `others` further cells. An empty numeric cell reads as NaN.
 template <class Visit>
 void read_table(const std::filesystem::path& file, std::size_t numbers, std::size_t others, std::int64_t rows,
                 std::int64_t stride, const Visit& visit) {
@@ -38,7 +38,7 @@ void read_table(const std::filesystem::path& file, std::size_t numbers, std::siz
                                file.string(), counted(std::max<std::int64_t>(row, 0), "row"), count_text(rows)));
 }
 
-// row, then actual and predicted for each target, then any group and time.
+// The file's columns are the row number, the actual and predicted value of each target, then any group and time.
 Outcomes read_test_predictions(const std::filesystem::path& folder, const RunSummary& summary) {
   const std::int64_t most_rows = std::max(kLeastOutcomeRows, kMostOutcomes / std::ssize(summary.targets));
   const bool has_times = !summary.time.time.empty();

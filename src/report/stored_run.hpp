@@ -16,7 +16,7 @@
 
 namespace mlptrain::report {
 
-inline constexpr std::int64_t kMostOutcomes = 200'000;  // Rows times targets.
+inline constexpr std::int64_t kMostOutcomes = 200'000;  // The most rows times targets that a report reads.
 inline constexpr std::int64_t kLeastOutcomeRows = 2000;
 
 struct RunSummary {
@@ -24,17 +24,17 @@ struct RunSummary {
   std::vector<std::string> targets;
   std::int64_t train_rows = 0, val_rows = 0, test_rows = 0, dropped_rows = 0;
   std::int64_t threads = 0, members = 0, epochs = 0, steps = 0;
-  std::vector<std::int64_t> best_epochs;   // Whose weights each member kept; empty where they kept their last.
-  std::optional<Scores> train, val, test;  // Version 0.1.0 wrote no `train`.
+  std::vector<std::int64_t> best_epochs;   // The epoch whose weights each member kept; empty if they kept their last.
+  std::optional<Scores> train, val, test;  // An older run folder may lack `train`.
   bool unstable = false;
   bool has_groups = false;
-  KeyColumns time;                                      // Of the test rows.
-  std::vector<std::pair<std::string, double>> seconds;  // By phase.
+  KeyColumns time;                                      // The time column of test_predictions.csv, if it has one.
+  std::vector<std::pair<std::string, double>> seconds;  // The time that each phase took.
   HyperparameterList options;                           // A list's items are joined by commas.
   DataNotes notes;
 };
 
-// x is the epoch.
+// In each point, x is the epoch and y the loss.
 struct LossCurves {
   std::vector<Point> train, val;
 };
@@ -43,13 +43,12 @@ struct StoredRun {
   RunSummary summary;
   LossCurves losses;
   std::optional<Analysis> analysis;
-  Outcomes outcomes;  // The test rows, or an even sample of very many; without any, the analysis's sample.
+  Outcomes outcomes;  // The test rows, sampled evenly if very many. A run without any has the analysis's sample.
 
-  [[nodiscard]] bool is_evaluation() const {
-    return summary.engine.empty();
-  }  // Of a trained model, and so with no run behind it.
+  // Whether this is the result of `eval`, which scores a trained model and has no training run behind it.
+  [[nodiscard]] bool is_evaluation() const { return summary.engine.empty(); }
   [[nodiscard]] std::string scored_on() const { return analysis ? analysis->scored_on : "test"; }
-  [[nodiscard]] std::optional<Scores> scores() const;  // The network's, on those rows.
+  [[nodiscard]] std::optional<Scores> scores() const;  // The network's scores on the rows that scored_on names.
 };
 
 // These throw InputError, naming the file.

@@ -37,7 +37,7 @@ constexpr int kRgb = 3, kStatusSuccess = 1, kSessionStart = 1;
 
 constexpr std::string_view kPrefix = "events.out.tfevents.", kSuffix = ".mlptrain";
 constexpr std::size_t kFlushBytes = 1 << 18;
-constexpr std::uintmax_t kMaxBytesToBlank = 16 << 20;  // A new run replaces a larger log.
+constexpr std::uintmax_t kMaxBytesToBlank = 16 << 20;  // A new run deletes a larger log instead of blanking it.
 
 // A record is a length, its checksum, an event and its checksum.
 constexpr std::size_t kRecordHeadBytes = 12, kChecksumBytes = 4;
@@ -78,7 +78,7 @@ bool read_checked(std::istream& stream, std::size_t size, std::string& bytes) {
   return intact;
 }
 
-// In order of their names, which is that of their age.
+// Lists the logs that mlptrain wrote, sorted by name, which puts the oldest first.
 std::vector<std::filesystem::path> own_logs(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> logs;
   std::error_code ignored;  // A folder that cannot be read is reported when the new log is opened.
@@ -127,7 +127,7 @@ void remove_tensorboard_logs(const std::filesystem::path& folder) {
 
 TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder, std::span<const EpochRecord> loss_curve) {
   const std::vector<std::filesystem::path> logs = own_logs(folder);
-  // A log with other hard links belongs to a copy of the run as well.
+  // A log that has other hard links also belongs to a copy of the run, so it must not be edited in place.
   std::error_code unknown;
   if (logs.size() == 1 && std::filesystem::hard_link_count(logs.front(), unknown) == 1 &&
       (!loss_curve.empty() || std::filesystem::file_size(logs.front(), unknown) <= kMaxBytesToBlank)) {
@@ -153,7 +153,7 @@ TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder, std::s
   add_epochs(loss_curve.subspan(epoch_));
 }
 
-// Blanking turns a record's summary into an unknown field of zeros, which readers pass over.
+// Keeps the records that match `loss_curve`. Any other's summary becomes an unknown field of zeros, which readers skip.
 void TensorBoardWriter::reuse_records(std::span<const EpochRecord> loss_curve) {
   std::error_code unknown;
   const std::uintmax_t file_size = std::filesystem::file_size(path_, unknown);

@@ -17,7 +17,7 @@ namespace mlptrain {
 using HyperparameterList = std::vector<std::pair<std::string, std::variant<double, bool, std::string>>>;
 using MetricList = std::vector<std::pair<std::string, double>>;
 
-void remove_tensorboard_logs(const std::filesystem::path& folder);  // Only those that mlptrain wrote.
+void remove_tensorboard_logs(const std::filesystem::path& folder);  // Removes only logs that mlptrain wrote.
 
 // A run's TensorBoard log. It only ever appends, so an epoch costs the same however many came before, and it never
 // waits for the disk to sync. A failed write must not end the run, so the writer does not throw: it stops writing,
@@ -32,7 +32,7 @@ class TensorBoardWriter {
   TensorBoardWriter& operator=(const TensorBoardWriter&) = delete;
   ~TensorBoardWriter();
 
-  // The epochs that follow those added so far, with losses in the units to show. A NaN val_loss is left out.
+  // Logs the next epochs, whose losses must be in the units to show. A NaN val_loss is left out.
   void add_epochs(std::span<const EpochRecord> epochs);
 
   // These are logged at the step of the last epoch added.

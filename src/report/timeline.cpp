@@ -48,7 +48,7 @@ class Timeline {
   }
 
  private:
-  // A clock that starts again would draw one session over another.
+  // Marks the time column as found, not named, so that rows whose clock restarts are not sorted into each other.
   static KeyColumns found(KeyColumns keys) {
     keys.time_was_found = true;
     return keys;
@@ -84,7 +84,7 @@ class Timeline {
   const StoredRun& run_;
   const Outcomes& outcomes_;
   KeyReader reader_;
-  mlptrain::Table table_;                             // Only its keys.
+  mlptrain::Table table_;                             // Only the table's groups and times are filled in.
   std::vector<std::vector<RowIndex>> rows_of_group_;  // In time order.
 };
 

@@ -25,13 +25,13 @@ constexpr const char* kLockFile = ".mlptrain.lock";
 
 constexpr const char* kBusyLink = ".mlptrain.busy";  // A symbolic link, whose text is its owner's process_id.
 
-// AtomicFile's temporary: ".NAME.EXTENSION.PROCESS_ID.tmp".
+// Whether this is one of AtomicFile's temporary files, named ".NAME.EXTENSION.PROCESS_ID.tmp".
 bool is_unfinished(const fs::path& file) {
   constexpr const char* kPattern = ".*.@(toml|safetensors|json|csv|png|html|pt).?(+([0-9a-f])-)+([0-9]).tmp";
   return fnmatch(kPattern, file.filename().c_str(), FNM_EXTMATCH) == 0;
 }
 
-// 0 where there is no such file.
+// Returns 0 if there is no such file.
 ino_t inode_of(const fs::path& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
@@ -49,7 +49,7 @@ bool is_still_named(int file, const fs::path& path) {
 
 }  // namespace
 
-// Delegating makes the destructor run if this throws.
+// Delegating to the default constructor makes the destructor run if this body throws.
 FolderClaim::FolderClaim(const fs::path& path) : FolderClaim() {
   if (!acquire(path)) throw InputError(fmt::format("{} is in use by another mlptrain process", path.string()));
 }
@@ -81,7 +81,7 @@ void FolderClaim::make_folders() {
   fs::path partial;
   for (const fs::path& part : path_) {
     partial /= part;
-    std::error_code ignored;  // mkdir will meet the same trouble.
+    std::error_code ignored;  // Any error here recurs in mkdir, which reports it.
     if (fs::exists(partial, ignored)) continue;
     if (mkdir(partial.c_str(), 0777) == 0) {
       made_.push_back(partial);
@@ -98,7 +98,7 @@ bool FolderClaim::acquire(const fs::path& path) {
     make_folders();
     const int file = open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (file < 0) unwritable(path_, errno);
-    // Any other failure means a file system without locks; the run then goes on unlocked.
+    // A failure other than EWOULDBLOCK means a file system without locks; the run then goes on unlocked.
     locked_ = flock(file, LOCK_EX | LOCK_NB) == 0;
     const bool taken = !locked_ && errno == EWOULDBLOCK;
     // The last holder may have removed the file between our open and our lock.
@@ -115,7 +115,7 @@ bool FolderClaim::acquire(const fs::path& path) {
   }
 }
 
-// A lock file that has merely gone, as in a purge of old files, does no harm.
+// The claim still holds if the lock file has merely been deleted, as a purge of old files may do.
 bool FolderClaim::is_held() const {
   const fs::path lock = path_ / kLockFile;
   return inode_of(path_) == inode_ && (!locked_ || inode_of(lock) == 0 || is_still_named(lock_, lock));
@@ -131,14 +131,14 @@ void FolderClaim::require_held() const {
 void FolderClaim::wait_for_other_machines() {
   using namespace std::chrono_literals;
   constexpr auto kPause = 20ms;
-  constexpr auto kLongestClaim = 2min;  // An owner that stays longer has died.
+  constexpr auto kLongestClaim = 2min;  // An owner that keeps the link longer is taken to have died.
   const fs::path link = path_ / kBusyLink;
   std::string owner;
   for (auto waited = 0ms; !(marked_busy_ = symlink(process_id().c_str(), link.c_str()) == 0) && errno == EEXIST;) {
     std::error_code gone;
     const std::string earlier = std::exchange(owner, fs::read_symlink(link, gone));
     waited = owner == earlier ? waited + kPause : 0ms;
-    // The link is read again, since its owner may have ended normally and another have come.
+    // The link is read again before it is removed, since its owner may have ended normally and a new one have made it.
     const bool dead = !gone && ((locked_ && is_on_this_machine(owner)) || has_ended(owner));
     if ((dead && fs::read_symlink(link, gone) == owner) || waited > kLongestClaim) unlink(link.c_str());
     if (!dead) std::this_thread::sleep_for(kPause);
@@ -157,7 +157,7 @@ std::vector<fs::path> FolderClaim::contents() const {
 void FolderClaim::remove_unfinished_files() const {
   for (const fs::directory_entry& file : fs::directory_iterator(path_)) {
     if (!is_unfinished(file)) continue;
-    // The lock may not reach its writer, which must then be known to have ended.
+    // The lock may not exclude the file's writer, so the file is removed only if that has ended or the file is stale.
     const std::string writer = file.path().stem().extension().string().substr(1);
     std::error_code gone;
     const bool stale = file.last_write_time(gone) < fs::file_time_type::clock::now() - std::chrono::hours(1);

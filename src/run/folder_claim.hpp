@@ -14,7 +14,7 @@ class FolderClaim {
  public:
   // Makes the folder if need be. Throws InputError where it cannot be written or another process holds it.
   explicit FolderClaim(const std::filesystem::path& path);
-  // The same, but none where another process holds it.
+  // As the constructor, but returns nothing if another process holds the folder.
   static std::optional<FolderClaim> attempt(const std::filesystem::path& path);
 
   FolderClaim(FolderClaim&& other) noexcept;
@@ -23,7 +23,7 @@ class FolderClaim {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
-  // False where the folder has since been deleted, moved or claimed by another process. The second then throws Error.
+  // is_held is false, and require_held throws Error, once the folder is deleted, moved or claimed by another process.
   [[nodiscard]] bool is_held() const;
   void require_held() const;
 
@@ -31,7 +31,7 @@ class FolderClaim {
   // are local to each machine. It waits for them, so it suits only claims that are all brief.
   void wait_for_other_machines();
 
-  // The files in it, apart from the lock and what killed writers left unfinished.
+  // Lists the folder's files, apart from the lock and the temporary files that killed writers left.
   [[nodiscard]] std::vector<std::filesystem::path> contents() const;
   void remove_unfinished_files() const;
 
@@ -41,11 +41,11 @@ class FolderClaim {
   void make_folders();
 
   std::filesystem::path path_;
-  std::vector<std::filesystem::path> made_;  // Outermost first.
+  std::vector<std::filesystem::path> made_;  // The folders made for this claim, outermost first.
   int lock_ = -1;
-  bool locked_ = false;  // The file system has locks.
+  bool locked_ = false;  // False on a file system without locks.
   bool marked_busy_ = false;
-  ino_t inode_ = 0;  // Of the folder. The open lock file keeps it from being used again.
+  ino_t inode_ = 0;  // The folder's inode, which cannot be reused while the lock file in it is open.
 };
 
 }  // namespace mlptrain

@@ -104,11 +104,11 @@ Shard launcher_shard(const Environment& environment) {
   const Shard task = array_shard(environment);
   const Shard rank = launcher_rank(environment).world;
   if (std::int64_t{task.count} * rank.count > kMaxShards) throw InputError("the launcher has too many ranks");
-  // So a task's share is the same however many ranks it has.
+  // This numbering gives an array task the same trials however many ranks it has.
   return {rank.index * task.count + task.index, task.count * rank.count};
 }
 
-// A rank's own affinity mask cannot tell: it may be the whole job's, or a part that the launcher has pinned it to.
+// A rank's own affinity mask is no guide here: it may be the whole job's, or a part that the launcher pinned it to.
 int cpus_of_rank(const Environment& environment) {
   if (const std::optional<int> cpus = number_in(environment, "SLURM_CPUS_PER_TASK")) return std::max(1, *cpus);
   const double cpus = number_in(environment, "SLURM_CPUS_ON_NODE").value_or(environment.launcher_cpus);
@@ -127,7 +127,7 @@ std::vector<Device> choose_rank_devices(ComputeOptions options, const Environmen
     }
     return devices;
   }
-  if (options.device == "auto" || options.device == "cuda") {  // All ranks would pick the same card.
+  if (options.device == "auto" || options.device == "cuda") {  // Left to choose, all ranks would pick the same card.
     options.device = fmt::format("cuda:{}", local.index % survey_gpus().gpus.size());
     return choose_devices(options);
   }

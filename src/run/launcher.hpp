@@ -17,9 +17,9 @@ struct Shard {
 Shard parse_shard(const std::string& text);  // "I/N", with I from 0. Throws InputError.
 
 struct Environment {
-  std::function<const char*(const char* name)> variable;  // Null where it is not set.
-  bool has_terminal = false;                              // A controlling one.
-  int launcher_cpus = 1;                                  // Those that the parent process may use.
+  std::function<const char*(const char* name)> variable;  // Returns null for a variable that is not set.
+  bool has_terminal = false;                              // The process has a controlling terminal.
+  int launcher_cpus = 1;                                  // The CPUs that the parent process may use.
 };
 
 Environment this_environment();
@@ -27,16 +27,16 @@ Environment this_environment();
 // One of the processes that a launcher started together.
 struct Rank {
   Shard world;
-  Shard local;  // Among those on this machine.
+  Shard local;  // Its place among the ranks on this machine.
 };
 
 // These throw InputError for variables that make no sense.
 Rank launcher_rank(const Environment& environment);
 Shard launcher_shard(const Environment& environment);  // The rank's share of its job-array task's share.
 
-int cpus_of_rank(const Environment& environment);  // Its part of the job's CPUs on this machine.
+int cpus_of_rank(const Environment& environment);  // The rank's share of the job's CPUs on this machine.
 
-// The cards that this rank takes of those that `options` allows, or its part of the CPUs.
+// Returns this rank's share of the cards that `options` allows, or the CPU with its share of the threads.
 std::vector<Device> choose_rank_devices(ComputeOptions options, const Environment& environment);
 
 }  // namespace mlptrain

@@ -14,8 +14,8 @@ namespace mlptrain {
 inline constexpr const char* kLossArchiveFile = "checkpoint.history";
 
 struct LossArchive {
-  std::uint64_t records = 0;        // The first so many of the file.
-  std::uint32_t crc32 = 0;          // Of those records.
+  std::uint64_t records = 0;        // How many records, from the file's start, belong to the checkpoint.
+  std::uint32_t crc32 = 0;          // The checksum of those records.
   std::vector<std::size_t> epochs;  // How many of them belong to each member.
 
   // Appends the members' epochs that the file lacks, and syncs it. Throws Error.

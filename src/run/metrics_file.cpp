@@ -12,14 +12,14 @@ namespace mlptrain {
 
 namespace fs = std::filesystem;
 
-// The spare is named as a temporary file, so that one left by a kill is cleared away with the others.
+// The spare copy is named like a temporary file, so that one left by a killed process is cleared away with those.
 MetricsFile::MetricsFile(const fs::path& folder)
     : path_(folder / kMetricsFile), spare_path_(folder / fmt::format(".spare.{}.{}.tmp", kMetricsFile, process_id())) {}
 
 MetricsFile::~MetricsFile() { unlink(spare_path_.c_str()); }
 
 void MetricsFile::update(std::span<const EpochRecord> loss_curve) {
-  // The user may have edited the file, or kept a hard link to it, while it was metrics.csv.
+  // The spare copy is reused only if unchanged: the user may have edited it, or linked to it, while it was metrics.csv.
   std::error_code absent;
   const bool reusable = spare_.bytes > 0 && fs::file_size(spare_path_, absent) == spare_.bytes &&
                         fs::hard_link_count(spare_path_, absent) == 1;

@@ -21,7 +21,7 @@ class MetricsFile {
   MetricsFile& operator=(const MetricsFile&) = delete;
   ~MetricsFile();
 
-  // `loss_curve` continues that of earlier calls. Throws Error.
+  // `loss_curve` must begin with the epochs given in earlier calls. Throws Error.
   void update(std::span<const EpochRecord> loss_curve);
 
  private:
@@ -31,7 +31,7 @@ class MetricsFile {
   };
 
   std::filesystem::path path_, spare_path_;
-  Content current_, spare_;  // What this object wrote to each.
+  Content current_, spare_;  // What this object has written to each of the two files.
 };
 
 }  // namespace mlptrain

@@ -35,7 +35,7 @@ Json trial_fields(const Trial& trial) {
 Trial parse_trial(const Json& fields) {
   Trial trial;
   fields.at("run").get_to(trial.run);
-  // It becomes a path to read from and to clear, and a cell of the leaderboard.
+  // The name is checked strictly, since it becomes a path that is read and cleared, and a cell of the leaderboard.
   if (trial.run.find_first_of("0123456789") != 0 ||
       trial.run.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz_+-.") != std::string::npos) {
     throw InputError(fmt::format("\"{}\" is not the name of a trial", trial.run));
@@ -85,7 +85,7 @@ const char* name_of(TrialStatus status) { return kStatusNames.at(static_cast<std
 SweepManifest make_manifest(const SweepOptions& options, const TrainingSet& set) {
   SweepManifest manifest;
   manifest.data = fmt::format("{:016x}", set.fingerprint);
-  // As they will be read back, should a value not be UTF-8.
+  // The settings go through JSON text, so that a value that is not UTF-8 equals what will later be read back.
   Json::parse(json_text(sweep_settings(options))).get_to(manifest.settings);
   const std::string identity = manifest.data + json_text(manifest.settings);
   manifest.id = fmt::format("{:08x}", extend_crc32(0, identity));

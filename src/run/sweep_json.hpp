@@ -20,10 +20,10 @@ inline constexpr const char* kLeaderboardFile = "leaderboard.csv";
 inline constexpr const char* kSweepPageFile = "report.html";
 inline constexpr const char* kBestFolder = "best";
 
-// Written once, before the first trial. With the trials' folders, it is all that a report needs.
+// The content of sweep.json, written once before the first trial. A report needs only this and the trials' folders.
 struct SweepManifest {
   std::string id;    // A hash of the data and the settings.
-  std::string data;  // Its fingerprint.
+  std::string data;  // The data's fingerprint.
   std::map<std::string, std::string> settings;
   std::string command;
   std::vector<std::string> targets;
@@ -42,16 +42,16 @@ const char* name_of(TrialStatus status);
 
 struct TrialResult {
   TrialStatus status = TrialStatus::kPending;
-  Score val = {NAN, NAN, NAN, NAN};  // On the validation rows, or on all folds together.
+  Score val = {NAN, NAN, NAN, NAN};  // The score on the validation rows, or on all folds together.
   std::vector<double> fold_r2 = {};
-  std::string message = {};  // How it diverged.
+  std::string message = {};  // How the trial diverged, if it did.
 };
 
-// Written last in a trial's folder.
+// The result is the last file written to a trial's folder, and so marks the trial as complete.
 void write_trial_result(const std::filesystem::path& folder, const SweepManifest& sweep, const Trial& trial,
                         const TrialResult& result);
 
-// Pending unless the folder holds the whole of this trial of this sweep.
+// Returns a pending result unless the folder holds every file of this trial of this sweep.
 TrialResult read_trial_result(const std::filesystem::path& folder, const SweepManifest& sweep, const Trial& trial);
 
 struct RankedTrial {
@@ -64,14 +64,14 @@ struct SweepState {
   std::filesystem::path folder;
   SweepManifest manifest;
   std::vector<RankedTrial> ranking;  // Best first.
-  std::optional<Scores> test;        // Of the best.
+  std::optional<Scores> test;        // The best trial's test scores.
   std::vector<std::string> warnings;
 
   [[nodiscard]] std::int64_t count(TrialStatus status) const;
   [[nodiscard]] const RankedTrial* best() const;  // Null while no trial has finished.
 };
 
-// What --json prints. It is ASCII.
+// Returns the ASCII text that --json prints.
 std::string sweep_summary_text(const SweepState& sweep);
 
 // Copies a trial's summary.json, with `out` naming its new place.

@@ -50,7 +50,7 @@ std::span<const RankedTrial> finished_trials(const SweepState& sweep) {
 report::Table effects_table(const SweepState& sweep) {
   report::Table table{.header = {"Setting", "Value", "Trials", "Best R²", "Median R²", "Worst R²"}, .text_columns = 2};
   for (const Setting& setting : varied_settings(sweep.manifest.trials)) {
-    std::vector<std::string> values;  // By their best trial.
+    std::vector<std::string> values;  // The setting's values, ordered by their best trial.
     std::map<std::string, std::vector<double>> scores;
     for (const auto& [trial, result] : finished_trials(sweep)) {
       const std::string value = setting.value(trial);

@@ -9,7 +9,7 @@
 namespace mlptrain {
 namespace {
 
-// The lists are of folded text.
+// The lists below, apart from kUnits, hold normalized text.
 constexpr std::string_view kMissingMarkers =
     "|na|n/a|n.a|n. a|nan|nan(ind)|qnan|nat|null|(null)|<na>|<null>|\\n|inf|infinity|\u221e|1.#inf|1.#ind|1.#qnan|";
 
@@ -68,7 +68,7 @@ bool is_status(std::string_view folded) {
   return status && words <= 4 && (!digits || folded.starts_with("err") || folded.starts_with("fault"));
 }
 
-// Goes by the shape alone. Timestamps are left out, never read, so it does not matter which number is the day.
+// Judges by the text's shape alone. Nothing is parsed here, so it does not matter which number is the day.
 bool is_time(std::string_view folded) {
   std::string shape;  // Runs of one or two digits are 'd', of four 'Y', of eight 'D', others 'n'; a month is 'M'.
   int other_words = 0;
@@ -87,7 +87,7 @@ bool is_time(std::string_view folded) {
     }
   });
   const auto has = [&](std::string_view part) { return shape.find(part) != std::string::npos; };
-  if (has("d:d")) return other_words <= (has("Y") ? 1 : 0);  // The one may be a time zone.
+  if (has("d:d")) return other_words <= (has("Y") ? 1 : 0);  // With a date, one unknown word may be a time zone.
   if (other_words > 0) return false;
   if (has("M")) return has("d") || has("Y");
   return has("Y\u5e74d") ||

@@ -15,7 +15,7 @@ enum class CellKind {
   kStatus,    // "Bad", "I/O Timeout", "-": missing among numbers, a level among text.
   kTime,      // A date, a time of day, or both.
   kQuantity,  // A number with something attached: "3.2 kWh", "$5", "<0.1".
-  // These two are counted as numbers too.
+  // Cells of the next two kinds are also counted as numbers.
   kOtherMark,   // A number, but only with the decimal mark that its column does not use.
   kEitherMark,  // "1,234", where nothing in the file says which mark is meant.
   kText,
@@ -29,11 +29,11 @@ class CellClassifier {
   // A number with either decimal mark is a kNumber.
   [[nodiscard]] CellKind classify(std::string_view text) const;
 
-  [[nodiscard]] bool is_missing_word(std::string_view text) const;  // Does --na name it?
+  [[nodiscard]] bool is_missing_word(std::string_view text) const;  // Whether --na names this text.
 
   [[nodiscard]] bool has_missing_codes() const { return !na_numbers_.empty(); }
 
-  // Does --na name this value, however it is spelled?
+  // Whether --na names this value, however it is spelled.
   [[nodiscard]] bool is_missing_code(double value) const {
     for (const double code : na_numbers_) {
       if (code == value) return true;
@@ -42,17 +42,17 @@ class CellClassifier {
   }
 
  private:
-  std::vector<std::string> na_words_;  // Folded.
+  std::vector<std::string> na_words_;  // The texts of --na, normalized.
   std::vector<double> na_numbers_;
 };
 
-// Does this kStatus cell tell the state of a machine or a signal ("Off", "Over"), and not just that a reading is lost?
+// Whether a kStatus cell gives the state of a machine or a signal ("Off", "Over"), and not just a lost reading.
 bool is_state(std::string_view text);
 
-// "#N/A", "#DIV/0!" and their translations, or the "####" of a column that was too narrow.
+// Recognises "#N/A", "#DIV/0!" and their translations, and the "####" of a column that was too narrow.
 bool is_spreadsheet_error(std::string_view text);
 
-// "rpm", "[kW]", "m/s": what stands in a row of units.
+// Recognises what a row of units holds, such as "rpm", "[kW]" or "m/s".
 bool looks_like_unit(std::string_view text);
 
 }  // namespace mlptrain

@@ -77,7 +77,7 @@ std::vector<std::size_t> ColumnNames::find(const std::vector<std::string>& names
 std::vector<std::size_t> ColumnNames::find_patterns(const std::vector<std::string>& names, std::string_view wanted_by,
                                                     const std::vector<std::size_t>& except) const {
   std::vector<std::vector<std::size_t>> matches(names.size());
-  std::vector<std::string> plain;  // With the patterns that match nothing, for the message.
+  std::vector<std::string> plain;  // Also holds the patterns that match nothing, so that find reports them.
   for (std::size_t i = 0; i < names.size(); ++i) {
     const bool pattern =
         names[i].find('*') != std::string::npos && !by_normalized_name_.contains(normalized_name(names[i]));

@@ -8,10 +8,10 @@
 
 namespace mlptrain {
 
-// As normalized(), and also equal for a number however it is spelled, and with or without a header's comment mark.
+// As normalized(), but also drops a leading comment mark, and gives every spelling of a number the same text.
 std::string normalized_name(std::string_view name);
 
-// Do they fold to the same, with each '*' in `pattern` standing for any text?
+// Whether the name matches once both are normalized, with each '*' in `pattern` standing for any text.
 bool matches_pattern(std::string_view name, std::string_view pattern);
 
 // A file's columns, each under a name of its own: the third is "column3" if it has none, and two called "temp" are
@@ -24,8 +24,8 @@ class ColumnNames {
   [[nodiscard]] std::size_t size() const { return names_.size(); }
   const std::string& operator[](std::size_t column) const { return names_[column]; }
 
-  // The column of each name: the one spelled just so, or else the only one that folds to the same. Throws InputError,
-  // naming every column that is absent; `wanted_by` ends the phrase "no column "x", which ...".
+  // Finds each name's column: the one spelled exactly so, or else the only one that is equal once normalized. Throws
+  // InputError, naming every column that is absent; `wanted_by` ends the phrase "no column "x", which ...".
   [[nodiscard]] std::vector<std::size_t> find(const std::vector<std::string>& names, std::string_view wanted_by) const;
 
   [[nodiscard]] bool has(std::string_view name) const { return by_normalized_name_.contains(normalized_name(name)); }

@@ -16,7 +16,7 @@ namespace mlptrain {
 
 inline double usable_memory_bytes() { return available_host_bytes().value_or(HUGE_VAL); }
 
-// For memory not yet touched: far fewer page faults. Only a hint, so its failure does not matter.
+// Asks for huge pages for untouched memory, which saves most page faults. This is only a hint, so failure is ignored.
 inline void prefer_huge_pages(void* memory, std::size_t bytes) {
   constexpr std::size_t kHugePage = 2 << 20;
   if (std::align(kHugePage, kHugePage, memory, bytes)) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);

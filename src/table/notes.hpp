@@ -5,7 +5,7 @@
 
 namespace mlptrain {
 
-// What was read, in finished sentences for the terminal and the report. They hold users' text, unescaped.
+// Sentences about the data that was read, for the terminal and the report. They hold users' text, unescaped.
 struct DataNotes {
   std::vector<std::string> facts;
   std::vector<std::string> warnings;

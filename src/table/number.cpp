@@ -49,7 +49,7 @@ bool take_whole_part(std::string_view& text, char decimal_mark, std::string& pla
   }
 }
 
-// Respells the number for from_chars.
+// Parses a number with any grouping, sign or decimal mark, by rewriting it in the plain form that from_chars reads.
 std::optional<double> parse_spelled(std::string_view text, char decimal_mark) {
   std::string plain(take_sign(text));
   const std::size_t length = plain.size() + text.size();
@@ -60,7 +60,7 @@ std::optional<double> parse_spelled(std::string_view text, char decimal_mark) {
     if (text.empty() && decimal_mark == ',') return std::nullopt;
     plain.append(".").append(take_digits(text));
   }
-  bool tiny = plain.find_first_of("123456789") > plain.find('.');  // Which way it is out of range, if it is.
+  bool tiny = plain.find_first_of("123456789") > plain.find('.');  // Whether a value out of range is too small.
   const bool fortran = plain.find('.') != std::string::npos && (text.starts_with("D+") || text.starts_with("D-"));
   if (fortran || text.starts_with('e') || text.starts_with('E')) {
     if (grouped) return std::nullopt;
@@ -103,7 +103,8 @@ MarkedNumber read_number(std::string_view text) {
   if (text.empty() || is_letter(text.front())) return {};
   const char* mark = std::ranges::find_if(text, [](char c) { return c == '.' || c == ','; });
   const MarkEvidence point = mark == text.end() ? MarkEvidence::kNone : MarkEvidence::kPoint;
-  if (const std::optional<double> plain = parse_plain(text)) return {*plain, point};  // 1.234 was read above.
+  // An ambiguous number such as 1.234 never gets here, since read_short_number has taken it.
+  if (const std::optional<double> plain = parse_plain(text)) return {*plain, point};
   const std::optional<double> by_point = parse_spelled(text, '.');
   const std::optional<double> by_comma = mark == text.end() ? std::nullopt : parse_spelled(text, ',');
   if (!by_comma) return by_point ? MarkedNumber{*by_point, point} : MarkedNumber();

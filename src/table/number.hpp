@@ -13,7 +13,7 @@ namespace mlptrain {
 // ('.' or ','), an exponent. A number too large for a double is infinite; "inf" and "nan" are not numbers.
 std::optional<double> parse_number(std::string_view text, char decimal_mark);
 
-double rounded(double value, int significant_digits);  // To what a person would write.
+double rounded(double value, int significant_digits);  // Rounds in decimal, so that the result prints short.
 
 // What a cell says of its column's decimal mark.
 enum class MarkEvidence : std::uint8_t {
@@ -25,11 +25,11 @@ enum class MarkEvidence : std::uint8_t {
   kEitherComma,  // 1,234
 };
 
-// A number with either decimal mark. Where it has two readings, the value takes its mark for a decimal one.
+// A number with either decimal mark. For one with two readings, such as 1,234, `value` takes the mark as a decimal one.
 struct MarkedNumber {
   double value = 0;
   MarkEvidence evidence = MarkEvidence::kNotNumber;
-  std::int32_t as_thousands = 0;  // The other reading, where there are two.
+  std::int32_t as_thousands = 0;  // The other reading, 1234, where there are two.
 
   [[nodiscard]] bool ambiguous() const { return evidence >= MarkEvidence::kEitherPoint; }
 };
@@ -46,8 +46,8 @@ inline MarkedNumber number_from_digits(std::int64_t digits, int decimals, bool n
           static_cast<std::int32_t>(negative ? -digits : digits)};
 }
 
-// As read_number, for a plain number such as -12.5 of up to 15 characters; kNotNumber for anything else. Most cells of
-// most files are such, and this takes a third of from_chars's time.
+// A fast path of read_number for a plain number of up to 15 characters, such as -12.5. It gives kNotNumber for anything
+// else. Most cells are such numbers, and this takes a third of from_chars's time.
 [[gnu::always_inline]] inline MarkedNumber read_short_number(std::string_view text) {
   if (text.empty() || text.size() > 15) return {};
   const bool negative = text.front() == '-';

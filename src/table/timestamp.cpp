@@ -20,7 +20,7 @@
 namespace mlptrain {
 namespace {
 
-// For strptime, in which a space matches any number of spaces. No text fits two of these with different meanings.
+// Formats for strptime, where a space matches any number of spaces. No text fits two of them with different meanings.
 constexpr std::array kUnambiguousDates = {"%Y-%m-%d",
                                           "%Y/%m/%d",
                                           "%Y.%m.%d",
@@ -54,7 +54,7 @@ struct Stamp {
   bool has_date = false, needs_order = false;
 };
 
-// Adds what follows a date, or stands alone: " 14:05:09.25 +01:00", "T2:05 PM". False unless that is all of `text`.
+// Adds a time of day, such as " 14:05:09.25 +01:00" or "T2:05 PM". Returns false unless that is all of `text`.
 bool add_time_of_day(const char* text, Stamp& stamp) {
   if (stamp.has_date && std::strspn(text, "T_,:-") > 0) ++text;
   text += std::strspn(text, " ");
@@ -80,7 +80,7 @@ bool add_time_of_day(const char* text, Stamp& stamp) {
   }
   stamp.wall_clock += 3600 * fields.tm_hour + 60 * fields.tm_min + fields.tm_sec + fraction;
   rest += std::strspn(rest, " ");
-  const char* name = rest;  // Of a zone. Such names are not unique, so only an offset counts.
+  const char* name = rest;  // A time zone's name is skipped, since such names are not unique. Only an offset counts.
   while (is_letter(*rest) && rest - name < 5) ++rest;
   if (*rest == '+' || *rest == '-') rest = read_fields(rest, "%z", fields);
   stamp.offset = static_cast<double>(fields.tm_gmtoff);
@@ -97,7 +97,7 @@ class StampReader {
     while (cell.size() > 2 && cell.front() == cell.back() && (cell.front() == '"' || cell.front() == '\''))
       cell = cell.substr(1, cell.size() - 2);
     text_ = cell;
-    // Most cells have the format of the one before.
+    // Most cells have the format of the one before, so that format is tried first.
     for (std::size_t tried = 0; tried <= dates_.size(); ++tried, last_ = (last_ + 1) % (dates_.size() + 1)) {
       if (const std::optional<Stamp> stamp = read_as(last_)) return stamp;
     }
@@ -105,7 +105,7 @@ class StampReader {
   }
 
  private:
-  // The number after the last of the dates' formats stands for a time of day alone.
+  // `format` is an index into dates_, or dates_.size() for a time of day without a date.
   [[nodiscard]] std::optional<Stamp> read_as(std::size_t format) const {
     using namespace std::chrono;
     Stamp stamp = {.has_date = format < dates_.size(), .needs_order = format >= kUnambiguousDates.size()};
@@ -114,7 +114,7 @@ class StampReader {
       std::tm fields{};
       fields.tm_mday = 1;
       rest = read_fields(rest, dates_[format], fields);
-      // strptime takes any number for a year, and any day up to 31.
+      // strptime accepts any year, and any day up to 31, so the date is checked here.
       const year_month_day date = year(1900 + fields.tm_year) / (fields.tm_mon + 1) / fields.tm_mday;
       if (rest == nullptr || !date.ok() || date.year() < year(1900) || date.year() > year(2199)) return std::nullopt;
       const std::string_view pattern = dates_[format];
@@ -178,7 +178,7 @@ Times read_cells(const TextCells& cells, const TimeFormat& format, char decimal_
   return times;
 }
 
-// From an even sample of the cells. The order is left open.
+// Finds the format from an even sample of the cells, but leaves the order of day and month open.
 TimeFormat find_format(const TextCells& cells, char decimal_mark) {
   constexpr std::size_t kSampleCells = 200;
   StampReader day_first(DateOrder::kDayFirst), month_first(DateOrder::kMonthFirst);
@@ -204,7 +204,7 @@ TimeFormat find_format(const TextCells& cells, char decimal_mark) {
   return {.is_numeric = true};
 }
 
-// The sum of the steps, forwards and back. Reading a day as a month makes them far longer.
+// Sums the steps between consecutive times, forwards and back. Mistaking the day for the month makes them far longer.
 double distance_travelled(std::span<const double> times) {
   double sum = 0, last = NAN;
   for (const double time : times) {
@@ -236,7 +236,7 @@ Times parse_times(const TextCells& cells, const std::optional<TimeFormat>& known
     return month_first.unreadable < day_first.unreadable ? month_first : day_first;
   }
   if (hint != DateOrder::kUnknown) return hint == DateOrder::kDayFirst ? day_first : month_first;
-  if (std::ranges::count(cells[0].substr(0, 6), '.') == 2) return day_first;  // Nobody puts the month first with dots.
+  if (std::ranges::count(cells[0].substr(0, 6), '.') == 2) return day_first;  // Dates with dots put the day first.
   day_first.format.order_is_guess = month_first.format.order_is_guess = true;
   return distance_travelled(month_first.instants) < distance_travelled(day_first.instants) ? month_first : day_first;
 }

@@ -80,7 +80,7 @@ bool is_listed(std::string_view list, std::string_view word) {
 std::string quote(std::string_view text) {
   constexpr std::size_t kMaxBytes = 80;
   std::size_t end = std::min(text.size(), kMaxBytes);
-  while (end > 0 && end < text.size() && (text[end] & 0xc0) == 0x80) --end;  // Not inside a character.
+  while (end > 0 && end < text.size() && (text[end] & 0xc0) == 0x80) --end;  // Cut between UTF-8 characters.
   std::string shown(text.substr(0, end));
   std::ranges::replace_if(shown, [](char c) { return c == '\n' || c == '\0'; }, ' ');
   return fmt::format("\"{}{}\"", shown, end < text.size() ? "..." : "");

@@ -23,7 +23,7 @@ void Workers::for_each(std::size_t count, const std::function<void(std::size_t)>
     try {
       pool_ = std::make_unique<ThreadPool>(threads_);
     } catch (const Error&) {
-      threads_ = 1;  // The result is the same.
+      threads_ = 1;  // Without more threads the work is slower, but its result is the same.
     }
   }
   if (!pool_) {

@@ -14,11 +14,11 @@ namespace mlptrain {
 class Workers {
  public:
   explicit Workers(int threads);
-  Workers(int threads, std::int64_t cells);  // One thread, where so few cells would not repay starting more.
+  Workers(int threads, std::int64_t cells);  // Uses one thread if the cells are too few to repay starting more.
 
   [[nodiscard]] int size() const { return threads_; }
 
-  // Calls task(index) for each index below `count`. Of their exceptions, rethrows the one with the lowest index.
+  // Calls task(index) for each index below `count`. If any throw, it rethrows the exception of the lowest index.
   void for_each(std::size_t count, const std::function<void(std::size_t)>& task);
 
  private:

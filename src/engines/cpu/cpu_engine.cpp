@@ -20,12 +20,12 @@ namespace mlptrain {
 namespace cpu {
 namespace {
 
-// Threads that share a batch take its tiles in waves, each tile of a wave writing its own partial gradient. These
-// bound the partial gradients of huge batches and wide networks.
+// Threads that share a batch take its tiles in waves, and each tile of a wave writes its own partial gradient. These
+// limits bound the memory that the partial gradients take with huge batches or wide networks.
 constexpr int kMaxWaveTiles = 64;
 constexpr std::size_t kMaxWaveBytes = std::size_t{512} << 20;
 
-// Tall tiles are the most efficient, but a small batch needs short ones to be shared at all.
+// Tall tiles are the most efficient, but a small batch needs short ones if several threads are to share it.
 int tile_rows(const TrainingConstants& constants) {
   if (constants.batch_rows <= 64) return kSlabRows;
   return constants.batch_rows <= 1024 ? 2 * kSlabRows : Tile::kMaxRows;
@@ -41,9 +41,9 @@ std::span<const RowIndex> scoring_rows(std::span<const RowIndex> all, int tile) 
 }
 
 struct Plan {
-  int threads;     // No more than there is work for.
-  int wave_tiles;  // For a member that uses all threads.
-  int gradients;   // One for each tile of a wave, or for each thread that trains a member alone.
+  int threads;     // The threads to start, which are no more than there is work for.
+  int wave_tiles;  // Tiles in a wave, when one member uses all threads.
+  int gradients;   // Gradient buffers: one for each tile of a wave, or for each thread that trains a member alone.
 };
 
 Plan make_plan(const Layout& layout, const Shape& shape, const std::vector<Member>& members, int threads) {
@@ -121,7 +121,7 @@ class CpuEngine final : public HostEngine {
           [&](int index, int thread) { advance(running[index], thread); });
   }
 
-  // Calls task(index, thread) for each index below `count`: on the worker's own thread, or else on all.
+  // Calls task(index, thread) for each index below `count`: on the worker's thread if given, or else on the pool.
   template <class Task>
   void share(int count, Worker worker, const Task& task) {
     if (worker) {
@@ -147,7 +147,7 @@ class CpuEngine final : public HostEngine {
 
     for (int done = 0; done < tiles; done += wave) {
       const int parts = std::min(wave, tiles - done);
-      // The first part is also the running sum, which the first tile of a later wave adds to.
+      // Part 0 also holds the running sum, so the first tile of a later wave adds to it instead of overwriting it.
       share(parts, worker, [&](int part, int thread) {
         const int first = (done + part) * height;
         std::array<RowIndex, Tile::kMaxRows> storage;

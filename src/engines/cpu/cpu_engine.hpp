@@ -21,12 +21,12 @@ struct Kernels;
 std::unique_ptr<Engine> make_cpu_engine(const Dataset& data, const Shape& shape, const std::vector<Member>& members,
                                         int threads);
 
-// The same at a given SIMD level, in place of the fastest.
+// Makes the engine with the given SIMD level's kernels instead of the fastest.
 std::unique_ptr<Engine> make_cpu_engine(const Dataset& data, const Shape& shape, const std::vector<Member>& members,
                                         int threads, const cpu::Kernels& kernels);
 
-// Writes a network's outputs for the first row of a dataset, whose values may change between calls. They have the bits
-// of predict_on_cpu's, but the weights are packed only once.
+// A RowPredictor writes a network's outputs for the first row of a dataset, whose values may change between calls. Its
+// results equal predict_on_cpu's bit for bit, but it packs the weights only once.
 using RowPredictor = std::function<void(float* outputs)>;
 RowPredictor make_row_predictor(const Dataset& data, const Shape& shape, std::span<const float> weights);
 

@@ -35,14 +35,14 @@ void store(float* to, Vector vector) {
   std::memcpy(to, &vector, sizeof vector);
 }
 
-// Where vector number `vector` of a row begins.
+// Returns the address of a row's vector number `vector`.
 template <class T>
 T* vector_at(const Panels<T>& matrix, int row, int vector) {
   return matrix.data + row * matrix.row_stride + vector / kPanelVectors * matrix.panel_stride +
          vector % kPanelVectors * kLanes;
 }
 
-// The matrix from this row and panel on.
+// Returns the submatrix that starts at this row and panel.
 template <class T>
 Panels<T> corner(const Panels<T>& matrix, int row, int panel) {
   return {matrix.data + row * matrix.row_stride + panel * matrix.panel_stride, matrix.row_stride, matrix.panel_stride};
@@ -138,7 +138,7 @@ template <Finish How>
 void multiply(const Product& product) {
   int panel = 0;
   if (product.rows == 1) {
-    constexpr int kWide = 8 / kPanelVectors;  // Eight sums in flight hide the latency of an addition.
+    constexpr int kWide = 8 / kPanelVectors;  // Eight independent sums hide the latency of an addition.
     for (; panel + kWide <= product.panels; panel += kWide) multiply_block<How, 1, kWide>(product, 0, panel);
   }
   for (; panel + kBlockPanels <= product.panels; panel += kBlockPanels)
@@ -149,7 +149,7 @@ void multiply(const Product& product) {
   }
 }
 
-// A pass of its own, since a block of the product leaves no registers for the series.
+// SiLU is applied in a second pass, since a block of the product leaves no registers for sigmoid's series.
 void forward_silu(const Product& product) {
   multiply<Finish::kAddBias>(product);
   const Panels<float> c = product.c, slopes = {product.slopes, c.row_stride, c.panel_stride};
@@ -184,7 +184,7 @@ void dot(const DotProducts& job) {
 
 // ---- Dropout: dropout_draws for kLanes units at once ----
 
-// The low half of each lane times `factor`, in 64 bits. Compilers do not find the instruction by themselves.
+// Multiplies the low half of each lane by `factor`, giving 64 bits. Compilers do not find the instruction unaided.
 Longs widening_product(Longs value, std::uint32_t factor) {
   const Longs factors = Longs{} + factor;
 #if defined(__AVX512F__) && MLPTRAIN_LANES == 16

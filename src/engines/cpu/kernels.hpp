@@ -1,4 +1,4 @@
-// The arithmetic of the cpu engine. kernels.cpp is compiled once for each SIMD level, and gives one table of these.
+// The arithmetic of the cpu engine. kernels.cpp is compiled once for each SIMD level, giving one Kernels table each.
 #pragma once
 
 #include <cstddef>
@@ -37,8 +37,8 @@ struct Product {
   float* slopes = nullptr;  // Laid out as c.
 };
 
-// Each row of `values` has its inputs, and gets its ramps after them. The ramps of an input are a run of the arrays,
-// which have room for a panel beyond their end, as do the rows.
+// Describes ramps to `expand`, which writes their values after the inputs in each row. The ramps of one input are a
+// consecutive run of the three arrays. The arrays and the rows have a panel of spare room after their ends.
 struct Ramps {
   struct Run {
     int input, first, count;
@@ -57,7 +57,7 @@ struct DotProducts {
   std::ptrdiff_t y_stride;
 };
 
-// Row r of the activations is position 32 first_slab + r of the batch. They have room for whole slabs.
+// Row r of `activations` is position 32 * first_slab + r of the batch. The matrix has room for whole slabs.
 struct Dropout {
   Panels<float> activations;
   float* slopes;  // Laid out as the activations, and dropped with them; or null.
@@ -79,7 +79,7 @@ struct Kernels {
   void (*dot)(const DotProducts&);
   void (*drop)(const Dropout&);  // Zeroes what dropout_keeps does not keep.
 
-  // For these two, `count` is a multiple of kPanel. add_parts adds parts 1, 2, ... to part 0, in that order.
+  // For add_parts and adam, `count` is a multiple of kPanel. add_parts adds parts 1, 2, ... to part 0, in that order.
   void (*add_parts)(float* first_part, std::ptrdiff_t part_stride, int parts, int count);
   void (*adam)(const AdamStep& step, const float* gradient, float* weights, float* first, float* second, int count);
 

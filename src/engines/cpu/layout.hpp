@@ -30,13 +30,13 @@ struct PackedLayer {
   std::size_t weight_offset, bias_offset;
   std::size_t transposed_offset;  // Only hidden layers have a transposed copy.
 
-  // [outputs, inputs], within weights, a gradient or a moment.
+  // The layer's matrix [outputs, inputs] within a packed vector of weights, gradients or moments.
   template <class T>
   Panels<T> matrix(T* packed) const {
     return {packed + weight_offset, kPanel, std::ptrdiff_t{weight_rows} * kPanel};
   }
 
-  // [inputs, outputs]
+  // The layer's matrix [inputs, outputs] within the transposed copy of the weights.
   template <class T>
   Panels<T> transposed_matrix(T* transposed) const {
     return {transposed + transposed_offset, kPanel, std::ptrdiff_t{input_panels} * kPanel * kPanel};
@@ -51,7 +51,7 @@ struct Slice {
   std::ptrdiff_t transposed_stride = 0;  // 0: the slice has no transposed copy.
 };
 
-// The backward pass reads `packed`, which Adam updates; the forward pass reads `transposed`, which follows it.
+// Adam updates `packed`, which the backward pass reads. The forward pass reads `transposed`, a copy kept in step.
 struct Weights {
   AlignedFloats packed, transposed;
 };
@@ -59,7 +59,7 @@ struct Weights {
 struct Layout {
   Layout(const Shape& shape, const Kernels& simd);
 
-  // Between the order of Shape::layers and the packed one.
+  // These convert parameters between the order of Shape::layers and the packed order.
   template <class Real>
   [[nodiscard]] AlignedFloats pack(std::span<const Real> plain) const;
   [[nodiscard]] std::vector<double> unpack(const AlignedFloats& packed) const;

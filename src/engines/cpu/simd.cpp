@@ -7,7 +7,7 @@
 namespace mlptrain::cpu {
 namespace {
 
-// The whole mode is set, so that a caller's way of rounding cannot make its thread differ from the others.
+// The whole floating-point mode is set, so that the caller's rounding mode cannot make its thread differ from others.
 #if defined(__x86_64__)
 constexpr std::uint64_t kFlushingMode = _MM_MASK_MASK | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON;
 std::uint64_t float_mode() { return _mm_getcsr(); }

@@ -10,8 +10,8 @@ namespace mlptrain::cpu {
 // The SIMD levels that this processor can run, the fastest first.
 std::vector<const Kernels*> runnable_kernels();
 
-// While it lives, this thread takes subnormal numbers as zero. The moments of dead units decay into that range after
-// some thousand steps, where many processors are a hundred times slower.
+// While this object lives, its thread treats subnormal numbers as zero. The moments of dead units decay into that range
+// after some thousand steps, and many processors are a hundred times slower there.
 class FlushSubnormals {
  public:
   FlushSubnormals();

@@ -5,7 +5,7 @@
 namespace mlptrain::cpu {
 namespace {
 
-// An odd number of cache lines each, so that a column of a tile spreads over all sets of the cache.
+// Each row takes an odd number of cache lines, so that a column of a tile spreads over all sets of the cache.
 std::vector<std::ptrdiff_t> row_strides(const Layout& layout) {
   const int spill = layout.ramp_runs.empty() ? 0 : 1;
   std::vector<std::ptrdiff_t> strides = {((layout.layers.front().input_panels + spill) | 1) * kPanel};
@@ -54,7 +54,7 @@ double Tile::train(const Weights& weights, std::span<const RowIndex> rows, const
 
 void Tile::gather(std::span<const RowIndex> rows) {
   const std::size_t inputs = data_.inputs;
-  // Shuffled rows lie far apart. Asking for all of them first overlaps their cache misses.
+  // Shuffled rows lie far apart. Prefetching all of them first overlaps their cache misses.
   for (const RowIndex row : rows) {
     __builtin_prefetch(&data_.x[row * inputs]);
     __builtin_prefetch(&data_.x[row * inputs + inputs / 2]);
@@ -114,7 +114,7 @@ void Tile::backward(const Weights& weights, int rows, float keep_scale, float* g
     multiply({layer.plain.outputs, rows, layer.input_panels, delta.by_columns(), values_[l].source(),
               layer.matrix(gradient)});
     if (l == 0) return;
-    // With ReLU, an activation is above 0 just where it and dropout both let it through, so no mask needs keeping.
+    // With ReLU, an activation is above 0 exactly where both ReLU and dropout let it through, so no mask is stored.
     const bool smooth = layout_.activation == Activation::kSilu;
     (smooth ? layout_.kernels.backward_silu : layout_.kernels.backward)(
         {rows, layer.plain.outputs, layer.input_panels, delta.by_rows(), layer.matrix(weights.packed.data()),

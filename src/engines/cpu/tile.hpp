@@ -28,13 +28,13 @@ class Tile {
   Tile(const Layout& layout, const Dataset& data);
   static std::size_t floats_needed(const Layout& layout);
 
-  // Writes [rows, outputs].
+  // Writes the predictions, [rows, outputs].
   void predict(const Weights& weights, std::span<const RowIndex> rows, float* outputs);
 
-  // The summed squared error, without dropout.
+  // Returns the rows' summed squared error, without dropout.
   double score(const Weights& weights, std::span<const RowIndex> rows);
 
-  // The same with dropout. Stores these rows' share of the gradient of the batch's loss, or adds it to what is there.
+  // Returns the summed squared error with dropout, and writes the rows' share of `gradient`, or adds it if `add`.
   double train(const Weights& weights, std::span<const RowIndex> rows, const BatchPlace& place, float* gradient,
                bool add);
 

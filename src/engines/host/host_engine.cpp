@@ -48,7 +48,7 @@ ChunkReport HostEngine::collect() {
     validating += seconds_in(results_[member].validating);
     report.members.push_back({runs_[member].cursor, std::move(results_[member].epochs)});
   }
-  // Members may have run at the same time, so their times cannot be added up. Their ratio is applied to the chunk's.
+  // Members may have run at the same time, so their times cannot be summed. The chunk's time is split in their ratio.
   if (busy > 0) report.validation_seconds = report.seconds * validating / busy;
   return report;
 }

@@ -48,20 +48,20 @@ class HostEngine : public Engine {
   // Calls advance once for each of these members.
   virtual void advance_all(std::span<std::size_t> running);
 
-  // Both return a sum of squared errors. train_step's is that of the batch at the cursor, before its update.
+  // Both return a sum of squared errors: train_step for the batch at the cursor, measured before its update.
   virtual double train_step(std::size_t member, Worker worker) = 0;
   virtual double validate(std::size_t member, Worker worker) = 0;
 
   virtual void keep_best_weights(std::size_t member) = 0;
 
-  // These copy the weights and moments of a state. This class handles the cursor.
+  // save and load copy a state's weights and moments. HostEngine handles its cursor.
   virtual MemberState save(std::size_t member) = 0;
   virtual void load(std::size_t member, const MemberState& state) = 0;
 
   void require_empty_queue() const;
 
   std::vector<MemberRun> runs_;
-  std::vector<ChunkResult> results_;  // Of the current chunk.
+  std::vector<ChunkResult> results_;  // Each member's results in the current chunk.
   std::size_t parameter_count_;
   std::deque<int> queue_;
   std::optional<Clock::time_point> began_;

@@ -51,7 +51,7 @@ Matrix encoded_inputs(const Dataset& data, const Shape& shape, std::span<const R
   return a;
 }
 
-// For positions [first, first + count) of the batch.
+// Returns the mask M_l for positions [first, first + count) of the batch.
 Matrix dropout_mask(const TrainingConstants& constants, std::int64_t step, int layer, int units, int first, int count) {
   Matrix mask = Matrix::Constant(units, count, constants.keep_scale);
   if (constants.drop_threshold == 0) return mask;
@@ -176,7 +176,7 @@ class ReferenceEngine final : public HostEngine {
 
 std::unique_ptr<Engine> make_reference_engine(const Dataset& data, const Shape& shape,
                                               const std::vector<Member>& members) {
-  // Four vectors for each member, the gradient, and a state on its way out.
+  // Each member has four vectors of parameters, the gradient is one more, and a state being copied out has four.
   const auto vectors = static_cast<double>(4 * members.size() + 5);
   require_host_memory(vectors * static_cast<double>(shape.parameter_count() * sizeof(double)),
                       "training " + shape.describe() + " on the reference engine");
