@@ -2,6 +2,8 @@
 // and a resumed run needs only its step number. Stored checkpoints rely on these functions, which must never change.
 #pragma once
 
+// Philox needs no SSE, and without this every file would spend half a second parsing all the x86 intrinsics.
+#define R123_USE_SSE 0
 #include <Random123/philox.h>
 
 #include <cstdint>
