@@ -12,7 +12,7 @@ from .tables import replaced, table
 FOLDER = results.FOLDER / "accuracy"
 PAGE = results.FOLDER.parents[1] / "docs" / "accuracy.md"
 
-# Test RMSEs on the same rows, from an earlier and longer run of the rivals, with RealMLP at its defaults.
+# The lowest test RMSEs on the same rows of the three boosted trees and of RealMLP at its defaults.
 BEST_KNOWN = {
     "bike": 37.535,
     "california": 45491,
@@ -45,7 +45,7 @@ def best_rivals(stored: Json) -> dict[str, float]:
 
 
 def standings(stored: Json) -> list[Standing]:
-    """Of those that have run on every table, best first."""
+    """The standings of the contenders that have run on every table, best first."""
     best, found = best_rivals(stored), []
     for name in {run["contender"] for run in stored["runs"]}:
         runs = [run for run in stored["runs"] if run["contender"] == name]

@@ -11,7 +11,7 @@ OURS, OTHERS = "#1f6fd0", "#9aa3ad"
 
 
 def _bars(machine: Json) -> list[Json]:
-    """On a CPU, those with one thread."""
+    """The contenders that the chart shows. On a CPU, they are those with one thread."""
     race = part(machine, "step").get("default")
     return [entry for entry in counted(race) if entry["family"] != "floor" and entry["threads"] in (None, 1)]
 

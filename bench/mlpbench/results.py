@@ -14,7 +14,7 @@ from typing import Any
 FOLDER = Path(__file__).resolve().parents[1] / "results"
 Json = dict[str, Any]
 
-# All start from the same weights but draw their own rows and masks, which moves the loss by a few per cent.
+# All contenders start from the same weights but draw their own rows and masks, which moves the loss a few per cent.
 LOSS_TOLERANCE = 0.1
 
 
@@ -29,7 +29,7 @@ def load_all() -> list[Json]:
 
 def save(machine: Json, path: Path) -> None:
     text = json.dumps(machine, indent=1)
-    text = re.sub(r"\[[\s\d.,e+-]+\]", lambda numbers: json.dumps(json.loads(numbers[0])), text)  # One line each.
+    text = re.sub(r"\[[\s\d.,e+-]+\]", lambda numbers: json.dumps(json.loads(numbers[0])), text)  # A list to a line.
     path.parent.mkdir(parents=True, exist_ok=True)
     path.with_suffix(".tmp").write_text(text + "\n")
     path.with_suffix(".tmp").replace(path)
@@ -47,7 +47,7 @@ def races(machine: Json) -> Iterator[tuple[str, Json]]:
 
 
 def check_losses(entries: list[Json]) -> None:
-    """Rules out whoever did not reach the loss that most did."""
+    """Gives an error to each contender whose loss is far from the median, so that its time does not count."""
     trained = [entry for entry in entries if "error" not in entry and entry["family"] != "floor"]
     losses = [entry["loss"] for entry in trained if entry.get("loss") is not None]
     common = statistics.median(losses) if losses else None

@@ -82,7 +82,8 @@ def _flat(value: object, path: str = "") -> Iterator[list[str]]:
         yield [path, figure(value) if isinstance(value, float) else " ".join(str(value).split())]
 
 
-def _machine_blocks(machine: Json) -> Iterator[str]:
+def _machine_blocks(machine: Json, measured: set[str]) -> Iterator[str]:
+    """A machine's section. It leaves out a target that it lacks if that is among those `measured` on any machine."""
     yield f"## {results.describe(machine['hardware'])}"
     made_by: dict[str, list[str]] = {}
     for name, record in machine["parts"].items():
@@ -91,7 +92,9 @@ def _machine_blocks(machine: Json) -> Iterator[str]:
         busy = ", while other processes kept a CPU or more busy" * (record.get("cpus_busy_before", 0) >= 1)
         made_by.setdefault(f"{record['program']}{mode}, beside {software}{busy}", []).append(f"`{name}`")
     yield "\n".join(f"- {', '.join(names)}: {source}" for source, names in made_by.items())
-    yield targets_table(targets.targets(machine))
+    yield targets_table(
+        [each for each in targets.targets(machine) if each.value is not None or each.name not in measured]
+    )
 
     step = part(machine, "step")
     if "default" in step:
@@ -127,19 +130,34 @@ def _machine_blocks(machine: Json) -> Iterator[str]:
             yield from (f"### {title}", _variation_table(races, heading))
 
 
+def _count_tables(counts: Json) -> Iterator[str]:
+    """A table for each set of cases that have the same counts, with a column for each case."""
+    cases_by_counts: dict[tuple[str, ...], list[str]] = {}
+    for case, values in counts.items():
+        cases_by_counts.setdefault(tuple(values), []).append(case)
+    for names, cases in cases_by_counts.items():
+        rows = ([name, *(_count_text(counts[case][name]) for case in cases)] for name in names)
+        yield table(["Count", *cases], rows)
+
+
+def _count_text(count: float) -> str:
+    return figure(count) if isinstance(count, float) else f"{count:,}"
+
+
 def _blocks(machines: list[Json]) -> Iterator[str]:
+    measured = {each.name for machine in machines for each in targets.targets(machine) if each.value is not None}
     for machine in sorted(machines, key=lambda machine: not machine["hardware"]["gpu"]):
-        yield from _machine_blocks(machine)
+        yield from _machine_blocks(machine, measured)
     for machine in machines:
         for counts in part(machine, "counts").values():
             yield "## Counts in the GPU kernels"
             program = machine["parts"]["counts"]["program"]
             yield f"These are of {program}, from the compiler and from a simulator. They say nothing of time."
-            yield table(["Count", "Value"], _flat(counts))
+            yield from _count_tables(counts)
 
 
 def replaced(page: str, blocks: Iterable[str]) -> str:
-    """The page, with these between its two markers."""
+    """Returns the page with the blocks in place of all that stands between its two markers."""
     return "\n\n".join([page[: page.index(BEGIN)] + BEGIN, *blocks, page[page.index(END) :]])
 
 
