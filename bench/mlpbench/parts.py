@@ -5,6 +5,7 @@ import json
 import statistics
 import sys
 from collections.abc import Callable, Iterator
+from csv import DictReader
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -120,6 +121,28 @@ def _train(session: Session, csv: Path, epochs: int, *flags: object, out: str = 
     return [program, "--data", csv, "--epochs", epochs, "--out", session.scratch / out, "--force", "--json", *flags]
 
 
+def unlike(session: Session) -> Results:
+    """two networks of each architecture that tune begins with: all in one mixture, and each pair alone (GPU)"""
+    if not session.on_gpu:
+        return
+    csv, search = BENCH.parent / "data" / "amps.csv", session.scratch / "portfolio"
+    device = ("--device", session.device)
+    job = [session.program("mlptrain"), "tune", "--data", csv, "--trials", 8, "--epochs", 1, "--out", search, "--force"]
+    processes.run([*job, *device], session.deadline())
+    with (search / "tuning.csv").open(newline="") as file:
+        rows = sorted(DictReader(file), key=lambda row: int(row["trial"]))
+    recipes = [" ".join(f"{name}={row[name]}" for name in ("hidden", "activation", "bins", "bs")) for row in rows]
+
+    def train(chosen: list[str]) -> dict[str, Any]:
+        mixture = [word for recipe in chosen for seed in (0, 1) for word in ("--member", f"{recipe} seed={seed}")]
+        runs = [processes.run(_train(session, csv, 200, *device, *mixture), session.deadline()) for _ in range(3)]
+        return {"seconds": [json.loads(run.output)["seconds"]["train"] for run in runs]}
+
+    yield "all together", train(recipes)
+    for recipe in recipes:
+        yield recipe, train([recipe])
+
+
 def command(session: Session) -> Results:
     """the whole command, beside a PyTorch script that only reads the file and trains"""
     csv = data.csv_file(session.scratch, 1)  # 40,000 rows are left after the test rows.
@@ -207,6 +230,7 @@ ALL: dict[str, Callable[[Session], Results]] = {
     for part in (
         step,
         deep,
+        unlike,
         tuning,
         command,
         members,

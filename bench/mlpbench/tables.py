@@ -111,6 +111,8 @@ def _machine_blocks(machine: Json, measured: set[str]) -> Iterator[str]:
     ]
     if commands:
         yield from ("### The whole command", table(["Program", "Epochs", "Threads", "Seconds"], commands))
+    if pairs := [[name, spread(result["seconds"])] for name, result in part(machine, "unlike").items()]:
+        yield from ("### Unlike networks at once", table(["Two networks of", "Seconds for 200 epochs"], pairs))
     loads = [
         [
             ("`data/amps.csv` repeated (short numbers)" if name.startswith("short") else "the benchmark's rows")

@@ -36,6 +36,7 @@ struct EngineChoice {
   std::string notice = {};                 // Why `auto` passed over the fused engine; otherwise empty.
   FusedTuning tuning = {};
   std::string advice = {};  // What another precision would gain, where `auto` stayed with fp32; otherwise empty.
+  int networks_beside = 0;  // How many networks of other engines train on the card at the same time.
 };
 
 // Throws InputError, naming an engine that would do, where the one asked for cannot train this model.

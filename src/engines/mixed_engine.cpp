@@ -8,19 +8,22 @@ namespace {
 
 class MixedEngine final : public Engine {
  public:
-  MixedEngine(ResidentData& data, const EngineChoice& choice, std::span<const Shape> shapes,
-              const std::vector<Member>& members) {
-    std::vector<Shape> distinct;
-    std::vector<std::vector<Member>> groups;
-    for (std::size_t i = 0; i < members.size(); ++i) {
-      const std::size_t group = std::ranges::find(distinct, shapes[i]) - distinct.begin();
-      if (group == distinct.size()) distinct.push_back(shapes[i]);
-      groups.resize(distinct.size());
-      places_.push_back({group, groups[group].size()});
-      groups[group].push_back(members[i]);
+  MixedEngine(ResidentData& data, std::span<const EngineChoice> choices, std::span<const Shape> shapes,
+              const std::vector<Member>& members)
+      : on_card_(choices.front().engine == EngineKind::kFused || choices.front().engine == EngineKind::kCublas),
+        places_(members.size()) {
+    for (std::size_t first = 0; first < members.size(); ++first) {
+      if (std::ranges::count(shapes.first(first), shapes[first]) > 0) continue;
+      std::vector<Member> group;
+      for (std::size_t i = first; i < members.size(); ++i) {
+        if (shapes[i] != shapes[first]) continue;
+        places_[i] = {engines_.size(), group.size()};
+        group.push_back(members[i]);
+      }
+      EngineChoice choice = choices[first];
+      choice.networks_beside = on_card_ ? static_cast<int>(members.size() - group.size()) : 0;
+      engines_.push_back(data.make_engine(choice, shapes[first], group));
     }
-    for (std::size_t i = 0; i < groups.size(); ++i)
-      engines_.push_back(data.make_engine(choice, distinct[i], groups[i]));
   }
 
   void submit(int steps) override {
@@ -31,8 +34,14 @@ class MixedEngine final : public Engine {
     ChunkReport all;
     std::vector<ChunkReport> reports;
     for (const auto& engine : engines_) {
-      all.seconds += reports.emplace_back(engine->collect()).seconds;
-      all.validation_seconds += reports.back().validation_seconds;
+      const ChunkReport& report = reports.emplace_back(engine->collect());
+      if (!on_card_) {
+        all.seconds += report.seconds;
+        all.validation_seconds += report.validation_seconds;
+      } else if (report.seconds > all.seconds) {  // The times overlap, so the slowest engine's are the chunk's.
+        all.seconds = report.seconds;
+        all.validation_seconds = report.validation_seconds;
+      }
     }
     for (const auto& [engine, member] : places_) all.members.push_back(std::move(reports[engine].members[member]));
     return all;
@@ -57,15 +66,16 @@ class MixedEngine final : public Engine {
     std::size_t engine, member;
   };
 
+  bool on_card_;
   std::vector<std::unique_ptr<Engine>> engines_;
   std::vector<Place> places_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_mixed_engine(ResidentData& data, const EngineChoice& choice, std::span<const Shape> shapes,
-                                          const std::vector<Member>& members) {
-  return std::make_unique<MixedEngine>(data, choice, shapes, members);
+std::unique_ptr<Engine> make_mixed_engine(ResidentData& data, std::span<const EngineChoice> choices,
+                                          std::span<const Shape> shapes, const std::vector<Member>& members) {
+  return std::make_unique<MixedEngine>(data, choices, shapes, members);
 }
 
 }  // namespace mlptrain

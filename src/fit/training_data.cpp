@@ -35,19 +35,47 @@ Shape TrainingDevice::shape(const Architecture& architecture) {
   return {set_.data.inputs, hidden, set_.data.outputs, activation, bins, ramps_[bins]};
 }
 
+const EngineChoice& TrainingDevice::choice_for(const Architecture& architecture) {
+  const std::set<Architecture> key = {architecture};
+  if (!choices_.contains(key))
+    choices_[key] = choose_engine(options_, device_, shape(architecture), set_.data, is_standardized(set_.schema));
+  return choices_[key];
+}
+
 const EngineChoice& TrainingDevice::choice(const std::vector<Architecture>& architectures) {
-  if (kept_choice_) return *kept_choice_;
-  for (const Architecture& each : architectures) {
-    if (!choices_.contains(each)) {
-      choices_.emplace(each, choose_engine(options_, device_, shape(each), set_.data, is_standardized(set_.schema)));
+  const std::set<Architecture> distinct(architectures.begin(), architectures.end());
+  const EngineChoice* fused = nullptr;
+  std::vector<std::string> exceptions;
+  for (const Architecture& each : distinct) {
+    const EngineChoice& own = choice_for(each);
+    if (own.engine == EngineKind::kFused) {
+      fused = &own;
+    } else {
+      exceptions.push_back(
+          fmt::format("for {}, with precision {}, {}", shape(each).describe(), name_of(own.precision), own.notice));
     }
-    if (choices_.at(each).engine != EngineKind::kFused) return choices_.at(each);  // The others take any shape.
   }
-  return choices_.at(architectures.front());
+  if (fused == nullptr || exceptions.empty()) return choice_for(architectures.front());
+  EngineChoice& mixed = choices_[distinct] = *fused;
+  mixed.notice = fmt::format("{}", fmt::join(exceptions, "; "));
+  return mixed;
+}
+
+int TrainingDevice::bins_that_fit(Architecture architecture) {
+  const auto fits = [&](const Shape& each) { return !device_.gpu || fused_obstacle(*device_.gpu, each).empty(); };
+  if (fits(shape(architecture)) ||
+      choice_for({architecture.hidden, architecture.activation}).engine != EngineKind::kFused)
+    return architecture.bins;
+  // Fitting bins sorts every column, so the inner loop estimates their ramps, and the outer loop confirms the estimate.
+  for (Shape smaller = shape(architecture); !fits(smaller); smaller = shape(architecture)) {
+    for (; !fits(smaller); --architecture.bins)
+      smaller.ramps.resize(smaller.ramps.size() * (architecture.bins - 1) / architecture.bins);
+  }
+  return architecture.bins;
 }
 
 int TrainingDevice::concurrent(const Architecture& architecture) {
-  if (choice({architecture}).engine == EngineKind::kReference) return 1;
+  if (choice_for(architecture).engine == EngineKind::kReference) return 1;
   double bytes = usable_memory_bytes();
   if (const std::optional<Gpu>& gpu = device_.gpu) {
     const auto free_bytes = static_cast<double>(gpu->free_bytes.value_or(gpu->total_bytes));
@@ -60,13 +88,15 @@ int TrainingDevice::concurrent(const Architecture& architecture) {
 }
 
 Trainer TrainingDevice::make_trainer(const std::vector<Member>& members, int threads) {
-  std::vector<Architecture> architectures;
+  std::vector<EngineChoice> choices;
   std::vector<Shape> shapes;
-  shapes.reserve(members.size());
-  for (const Member& member : members) shapes.push_back(shape(architectures.emplace_back(member.architecture)));
+  for (const Member& member : members) {
+    choices.push_back(choice_for(member.architecture));
+    shapes.push_back(shape(member.architecture));
+  }
   // A CPU engine borrows nothing but the dataset.
   const auto own = threads > 0 && !device_.gpu ? make_resident({std::nullopt, threads, ""}, set_.data) : nullptr;
-  return {make_mixed_engine(own ? *own : *data_, choice(architectures), shapes, members), shapes, members};
+  return {make_mixed_engine(own ? *own : *data_, choices, shapes, members), shapes, members};
 }
 
 TrainingData::TrainingData(const std::vector<Device>& chosen, const ComputeOptions& options,

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,9 +35,13 @@ class TrainingDevice {
   Shape shape(const Architecture& architecture);
   void adopt_bins(const Shape& shape) { ramps_[shape.bins] = shape.ramps; }
 
-  // One engine for all of these. Throws InputError where the engine that was asked for cannot train one.
+  // What a run of these architectures announces and records. Each gets the fastest engine that can train it. If only
+  // some get the fused engine, the choice is that one, and its notice names the others with the reason. Throws
+  // InputError where the engine that was asked for cannot train one.
   const EngineChoice& choice(const std::vector<Architecture>& architectures);
-  void keep_to(const EngineChoice& choice) { kept_choice_ = choice; }  // From now on, for any architecture.
+
+  // The architecture's bins, or fewer if that lets the fused engine train it on this card.
+  int bins_that_fit(Architecture architecture);
 
   // How many members of this architecture it takes to keep the device busy, as far as memory allows.
   int concurrent(const Architecture& architecture);
@@ -45,13 +50,14 @@ class TrainingDevice {
   Trainer make_trainer(const std::vector<Member>& members, int threads = 0);
 
  private:
+  const EngineChoice& choice_for(const Architecture& architecture);
+
   Device device_;
   ComputeOptions options_;
   const TrainingSet& set_;
   std::unique_ptr<ResidentData> data_;
-  std::map<int, std::vector<Ramp>> ramps_;        // By the number of bins.
-  std::map<Architecture, EngineChoice> choices_;  // Choosing may read all the data.
-  std::optional<EngineChoice> kept_choice_;
+  std::map<int, std::vector<Ramp>> ramps_;                  // By the number of bins.
+  std::map<std::set<Architecture>, EngineChoice> choices_;  // Kept, since choosing may read all the data.
 };
 
 struct TrainingData {

@@ -138,16 +138,22 @@ class Tuner {
             [this, deadline = clock_.seconds() + seconds] { return clock_.seconds() >= deadline; }};
   }
 
+  [[nodiscard]] int candidates_at_once() const {
+    return ceil_div(runner_.networks_at_once(), static_cast<int>(pool_.holdouts().size()));
+  }
+
   void measure_speed() {
     constexpr double kFirstProbeRows = 512, kShareOfLimit = 0.003, kLongEnough = 0.5;
     const double enough = std::min(kShareOfLimit * limit_, kLongEnough);
-    Candidate probe = portfolio_.front();
-    probe.epochs = kFirstProbeRows / static_cast<double>(pool_.training_rows());
-    for (int run = 1; !observer_.should_stop(); ++run, probe.epochs *= 4) {
+    std::vector<Candidate> probes = portfolio_;
+    probes.resize(std::min<std::size_t>(probes.size(), candidates_at_once()));
+    double epochs = kFirstProbeRows / static_cast<double>(pool_.training_rows());
+    for (int run = 1; !observer_.should_stop(); ++run, epochs *= 4) {
+      for (Candidate& probe : probes) probe.epochs = epochs;
       runner_.forget_times();  // Shorter runs were dominated by the cost of starting, and the first loads code.
       const Stopwatch wave;
-      runner_.run(pool_.members_for({&probe, 1}), limits("measuring the speed", HUGE_VAL));
-      if (run > 1 && (wave.seconds() >= enough || probe.epochs >= first_epochs(kFirstRows))) break;
+      runner_.run(pool_.members_for(probes), limits("measuring the speed", HUGE_VAL));
+      if (run > 1 && (wave.seconds() >= enough || epochs >= first_epochs(kFirstRows))) break;
       if (clock_.seconds() > kLeastTraining * limit_) break;
     }
     // The reserved time is a generous guess, and an untrained model is of no use, so a short limit may be overrun.
@@ -215,8 +221,7 @@ class Tuner {
     Proposer proposer(portfolio_, options_.trials
                                       ? std::min(most_epochs, kLongestWithTrials * first_epochs(kFirstRowsWithTrials))
                                       : most_epochs);
-    const int wave = options_.trials ? kWaveWithTrials
-                                     : ceil_div(runner_.networks_at_once(), static_cast<int>(pool_.holdouts().size()));
+    const int wave = options_.trials ? kWaveWithTrials : candidates_at_once();
     int tried = static_cast<int>(first.size()), tried_at_gain = tried, round_of_gain = 1;
     double error = pool_.mixture_error();
     for (int round = 2; !pool_.chosen().empty() && !observer_.should_stop(); ++round) {
@@ -325,15 +330,20 @@ std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, double 
   std::vector<Holdout> holdouts = plan_holdouts(set, val_fraction);
   TuneSpec unbounded = spec;
   if (spec.choose_spans) unbounded.max_weights.reset();  // The spans that would not fit are not tried.
-  // The engine never changes during a run.
-  const EngineChoice engine = data.devices.front().choice(architectures_of(portfolio(data.devices.front(), unbounded)));
-  observer.starting(engine);
+  std::vector<Architecture> architectures = architectures_of(portfolio(data.devices.front(), unbounded));
+  if (spec.choose_spans) architectures.push_back(kSpanArchitecture);
+  const EngineChoice announced = data.devices.front().choice(architectures);
+  observer.starting(announced);
   if (spec.choose_spans) {
-    choose_spans(data, spec, holdouts, engine, observer);
+    choose_spans(data, spec, holdouts, observer);
     holdouts = plan_holdouts(set, val_fraction);
+    const EngineChoice& now = data.devices.front().choice(architectures_of(portfolio(data.devices.front(), spec)));
+    if (now.engine != announced.engine || now.notice != announced.notice) {
+      observer.notice(fmt::format("with this history, the search has engine {}, precision {}{}{}", name_of(now.engine),
+                                  name_of(now.precision), now.notice.empty() ? "" : "; ", now.notice));
+    }
   }
   TrainingDevice& device = data.devices.front();
-  device.keep_to(engine);
   std::optional<TuneResult> result = Tuner(data, spec, holdouts, observer).run();
   if (!result) return result;
   FitResult& fit = result->fit;

@@ -61,7 +61,7 @@ class SpanTrials {
         options_(std::move(options)),
         most_epochs_(std::min(static_cast<double>(spec.max_epochs), kMostEpochs)),
         seed_(spec.seed) {
-    recipe_ = {{{64, 64}},
+    recipe_ = {kSpanArchitecture,
                {.batch_size = 128,
                 .learning_rate = 0.005,
                 .dropout = 0,
@@ -111,11 +111,11 @@ class SpanTrials {
 }  // namespace
 
 void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Holdout> holdouts,
-                  const EngineChoice& engine, const TuneObserver& observer) {
+                  const TuneObserver& observer) {
   const Device device = data.devices.front().info();
-  ComputeOptions options = data.devices.front().options();
-  options.engine = engine.engine;
-  options.precision = engine.precision;
+  const ComputeOptions options = data.devices.front().options();
+  // Every trial has the engine that was announced, which can train on all the spans and so on fewer.
+  const EngineChoice engine = data.devices.front().choice({kSpanArchitecture});
   data.devices.clear();
   std::vector<int> all = std::ranges::max(data.set.schema.features, {}, &Column::history_inputs).spans;
   const std::vector<RowIndex> no_rows;
@@ -130,7 +130,7 @@ void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Hold
     observer.progress("choosing the history", data.clock.seconds() / limit);
     return !observer.should_stop() && data.clock.seconds() < deadline;
   };
-  SpanTrials trials(data.set, spec, folds, device, options);
+  SpanTrials trials(data.set, spec, folds, device, {options.device, engine.engine, engine.precision, options.threads});
   double rows_seen = kRowsWithTrials;
   if (!spec.trials) {
     for (int run = 0; run < 2; ++run)

@@ -7,9 +7,12 @@
 
 namespace mlptrain {
 
+// The small network by which spans are compared.
+inline const Architecture kSpanArchitecture = {{64, 64}};
+
 // Tries ever longer runs of the training set's spans with a small network, and leaves the set with only the best, which
-// may be none. All later engines are of the kind `engine`.
+// may be none.
 void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Holdout> holdouts,
-                  const EngineChoice& engine, const TuneObserver& observer);
+                  const TuneObserver& observer);
 
 }  // namespace mlptrain

@@ -115,7 +115,10 @@ std::vector<Candidate> portfolio(TrainingDevice& device, const TuneSpec& spec) {
                             .schedule = Schedule::kCosine,
                             .warmup = kWarmupForCosine}};
     if (spec.ensemble == 1) candidate.architecture = {candidate.architecture.hidden};  // As a .pt file can hold it.
-    if (shrink(candidate, entry, device, spec)) candidates.push_back(std::move(candidate));
+    if (!shrink(candidate, entry, device, spec)) continue;
+    const int bins = device.bins_that_fit(candidate.architecture);
+    candidate.architecture.bins = bins < kLeastBins ? 0 : bins;
+    candidates.push_back(std::move(candidate));
   }
   if (!candidates.empty()) return candidates;
   const Shape least = {set.data.inputs, spec.hidden.empty() ? Hidden{1} : spec.hidden, set.data.outputs};

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "core/random.hpp"
 #include "core/tasks.hpp"
 #include "fit/tune_space.hpp"
 #include "mlptrain/error.hpp"
@@ -31,38 +32,52 @@ int WaveRunner::networks_at_once() const {
   return device_.info().gpu ? device_.info().gpu->multiprocessors / 2 : runners();
 }
 
+double work_on_card(std::vector<Load> networks, int multiprocessors) {
+  const int workers = std::max(1, multiprocessors / static_cast<int>(networks.size()));
+  std::ranges::sort(networks, std::greater(), &Load::steps);
+  double work = 0, slowest_step = 0;
+  for (const Load& network : networks) {
+    const double step = network.row_work * round_up(ceil_div(network.batch_rows, workers), kSlabRows);
+    work += std::max(0.0, step - slowest_step) * static_cast<double>(network.steps);
+    slowest_step = std::max(slowest_step, step);
+  }
+  return work;
+}
+
 std::vector<WaveRunner::Job> WaveRunner::make_jobs(const std::vector<Member>& members) const {
+  const std::optional<Gpu>& gpu = device_.info().gpu;
+  std::size_t room = gpu ? members.size() : 1;
+  for (std::size_t i = 0; gpu && i < members.size(); ++i)
+    room = std::min<std::size_t>(room, device_.concurrent(members[i].architecture));
   std::vector<Job> jobs;
-  for (std::size_t i = 0; i < members.size(); ++i) {
-    const Member& member = members[i];
-    const auto has_room = [&](const Job& job) {
-      return job.architecture == member.architecture && std::ssize(job.members) < device_.concurrent(job.architecture);
-    };
-    auto job = device_.info().gpu ? std::ranges::find_if(jobs, has_room) : jobs.end();
-    if (job == jobs.end()) job = jobs.insert(job, {{}, member.architecture});
-    job->members.push_back(i);
-    // A card takes about as long over any small batch.
-    constexpr double kRowsOfASmallBatch = 256;
-    const TrainingConstants recipe = make_constants(member, 1);
-    const double rows = device_.info().gpu ? kRowsOfASmallBatch * recipe.steps_per_epoch : recipe.epoch_rows;
-    const double work = row_work(device_.shape(member.architecture), recipe.batch_rows) * rows;
-    job->work = std::max(job->work, work * static_cast<double>(recipe.epochs));
+  for (std::size_t first = 0; first < members.size(); first += room) {
+    Job& job = jobs.emplace_back();
+    std::vector<Load> loads;
+    for (std::size_t i = first; i < std::min(first + room, members.size()); ++i) {
+      const TrainingConstants constants = make_constants(members[i], 1);
+      const double work = row_work(device_.shape(members[i].architecture), constants.batch_rows);
+      job.members.push_back(i);
+      job.work = work * constants.epoch_rows * static_cast<double>(constants.epochs);
+      loads.push_back({work, constants.batch_rows, constants.epochs * constants.steps_per_epoch});
+    }
+    job.kind = {gpu ? Architecture() : members[first].architecture, loads.size()};
+    if (gpu) job.work = work_on_card(loads, gpu->multiprocessors);
   }
   return jobs;
 }
 
-double WaveRunner::seconds_per_work(const Architecture& architecture) const {
-  if (seconds_per_work_.contains(architecture)) return seconds_per_work_.at(architecture);
-  double sum = 0;
-  for (const auto& [other, seconds] : seconds_per_work_) sum += seconds;
-  return sum / static_cast<double>(std::max<std::size_t>(1, seconds_per_work_.size()));
+double WaveRunner::seconds_per_work(const Kind& kind) const {
+  if (seconds_per_work_.contains(kind)) return seconds_per_work_.at(kind);
+  double slowest = 0;
+  for (const auto& [other, seconds] : seconds_per_work_) slowest = std::max(slowest, seconds);
+  return slowest;
 }
 
 double WaveRunner::seconds_for(const std::vector<Member>& members) const {
   std::vector<double> busy(runners());
   for (const Job& job : make_jobs(members)) {
     *std::ranges::min_element(busy) +=
-        job.work * seconds_per_work(job.architecture) + seconds_per_network_ * static_cast<double>(job.members.size());
+        job.work * seconds_per_work(job.kind) + seconds_per_network_ * static_cast<double>(job.members.size());
   }
   return std::ranges::max(busy);
 }
@@ -84,11 +99,12 @@ std::vector<std::optional<TrainedNetwork>> WaveRunner::run(const std::vector<Mem
     if (limits.is_late()) late = true;
   };
   const auto run_job = [&](const Job& job, bool polls) {
-    const auto may_go_on = [&] {
+    const auto may_go_on = [&](bool is_exempt) {
       if (polls) poll();
-      return !stopped && (!late || job.members.front() < limits.exempt);
+      return !stopped && (!late || is_exempt);
     };
-    if (!may_go_on()) return;
+    const std::size_t exempt = std::ranges::count_if(job.members, [&](std::size_t i) { return i < limits.exempt; });
+    if (!may_go_on(exempt > 0)) return;
     std::vector<Member> own;
     own.reserve(job.members.size());
     for (const std::size_t i : job.members) own.push_back(members[i]);
@@ -96,7 +112,10 @@ std::vector<std::optional<TrainedNetwork>> WaveRunner::run(const std::vector<Mem
     const Stopwatch clock;
     Trainer trainer = device_.make_trainer(own, threads_each);
     lock.unlock();
-    trainer.run([&] { return may_go_on() ? Next::kGoOn : Next::kPause; });
+    trainer.run([&] {
+      const bool is_exempt = std::ranges::any_of(trainer.records().first(exempt), &MemberRecord::running);
+      return may_go_on(is_exempt) ? Next::kGoOn : Next::kPause;
+    });
     for (std::size_t i = 0; i < own.size(); ++i) {
       if (!trainer.records()[i].running()) networks[job.members[i]] = take_network(trainer, i, device_.set().schema);
     }
@@ -104,7 +123,7 @@ std::vector<std::optional<TrainedNetwork>> WaveRunner::run(const std::vector<Mem
     lock.lock();
     // A shared machine's speed changes, and planning too much loses more than planning too little.
     const double measured = trainer.seconds() / job.work;
-    double& known = seconds_per_work_[job.architecture];
+    double& known = seconds_per_work_[job.kind];
     known = std::max(measured, std::midpoint(known, measured));
     seconds_per_network_ = (clock.seconds() - trainer.seconds()) / static_cast<double>(own.size());
   };

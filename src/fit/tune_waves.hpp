@@ -21,8 +21,18 @@ struct TrainedNetwork {
   [[nodiscard]] Network network() const { return {record.shape, final_weights(state), record.member.weight}; }
 };
 
-// On the CPU each thread takes one network after another. On a GPU, those of one architecture train side by side, and
-// the architectures in turn. Either way, a network's result does not depend on when it is trained.
+// What training one network asks of a device.
+struct Load {
+  double row_work;
+  int batch_rows;
+  std::int64_t steps;
+};
+
+// The work on the longest path through a card on which these networks train together. Each has an equal share of the
+// multiprocessors, and all take their steps together, so a step lasts as long as that of the slowest that still runs.
+double work_on_card(std::vector<Load> networks, int multiprocessors);
+
+// On the CPU each thread takes one network after another. On a GPU all train at once, as far as the card holds them.
 class WaveRunner {
  public:
   explicit WaveRunner(TrainingDevice& device) : device_(device) {}
@@ -45,18 +55,21 @@ class WaveRunner {
   void forget_times() { seconds_per_work_.clear(); }
 
  private:
+  // Jobs of one kind share a measured speed: on the CPU those of an architecture, on a GPU those of so many networks.
+  using Kind = std::pair<Architecture, std::size_t>;
+
   struct Job {
     std::vector<std::size_t> members;
-    Architecture architecture;
-    double work = 0;  // Of the longest.
+    Kind kind = {};
+    double work = 0;
   };
 
   [[nodiscard]] std::vector<Job> make_jobs(const std::vector<Member>& members) const;
   [[nodiscard]] int runners() const { return device_.info().gpu ? 1 : device_.info().threads; }
-  [[nodiscard]] double seconds_per_work(const Architecture& architecture) const;
+  [[nodiscard]] double seconds_per_work(const Kind& kind) const;
 
   TrainingDevice& device_;
-  std::map<Architecture, double> seconds_per_work_;
+  std::map<Kind, double> seconds_per_work_;
   double seconds_per_network_ = 0;  // To set one up and to fetch it.
 };
 

@@ -112,6 +112,14 @@ TEST(Proposals, OfLessThanAnEpochAreAnEpochOfFewerRows) {
   EXPECT_EQ(brief.train_rows->size(), 1000);
 }
 
+TEST(Cost, OnACardCountsTheNetworksThatShareIt) {
+  const auto work = [](std::size_t networks) { return work_on_card(std::vector(networks, Load{10, 256, 100}), 132); };
+  EXPECT_EQ(work(2), 10 * 32 * 100);
+  EXPECT_EQ(work(16), work(2)) << "each slab still has a multiprocessor";
+  EXPECT_EQ(work(66), 4 * work(2));
+  EXPECT_EQ(work_on_card({{30, 32, 100}, {10, 32, 300}}, 132), 32 * (30 * 100 + 10 * 200));
+}
+
 // Each point's errors are its level times a pattern; `noise` makes the last one's pattern its own.
 Verdict verdict_for(const std::vector<double>& levels, double noise, std::size_t rows) {
   std::vector<std::vector<double>> errors;

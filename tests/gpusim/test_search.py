@@ -1,5 +1,7 @@
 """Many models on the card."""
 
+import random
+
 import pytest
 
 GRID = ["--lr", "1e-3,3e-4", "--bs", "40,64", "--dropout", "0,0.1,0.3", "--val-fraction", 0.2]
@@ -59,3 +61,37 @@ def test_tune_searches_what_it_does_on_the_cpu_and_trains_a_candidates_networks_
         assert float(ours["val_rmse"]) == pytest.approx(float(theirs["val_rmse"]), rel=0.01)
     updates = sum(kernel["launches"] for name, kernel in sim.stats["kernels"].items() if "update_kernel" in name)
     assert updates <= 3 * (3 + 2), "three steps and two warm-ups for each candidate's six networks"
+
+
+def test_tune_keeps_the_fused_engine_on_a_card_with_little_shared_memory(sim, first_rows):
+    job = ["tune", "--data", first_rows(40), "--val-data", first_rows(10), "--trials", 5, "--epochs", 1, "--out", "run"]
+    assert "cublas" not in sim("--card rtx3070ti", *job).stderr and sim.stats["cublas_calls"] == 0
+    assert {row["trial"]: row["bins"] for row in sim.table("run/tuning.csv")}["5"] == "14"
+
+
+def test_bins_that_return_once_history_is_dropped_still_fit_the_card(sim):
+    """With every span the inputs are too many for bins. Noise keeps no span, so the search has bins after all."""
+    generator = random.Random(0)
+    header = ",".join([*(f"x{i}" for i in range(72)), "y"])
+    for name, count in (("noise.csv", 120), ("val.csv", 30)):
+        rows = [",".join(f"{generator.gauss(0, 1):.3f}" for _ in range(73)) for _ in range(count)]
+        (sim.folder / name).write_text("\n".join([header, *rows, ""]))
+    job = ["--data", "noise.csv", "--val-data", "val.csv", "--history", "auto", "--trials", 5, "--epochs", 1]
+    result = sim("--card rtx3070ti", "tune", *job, "--out", "run")
+    assert "none is used" in result.stderr and sim.summary("run")["engine"] == "fused"
+    assert {row["trial"]: row["bins"] for row in sim.table("run/tuning.csv")}["5"] == "5"
+
+
+def test_a_mixture_runs_on_two_engines_and_repeats_its_bits_in_any_order_of_streams(sim, tiny):
+    mixture = [*tiny, "--member", "seed=1", "--member", "hidden=144 bs=32", "--member", "activation=silu bins=2"]
+    result = sim("--sms 6 --racecheck --seed 1", *mixture, "--epochs", 4, "--out", "whole")
+    assert "engine fused" in result.stderr and "for 30-144-1, with precision fp32, using cublas" in result.stderr
+    assert sim.stats["cublas_calls"] > 0 and any("deep_kernel" in name for name in sim.stats["kernels"])
+    assert not any("fused_kernel" in name for name in sim.stats["kernels"]), "its blocks wait for each other"
+    sim("--sms 6 --seed 2", *mixture, "--out", "parts")
+    sim("--sms 6 --seed 3", "resume", "parts", "--epochs", 4)
+    whole, parts = ((sim.folder / run / "model.safetensors").read_bytes() for run in ("whole", "parts"))
+    assert whole == parts
+    sim("", *mixture, "--epochs", 4, "--device", "cpu", "--out", "cpu")
+    expected = sim.column("cpu/metrics.csv", "train_loss")
+    assert sim.column("whole/metrics.csv", "train_loss") == pytest.approx(expected, rel=3e-4)

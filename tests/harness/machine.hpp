@@ -23,6 +23,7 @@ struct Card {
 struct Counts {
   std::size_t allocations = 0, launches = 0, graph_launches = 0, waits = 0;
   std::size_t bytes_to_card = 0, bytes_from_card = 0;
+  std::vector<const void*> graph_streams = {};  // The stream of each graph launch, in order.
 };
 
 struct Machine {

@@ -222,6 +222,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   ++machine.counts.graph_launches;
+  machine.counts.graph_streams.push_back(stream);
   return harness::submit(stream, [=] {
     for (const auto& node : executable->nodes) node();
   });

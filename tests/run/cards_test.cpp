@@ -1,12 +1,16 @@
-// Sweeps on the harness's cards.
+// Sweeps, mixtures and tune on the harness's cards.
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <fstream>
+#include <set>
 #include <stdexcept>
 
-#include "fit/training_data.hpp"
+#include "data/arrays.hpp"
+#include "engines/mixed_engine.hpp"
+#include "fit/tune.hpp"
 #include "harness/machine.hpp"
 #include "model/model.hpp"
 #include "run/sweep.hpp"
@@ -121,6 +125,93 @@ TEST_F(Cards, TrialsSideBySideInTheFusedKernelRankAsOnTheCpu) {
     EXPECT_EQ(actual.ranking[i].trial.run, expected.ranking[i].trial.run);
     EXPECT_NEAR(actual.ranking[i].result.val.mse / expected.ranking[i].result.val.mse, 1, 2e-3);
   }
+}
+
+TrainingTable noise(int rows, int columns) {
+  std::vector<double> x(static_cast<std::size_t>(rows) * columns), y(rows);
+  std::vector<std::string> names(columns);
+  for (int i = 0; double& value : x) value = std::sin(std::pow(++i, 1.5));
+  for (int i = 0; double& value : y) value = std::cos(std::pow(++i, 1.5));
+  for (int i = 0; std::string& name : names) name = std::to_string(++i);
+  return table_of(x, y, names, {"y"});
+}
+
+TEST_F(Cards, ThePortfolioGivesUpOnlyTheBinsThatTheFusedEngineHasNoRoomFor) {
+  const auto bins_with = [](std::size_t shared_kib, EngineKind engine) {
+    machine.cards[0].shared_bytes = shared_kib * 1024;
+    TrainingData data(noise(100, 30), {}, {.device = "cuda", .engine = engine});
+    std::vector<int> bins;
+    for (const Candidate& recipe : portfolio(data.devices.front(), {})) {
+      bins.push_back(recipe.architecture.bins);
+      EXPECT_EQ(data.devices.front().choice({recipe.architecture}).engine,
+                engine == EngineKind::kAuto ? EngineKind::kFused : engine);
+    }
+    return bins;
+  };
+  const std::vector all = {21, 0, 8, 16, 21, 0, 21, 0}, fewer = {21, 0, 8, 16, 14, 0, 21, 0};
+  EXPECT_EQ(bins_with(227, EngineKind::kAuto), all);
+  EXPECT_EQ(bins_with(99, EngineKind::kCublas), all);
+  EXPECT_EQ(bins_with(99, EngineKind::kAuto), fewer);
+  EXPECT_EQ(bins_with(99, EngineKind::kFused), fewer);
+}
+
+TEST_F(Cards, AMixtureNamesTheArchitecturesThatTheFusedEngineCannotTrain) {
+  TrainingData data(noise(20, 2), {}, {.device = "cuda"});
+  TrainingDevice& device = data.devices.front();
+  const EngineChoice& mixed = device.choice({{{200}}, {{8}}, {{200}}});
+  EXPECT_EQ(mixed.engine, EngineKind::kFused);
+  EXPECT_EQ(mixed.notice, "for 2-200-1, with precision fp32, " + device.choice({{{200}}}).notice);
+  EXPECT_THAT(mixed.notice, testing::HasSubstr("using cublas"));
+  EXPECT_EQ(device.choice({{{200}}, {{300}}}).engine, EngineKind::kCublas);
+  EXPECT_EQ(device.choice({{{8}}, {{9}}}).notice, "");
+}
+
+TEST_F(Cards, ARoundOfTuneIsInFlightAtOnceAndLaunchesNoKernelThatWaits) {
+  machine.cards[0].multiprocessors = 18;
+  TrainingData data(noise(60, 2), {}, {.device = "cuda"});
+  ASSERT_EQ(tune(data, {.trials = 3, .hidden = {8, 8}, .max_epochs = 2, .ensemble = {}}, 0.2)->attempts.size(), 3);
+  const std::vector<const void*>& streams = machine.counts.graph_streams;
+  ASSERT_EQ(std::set(streams.begin(), streams.end()).size(), 3) << "the two-layer kernel would launch no graph";
+  EXPECT_EQ(std::set(streams.begin(), streams.begin() + 3).size(), 3)
+      << "each has begun before any takes a second step";
+}
+
+// Its engines train nothing, and say that a chunk took as many seconds as their network has units.
+struct TimedData final : ResidentData {
+  struct TimedEngine final : Engine {
+    ChunkReport report;
+    void submit(int /*steps*/) override {}
+    ChunkReport collect() override { return report; }
+    MemberState state(std::size_t /*member*/) override { return {}; }
+    void set_state(std::size_t /*member*/, const MemberState& /*state*/) override {}
+  };
+
+  std::unique_ptr<Engine> make_engine(const EngineChoice& choice, const Shape& shape,
+                                      const std::vector<Member>& members) override {
+    made.emplace_back(choice.engine, choice.networks_beside);
+    auto engine = std::make_unique<TimedEngine>();
+    engine->report = {std::vector<MemberProgress>(members.size()), 1.0 * shape.hidden[0], 0.25 * shape.hidden[0]};
+    return engine;
+  }
+  std::vector<float> predict(const Shape& /*shape*/, std::span<const float> /*weights*/,
+                             std::span<const RowIndex> /*rows*/) override {
+    return {};
+  }
+
+  std::vector<std::pair<EngineKind, int>> made;
+};
+
+TEST(Mixtures, ShareACardAndTakeTheTimeOfTheirSlowestEngineThere) {
+  using enum EngineKind;
+  const std::vector<Shape> shapes = {{1, {4}, 1}, {1, {8}, 1}, {1, {4}, 1}};
+  const auto seconds = [&](TimedData& data, const std::vector<EngineChoice>& choices) {
+    const ChunkReport report = make_mixed_engine(data, choices, shapes, std::vector<Member>(3))->collect();
+    return std::pair(report.seconds, report.validation_seconds);
+  };
+  TimedData card, host;
+  EXPECT_EQ(seconds(card, {{kFused}, {kCublas}, {kFused}}), std::pair(8.0, 2.0));
+  EXPECT_EQ(card.made, (std::vector{std::pair(kFused, 1), {kCublas, 2}}));
+  EXPECT_EQ(seconds(host, {{kCpu}, {kCpu}, {kCpu}}), std::pair(12.0, 3.0));
 }
 
 }  // namespace

@@ -18,9 +18,9 @@ int slope_lines(const Shape& shape) {
 
 class DeepEngine final : public GraphEngine {
  public:
-  DeepEngine(const GpuData& data, const Shape& shape, const std::vector<Member>& members)
+  DeepEngine(const GpuData& data, const Shape& shape, const std::vector<Member>& members, int networks_beside)
       : GraphEngine(data, shape, members, deep::kTile, deep::kTile, /*keeps_half_weights=*/true),
-        most_workers_(std::max(1, data.gpu().multiprocessors / static_cast<int>(members.size()))) {
+        most_workers_(std::max(1, data.gpu().multiprocessors / (static_cast<int>(members.size()) + networks_beside))) {
     // Spare multiprocessors shorten the step. Where there are none, more slabs at a time save partial gradients.
     const int slabs_each = ceil_div(ceil_div(most_rows(&TrainingConstants::batch_rows), kSlabRows), most_workers_);
     const auto fits = [&](int slabs) { return deep_shared_bytes(shape, slabs) <= data.gpu().shared_bytes; };
@@ -82,8 +82,9 @@ std::size_t deep_shared_bytes(const Shape& shape, int slabs) {
   return deep::shared_bytes(round_up(shape.encoded_inputs(), deep::kTile) + copies * slope_lines(shape), slabs);
 }
 
-std::unique_ptr<Engine> make_deep_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members) {
-  return std::make_unique<DeepEngine>(data, shape, members);
+std::unique_ptr<Engine> make_deep_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members,
+                                         int networks_beside) {
+  return std::make_unique<DeepEngine>(data, shape, members, networks_beside);
 }
 
 }  // namespace mlptrain

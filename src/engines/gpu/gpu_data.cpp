@@ -5,6 +5,7 @@
 
 #include "common/dense.hpp"
 #include "engines/cublas/cublas_engine.hpp"
+#include "engines/fused/deep_engine.hpp"
 #include "engines/fused/fused_engine.hpp"
 #include "engines/gpu.hpp"
 
@@ -44,16 +45,18 @@ void GpuData::copy_records(const Dataset& data) {
   }
 }
 
-void GpuData::allocate(const MemoryPlan& plan, std::string_view purpose) const {
-  plan.allocate(gpu_, purpose, held_bytes_, stream());
+void GpuData::allocate(const MemoryPlan& plan, std::string_view purpose, cudaStream_t user) const {
+  plan.allocate(gpu_, purpose, held_bytes_, user);
 }
 
 std::unique_ptr<Engine> GpuData::make_engine(const EngineChoice& choice, const Shape& shape,
                                              const std::vector<Member>& members) {
   use_gpu(gpu_);
   workspace_ = {};
-  if (choice.engine == EngineKind::kFused) return make_fused_engine(*this, shape, members, choice.tuning);
-  return make_cublas_engine(*this, shape, members, choice.precision);
+  if (choice.engine != EngineKind::kFused) return make_cublas_engine(*this, shape, members, choice.precision);
+  // The two-layer kernel's blocks wait for each other, so it runs only where it has the whole card.
+  if (choice.networks_beside > 0) return make_deep_engine(*this, shape, members, choice.networks_beside);
+  return make_fused_engine(*this, shape, members, choice.tuning);
 }
 
 std::vector<float> GpuData::predict(const Shape& shape, std::span<const float> weights,
@@ -70,7 +73,7 @@ std::vector<float> GpuData::predict(const Shape& shape, std::span<const float> w
     plan.add(ramps, size.ramps);
     plan.add(row_list, size.rows);
     for (auto& buffer : activations) plan.add(buffer, size.activations);
-    allocate(plan, "prediction");
+    allocate(plan, "prediction", stream());
     allocated = size;
   }
   to_device(parameters.get(), weights, stream());

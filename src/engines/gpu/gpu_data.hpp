@@ -8,7 +8,7 @@
 
 namespace mlptrain {
 
-// The dataset on a card, and the stream that all work on it goes through.
+// The dataset on a card. Uploads and predictions go through its stream, and each engine has a stream of its own.
 class GpuData final : public ResidentData {
  public:
   GpuData(Gpu gpu, const Dataset& data);
@@ -21,9 +21,9 @@ class GpuData final : public ResidentData {
 
   [[nodiscard]] const Gpu& gpu() const { return gpu_; }
   [[nodiscard]] const DataView& view() const { return view_; }
-  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
 
-  void allocate(const MemoryPlan& plan, std::string_view purpose) const;
+  // The memory is cleared on `user`, the stream that will use it.
+  void allocate(const MemoryPlan& plan, std::string_view purpose, cudaStream_t user) const;
 
  private:
   // Kept from one prediction to the next, since an ensemble makes one for each member. make_engine frees it.
@@ -38,6 +38,7 @@ class GpuData final : public ResidentData {
     std::array<DeviceBuffer<float>, 2> activations;
   };
 
+  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
   void copy_records(const Dataset& data);
 
   Gpu gpu_;

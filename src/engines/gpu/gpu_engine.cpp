@@ -38,8 +38,10 @@ void GpuEngine::start(MemoryPlan& plan, std::size_t slots) {
   plan.add(records_, records);
   const int arrays = patient ? 4 : 3;
   plan.add(parameters_, count * arrays * slots);
-  data_.allocate(plan, fmt::format("training {} of {} at this batch size",
-                                   count == 1 ? "a network" : fmt::format("{} networks", count), shape_.describe()));
+  data_.allocate(plan,
+                 fmt::format("training {} of {} at this batch size",
+                             count == 1 ? "a network" : fmt::format("{} networks", count), shape_.describe()),
+                 stream());
   table_ = {.count = static_cast<int>(count),
             .slots = slots,
             .plans = device_plans_.get(),
@@ -92,7 +94,7 @@ void GpuEngine::submit_chunk(const Chunk& chunk, int steps) {
   check_cuda(cudaEventRecord(chunk.done.get(), stream()), "training");
 }
 
-// Returns the seconds that it took.
+// Returns the seconds that the chunk took on the card.
 double GpuEngine::wait_for(const Chunk& chunk) const {
   try {
     use_gpu(data_.gpu());

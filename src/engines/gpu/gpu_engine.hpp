@@ -31,15 +31,16 @@ class GpuEngine : public Engine {
   virtual void state_was_set(int /*member*/, const Cursor& /*cursor*/) {}
   virtual void enqueue(int steps) = 0;
   virtual void explain_failure() const {}  // After the card has failed: throws, if it knows more than CUDA said.
-  [[nodiscard]] virtual int members_at_once() const { return table_.count; }  // Such groups train in turn.
+  // The members train in groups of this size, one group after another.
+  [[nodiscard]] virtual int members_at_once() const { return table_.count; }
 
   [[nodiscard]] const GpuData& data() const { return data_; }
-  [[nodiscard]] cudaStream_t stream() const { return data_.stream(); }
+  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] const std::vector<MemberPlan>& plans() const { return plans_; }
   [[nodiscard]] const MemberTable& table() const { return table_; }
 
-  // As last heard; the card may be ahead.
+  // Whether the member was running after the last collected chunk. The card may be further on.
   [[nodiscard]] bool is_running(int member) const { return cursors_[member].status == Status::kRunning; }
 
   // The most epochs that any member can finish in so many steps.
@@ -56,6 +57,7 @@ class GpuEngine : public Engine {
   [[nodiscard]] double wait_for(const Chunk& chunk) const;
 
   const GpuData& data_;
+  Stream stream_ = make_stream();  // Engines that are given chunks together run at the same time.
   Shape shape_;
   std::vector<Member> members_;
   std::vector<MemberPlan> plans_;
