@@ -40,34 +40,6 @@ EpochLosses losses_of(std::span<const EpochRecord> history, std::size_t index) {
   return {static_cast<std::int64_t>(index + 1), history[index].train_loss, history[index].val_loss};
 }
 
-// The schema for callers who give each level of a category as a 0/1 column of its own, and their own history. Where one
-// of a category's values in a row of `x` is missing, this makes them all missing.
-Schema expand_levels(const Schema& schema, std::span<double> x) {
-  Schema expanded = {{}, schema.targets};
-  const std::size_t inputs = schema.inputs();
-  for (const Column& column : schema.features) {
-    for (std::size_t at = expanded.features.size(); !column.levels.empty() && at < x.size(); at += inputs) {
-      const std::span<double> levels = x.subspan(at, column.first_history_input());
-      if (!all_finite(levels)) std::ranges::fill(levels, NAN);
-    }
-    const bool category = column.kind == ColumnKind::kCategory;
-    if (!category) {
-      expanded.features.push_back(
-          {column.name, column.kind, {}, column.fill, column.min, column.max, {column.scaling[0]}});
-    }
-    for (std::size_t i = 0; i < column.levels.size(); ++i) {
-      const double fill = category && column.fill == static_cast<double>(i) ? 1 : 0;
-      expanded.features.push_back(
-          {column.name, ColumnKind::kNumber, {}, fill, 0, 1, {column.scaling[category ? i : i + 1]}});
-    }
-    for (const Scaling& past : std::span(column.scaling).last(column.history_inputs())) {
-      expanded.features.push_back({column.name, ColumnKind::kNumber, {}, column.fill, column.min, column.max, {past}});
-    }
-  }
-  expanded.features.resize(inputs, {schema.keys.time_name(), ColumnKind::kNumber, {}, 0, -1, 1, {Scaling()}});
-  return expanded;
-}
-
 Prediction predict_in_blocks(const Model& model, const Schema& schema, const TableView& x,
                              const InferenceOptions& options) {
   const std::size_t rows = count_rows(x, "x"), block_rows = kBlockValues / schema.inputs();
@@ -194,13 +166,9 @@ std::vector<double> Regressor::predict(RowsView x, const InferenceOptions& optio
   if (std::cmp_not_equal(x.columns, model.schema.inputs())) {
     throw InputError(fmt::format("x has {} columns, and the model takes {}", x.columns, model.schema.inputs()));
   }
-  const TableView columns = columns_of(x, "x");
-  if (input_names() == feature_names()) return predict_table(columns, options);
-  std::vector<double> values(x.values.begin(), x.values.end());
-  const Schema expanded = expand_levels(model.schema, values);
-  return predict_in_blocks(model, expanded, with_names(columns_of({values, x.columns}, "x"), input_names(), "x"),
-                           options)
-      .values;
+  if (input_names() != feature_names())
+    throw InputError("this model has levels, history or a calendar; use predict_table");
+  return predict_table(columns_of(x, "x"), options);
 }
 
 std::vector<double> Regressor::predict_table(const TableView& x, const InferenceOptions& options) const {

@@ -15,10 +15,7 @@ namespace {
 constexpr std::size_t kMostGroups = 10'000, kLeastGroups = 64, kMostHistoryValues = 8 << 20, kMostNameBytes = 256;
 
 std::size_t most_groups(const Schema& schema) {
-  std::size_t values = 1;
-  for (const Column& column : schema.features)
-    values += column.spans.size() + (column.lags.empty() ? 0 : column.lags.back());
-  return std::clamp(kMostHistoryValues / values, kLeastGroups, kMostGroups);
+  return std::clamp(kMostHistoryValues / (1 + schema.state_size()), kLeastGroups, kMostGroups);
 }
 
 std::string only_file(const std::vector<std::string>& paths) {

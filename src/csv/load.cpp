@@ -159,7 +159,7 @@ TrainingTable read_model_columns(const Source& source, const Schema& schema, int
       reader.files().size()};
 }
 
-TrainingSet load(const DataOptions& options, const Schema* fixed, int threads, ColumnRules rules) {
+TrainingSet load(const DataOptions& options, const Schema* fixed, int threads, ColumnRules) {
   const auto reader_of = [&](const std::vector<std::string>& paths) -> std::function<TrainingTable(const Schema&)> {
     if (paths.empty()) return {};
     return [&](const Schema& schema) { return read_model_columns({paths, options.read}, schema, threads); };
@@ -168,7 +168,6 @@ TrainingSet load(const DataOptions& options, const Schema* fixed, int threads, C
     TrainingTable source =
         fixed ? read_model_columns({options.paths, options.read, options.keys, /*finds_time=*/true}, *fixed, threads)
               : ChosenColumnsReader(options, threads).read();
-    source.columns.rules = rules;
     TrainingSet set = make_training_set(
         std::move(source), {options.split, fixed, options.read.na, options.read.strict, reader_of(options.test_paths),
                             reader_of(options.val_paths), options.history});

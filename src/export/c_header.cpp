@@ -7,10 +7,12 @@
 #include <kainjow/mustache.hpp>
 #include <map>
 #include <set>
+#include <sstream>
 
 #include "core/embed.hpp"
 #include "core/random.hpp"
 #include "export/formats.hpp"
+#include "features/transform.hpp"
 #include "model/predict.hpp"
 #include "model/scores.hpp"
 #include "table/column_builder.hpp"
@@ -25,23 +27,21 @@ namespace {
 using Items = std::vector<std::string>;
 
 constexpr int kTestRows = 6;
-constexpr double kTestTolerance = 1e-4;  // Of a target's standard deviation.
+constexpr double kTestTolerance = 1e-4;  // As a share of a target's standard deviation.
 
-// Runs of other characters become one underscore, since two are reserved in C++.
+// Keeps letters and digits. A run of other characters becomes one underscore, since two are reserved in C++.
 std::string identifier(std::string_view text) {
   constexpr std::size_t kLongest = 40;
   std::string name;
   for (const char c : text.substr(0, kLongest)) {
-    if (is_letter(c) || is_digit(c))
-      name += c;
-    else if (!name.empty() && name.back() != '_')
-      name += '_';
+    const bool is_plain = is_letter(c) || is_digit(c);
+    if (is_plain || !(name.empty() || name.ends_with('_'))) name += is_plain ? c : '_';
   }
   if (name.ends_with('_')) name.pop_back();
   return name;
 }
 
-// Without what could end a comment, begin one, join lines or make a trigraph.
+// Replaces what could end a comment, begin one, join lines or make a trigraph.
 std::string comment_text(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c > '~' || c == '*' || c == '\\' || c == '?'; }, '_');
@@ -88,6 +88,7 @@ class HeaderWriter {
     set("model", comment_text(fmt::format("Predicts {}.", listed(names_of(schema_.targets)))));
     add_places();
     add_columns();
+    add_transforms();
     add_networks();
     if (level_) add_intervals();
     add_self_test();
@@ -99,11 +100,7 @@ class HeaderWriter {
  private:
   template <class Value>
   void set(const char* key, const Value& value) {
-    if constexpr (std::is_same_v<Value, bool>) {
-      fields_.set(key, value);
-    } else {
-      fields_.set(key, fmt::format("{}", value));
-    }
+    fields_.set(key, fmt::format("{}", value));
   }
 
   void add_places() {
@@ -138,36 +135,46 @@ class HeaderWriter {
   }
 
   void add_columns() {
-    Items features, reaches, codes, scalings;
-    for (const Column& column : schema_.features) {
-      features.push_back(fmt::format("{{{}, {:d}, {}, {}, {}}}", literal(column.fill),
-                                     column.kind == ColumnKind::kCategory, column.levels.size(), column.spans.size(),
-                                     column.lags.size()));
-      for (const auto* list : {&column.spans, &column.lags}) {
-        for (const int reach : *list) reaches.push_back(std::to_string(reach));
-      }
-      past_ += column.spans.size() + (column.lags.empty() ? 0 : 1 + column.lags.back());
+    Items features, codes, scalings;
+    for (std::size_t i = 0; const Column& column : schema_.features) {
+      features.push_back(fmt::format("{{{}, {:d}, {}, {}}}", literal(column.fill), column.kind == ColumnKind::kCategory,
+                                     column.levels.size(),
+                                     std::ranges::count(schema_.transforms, i++, &Transform::source)));
     }
-    past_ = std::max<std::size_t>(past_, 1);
-    for (const std::string& code : schema_.na) {
-      if (is_number(code) && std::isfinite(read_number(code).value)) codes.push_back(literal(read_number(code).value));
-    }
+    if (const auto count = std::ranges::count(schema_.transforms, kTimeSource, &Transform::source); count > 0)
+      features.push_back(fmt::format("{{0, 0, 0, {}}}", count));
+    for (const double code : schema_.missing_codes()) codes.push_back(literal(code));
     std::vector<Scaling> all = schema_.input_scalings();
     for (const Column& target : schema_.targets) all.push_back(target.scaling.front());
     for (const auto& [offset, scale] : all) scalings.push_back(braced(std::array{offset, scale}));
-    set("columns", features.size());
     set("feature_table", elements(features));
-    set("reaches", elements(reaches));
     set("missing_codes", elements(codes));
     set("missing_code_count", codes.size());
     set("scalings", elements(scalings));
+    flash_bytes_ += 16 * features.size() + 8 * codes.size() + 16 * scalings.size();
+  }
+
+  // Each kind in use has one case of a switch, so the code does not grow with the columns.
+  void add_transforms() {
+    Items table, parameters;
+    std::map<const TransformKind*, std::size_t> numbers;
+    std::string cases;
+    for (const Transform& each : schema_.transforms) {
+      if (numbers.try_emplace(each.kind, numbers.size()).second) {
+        cases += fmt::format("          case {}: {{\n", numbers[each.kind]);
+        std::istringstream code(each.kind->c_code());
+        for (std::string line; std::getline(code, line);) cases += fmt::format("            {}\n", line);
+        cases += "          } break;\n";
+      }
+      table.push_back(fmt::format("{{{}, {}, {}, {}}}", numbers[each.kind], each.scaling.size(), each.parameters.size(),
+                                  each.kind->state_size(each)));
+      for (const double parameter : each.parameters) parameters.push_back(literal(parameter));
+    }
+    set("transform_table", elements(table));
+    set("parameters", elements(parameters));
+    set("cases", cases);
     set("past", past_);
-    set("history", schema_.has_history());
-    set("calendar", schema_.has_calendar());
-    set("time_of_day", schema_.calendar.time_of_day);
-    set("weekday", schema_.calendar.weekday);
-    set("season", schema_.calendar.season);
-    flash_bytes_ += 24 * features.size() + 4 * reaches.size() + 8 * codes.size() + 16 * scalings.size();
+    flash_bytes_ += 12 * table.size() + 8 * parameters.size();
   }
 
   void add_networks() {
@@ -204,15 +211,15 @@ class HeaderWriter {
     set("members", networks.size());
     set("inputs", schema_.inputs());
     set("widest", widest_);
-    set("silu", has_silu);
-    set("spread", level_.has_value() && !spread_members.empty());
+    fields_.set("silu", has_silu);
+    fields_.set("spread", level_.has_value() && !spread_members.empty());
     flash_bytes_ += 16 * ramps.size() + 32 * networks.size() + 4 * widths.size() + 4 * weights.size();
   }
 
   void add_intervals() {
     const Calibration& calibration = model_.calibration;
     Items table;
-    std::size_t most_knots = 2;  // With one, compilers warn of the loop that never runs.
+    std::size_t most_knots = 2;  // With one knot, compilers warn of a loop that never runs.
     for (std::size_t t = 0; t < calibration.targets.size(); ++t) {
       auto [knots, half_widths, spread_weight] = calibration.targets[t].difficulty;
       for (double& width : half_widths) width *= calibration.quantile(t, *level_);
@@ -220,14 +227,14 @@ class HeaderWriter {
       table.push_back(
           fmt::format("{{{}, {}, {}, {}}}", literal(spread_weight), knots.size(), braced(knots), braced(half_widths)));
     }
-    set("intervals", true);
+    fields_.set("intervals", true);
     set("level", *level_);
     set("knots", most_knots);
     set("interval_table", elements(table));
     flash_bytes_ += 16 * (1 + most_knots) * table.size();
   }
 
-  // Values near each column's mean, with a gap in one row. Returns the rows as the header takes them.
+  // Fills the table with values near each column's mean, and a few gaps. Returns the rows as the header takes them.
   std::vector<std::vector<double>> make_test_rows(Table& table) const {
     std::vector<std::vector<double>> rows(kTestRows);
     for (std::uint32_t i = 0; i < schema_.features.size(); ++i) {
@@ -243,10 +250,7 @@ class HeaderWriter {
           texts[row] = column.levels[static_cast<std::size_t>(values[row])];
         } else {
           values[row] = std::clamp(column.fill + (draw - 0.5) * spread_of(column), column.min, column.max);
-          const auto is_value = [&](const std::string& code) {
-            return is_number(code) && read_number(code).value == values[row];
-          };
-          if (std::ranges::any_of(schema_.na, is_value)) values[row] = NAN;
+          if (std::ranges::count(schema_.missing_codes(), values[row]) > 0) values[row] = NAN;
         }
         rows[row].push_back(values[row]);
       }
@@ -299,7 +303,8 @@ class HeaderWriter {
   std::optional<double> level_;
   std::string name_, upper_name_;
   kainjow::mustache::data fields_;
-  std::size_t past_ = 0, flash_bytes_ = 0, multiplications_ = 0;  // Sizes are those of a 32-bit chip.
+  std::size_t past_ = std::max<std::size_t>(schema_.state_size(), 1);
+  std::size_t flash_bytes_ = 0, multiplications_ = 0;  // Sizes are those of a 32-bit chip.
   int widest_ = 0;
 };
 

@@ -10,8 +10,8 @@
 #include "core/setting.hpp"
 #include "export/formats.hpp"
 #include "export/raw_network.hpp"
+#include "features/transform.hpp"
 #include "mlptrain/error.hpp"
-#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -20,50 +20,27 @@ using nlohmann::json;
 
 // Neither a state_dict nor a graph holds any state, so the caller must make these inputs. A line defines each.
 std::vector<std::string> derived_inputs(const Schema& schema) {
-  const std::vector<std::string> names = schema.input_names();
   std::vector<std::string> lines;
-  auto name = names.begin();
-  for (const Column& column : schema.features) {
-    name += static_cast<std::ptrdiff_t>(column.first_history_input());
-    for (const int span : column.spans) {
-      lines.push_back(
-          fmt::format("{}: a += 2 / ({} + 1) * ({} - a) at each row. a starts at the session's first value, is held "
-                      "over a gap, and is {} until there is a value.",
-                      *name++, span, column.name, column.fill));
+  for (const Transform& transform : schema.transforms) {
+    for (std::size_t i = 0; i < transform.scaling.size(); ++i) {
+      const auto [name, definition] = transform.kind->input(schema, transform, i);
+      if (!definition.empty()) lines.push_back(fmt::format("{}: {}.", name, definition));
     }
-    for (const int lag : column.lags) {
-      lines.push_back(
-          fmt::format("{}: {} as it was {} earlier, or in the session's first row; {} where that is missing.", *name++,
-                      column.name, counted(lag, "row"), column.fill));
-    }
-  }
-  for (const std::string& part : schema.calendar.input_names()) {
-    const std::string turns = part.starts_with("day_") ? "d" : part.starts_with("half_day_") ? "2 * d" : "d / 365.2425";
-    const std::string formula =
-        part.find('_') == part.npos
-            ? "1 on that day of the week, else 0"
-            : fmt::format("{}(2 * pi * {}), where d is the days since 1970-01-01 00:00 by the clock as written",
-                          part.substr(part.size() - 3), turns);
-    lines.push_back(fmt::format("{}: {}.", *name++, formula));
   }
   return lines;
 }
 
 // What a program needs to build the inputs from a table's columns.
 Metadata describe(const Schema& schema, const std::string& warning) {
-  json features = json::array(), targets = json::array();
+  json features = json::array();
   for (const Column& column : schema.features) {
-    if (column.kind == ColumnKind::kCategory) {
-      features.push_back({{"name", column.name}, {"kind", "category"}, {"levels", column.levels}});
-    } else {
-      const char* kind = column.kind == ColumnKind::kBoolean ? "boolean" : "number";
-      features.push_back({{"name", column.name}, {"kind", kind}, {"fill", column.fill}});
-      if (!column.levels.empty()) features.back()["levels"] = column.levels;
-    }
+    constexpr std::array kKinds = {"number", "boolean", "category"};
+    features.push_back({{"name", column.name}, {"kind", kKinds.at(static_cast<std::size_t>(column.kind))}});
+    if (column.kind != ColumnKind::kCategory) features.back()["fill"] = column.fill;
+    if (!column.levels.empty()) features.back()["levels"] = column.levels;
   }
-  for (const Column& column : schema.targets) targets.push_back(column.name);
   Metadata metadata = {{"input_names", json(schema.input_names()).dump()},
-                       {"target_names", targets.dump()},
+                       {"target_names", json(names_of(schema.targets)).dump()},
                        {"features", features.dump()}};
   if (const auto derived = derived_inputs(schema); !derived.empty())
     metadata.emplace_back("derived_inputs", json(derived).dump());
@@ -73,13 +50,12 @@ Metadata describe(const Schema& schema, const std::string& warning) {
 
 std::string describe_inputs(const Schema& schema, bool named_inputs) {
   std::string text =
-      named_inputs
-          ? fmt::format(
-                "an input [batch] for each column, to float32 [batch, {}].\nNumbers are float64, with NaN for a gap; "
-                "text is strings.\n",
-                schema.targets.size())
-          : fmt::format("float32 [batch, {}] to [batch, {}], both in the data's own units.\nInputs, in order: {}\n",
-                        schema.inputs(), schema.targets.size(), fmt::join(schema.input_names(), ", "));
+      fmt::format("float32 [batch, {}] to [batch, {}], both in the data's own units.\nInputs, in order: {}\n",
+                  schema.inputs(), schema.targets.size(), fmt::join(schema.input_names(), ", "));
+  if (named_inputs) {
+    text = fmt::format("an input [batch] for each column, to float32 [batch, {}].\n", schema.targets.size()) +
+           "Numbers are float64, with NaN for a gap; text is strings.\n";
+  }
   const std::vector<std::string> derived = derived_inputs(schema);
   if (!derived.empty())
     text += "The file keeps no state. The caller must make these inputs, in time order and afresh for each session:\n";
@@ -121,8 +97,7 @@ Exported export_model(const Model& model, const std::filesystem::path& file, con
     write_file(file, made.text);
     return {made.description, ""};
   }
-  const std::string warning =
-      options.named_inputs ? "" : float32_warning(model);  // Named inputs are scaled in float64.
+  const std::string warning = options.named_inputs ? "" : float32_warning(model);  // Named inputs are float64.
   const Metadata metadata = describe(model.schema, warning);
   write_file(file, onnx ? encode_onnx(model, metadata, options.named_inputs) : encode_state_dict(model, metadata));
   return {describe_inputs(model.schema, options.named_inputs), warning};

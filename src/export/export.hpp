@@ -1,9 +1,7 @@
-// Models for other programs. All give the targets in their own units.
+// Writing a model for other programs. Every format gives the targets in their own units.
 #pragma once
 
-#include <filesystem>
 #include <optional>
-#include <string>
 
 #include "model/model.hpp"
 
@@ -11,12 +9,12 @@ namespace mlptrain {
 
 struct ExportOptions {
   bool named_inputs = false;            // For ONNX: an input for each column, in place of one matrix.
-  std::optional<double> interval = {};  // For C. By default the usual level, if the model has that.
+  std::optional<double> interval = {};  // For C: its level. By default the usual one, if the model has it.
 };
 
 struct Exported {
   std::string description;  // Lines on how to use the file.
-  std::string warning;      // Where float32 makes it disagree with `predict`.
+  std::string warning;      // Empty unless float32 makes the file disagree with `predict`.
 };
 
 // Why a PyTorch state_dict cannot hold the model, or nothing.

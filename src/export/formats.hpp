@@ -1,10 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <utility>
-#include <vector>
 
+#include "features/graph.hpp"
 #include "model/model.hpp"
 
 namespace mlptrain {
@@ -12,15 +10,16 @@ namespace mlptrain {
 // Keys, and their values as JSON.
 using Metadata = std::vector<std::pair<std::string, std::string>>;
 
-// The bytes of the file. A state_dict holds the first member only.
+// These give the bytes of the file. A state_dict holds the first member only.
 std::string encode_state_dict(const Model& model, const Metadata& metadata);
 std::string encode_onnx(const Model& model, const Metadata& metadata, bool named_inputs);
+std::string onnx_file(const Graph& graph, const Graph::Tensor& output, const Metadata& metadata);
 
 struct Header {
-  std::string text, description;  // The second says how to call it, and what it needs of a chip.
+  std::string text, description;  // The description says how to call it, and what it needs of a chip.
 };
 
-// Its names are made from `stem`. It has intervals of this level, if one is given.
+// The header's names are made from `stem`. It has intervals of this level, if one is given.
 Header encode_c_header(const Model& model, const std::string& stem, std::optional<double> interval_level);
 
 }  // namespace mlptrain

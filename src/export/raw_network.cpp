@@ -6,8 +6,10 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "core/random.hpp"
+#include "features/transform.hpp"
 
 namespace mlptrain {
 namespace {
@@ -17,7 +19,7 @@ constexpr double kTolerance = 5e-5;
 // Real rows are many more than the probes, and may lie where the network is steeper.
 constexpr double kRealRowsFactor = 5;
 constexpr double kLeastCoarseness = 8 * std::numeric_limits<float>::epsilon();  // Below it, no column is at fault.
-constexpr double kProbeBudget = 2e8;                                            // Multiplications.
+constexpr double kProbeBudget = 2e8;                                            // In multiplications.
 constexpr std::size_t kMostNamedColumns = 5;
 
 // The gap between neighbouring float32 values at the column's size, in standard deviations.
@@ -32,23 +34,23 @@ double coarseness_of(const Column& column) {
 // in every other row, anywhere in their range.
 std::vector<double> probe_row(const Schema& schema, std::uint32_t row) {
   std::vector<double> inputs;
-  for (const Column& column : schema.features) {
-    const double draw = random_words(0, RandomUse::kSampling, row, 0, inputs.size()).word[0] * 0x1p-32;
-    if (column.kind == ColumnKind::kCategory) {
-      const auto chosen = static_cast<std::size_t>(draw * column.levels.size());
-      for (std::size_t level = 0; level < column.levels.size(); ++level) inputs.push_back(level == chosen ? 1 : 0);
-    } else {
-      const double value = row % 2 == 0 ? column.scaling.front().offset + (4 * draw - 2) * spread_of(column)
-                                        : std::lerp(column.min, column.max, draw);
-      inputs.push_back(std::max(column.min, std::min(value, column.max)));
-      inputs.resize(inputs.size() + column.levels.size());  // A number is none of its column's states.
-      for (const Scaling& past : std::span(column.scaling).last(column.history_inputs())) {
-        inputs.push_back(past.offset +
-                         (value - column.scaling.front().offset) / column.scaling.front().scale * past.scale);
-      }
+  double draw = 0;
+  for (std::size_t source = kTimeSource; const Transform& transform : schema.transforms) {
+    if (transform.source == kTimeSource) break;
+    if (std::exchange(source, transform.source) != transform.source)
+      draw = random_words(0, RandomUse::kSampling, row, 0, inputs.size()).word[0] * 0x1p-32;
+    const Column& column = schema.features[source];
+    const Scaling& own = column.scaling.front();
+    const double value =
+        row % 2 == 0 ? own.offset + (4 * draw - 2) * spread_of(column) : std::lerp(column.min, column.max, draw);
+    const int level = column.kind == ColumnKind::kCategory ? static_cast<int>(draw * column.levels.size()) : -1;
+    for (int i = 0; const auto [offset, scale] : transform.scaling) {  // Any other kind is as far out as the number is.
+      inputs.push_back(transform.kind == &kNumbers  ? std::clamp(value, column.min, column.max)
+                       : transform.kind == &kOneHot ? static_cast<double>(i++ == level)
+                                                    : offset + own(value) * scale);
     }
   }
-  inputs.resize(schema.inputs());  // No calendar.
+  inputs.resize(schema.inputs());  // The calendar's inputs are 0, as for a row without a time.
   return inputs;
 }
 
@@ -62,7 +64,7 @@ double worst_probe_error(const Model& model) {
     const std::vector<double> inputs = probe_row(model.schema, row);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       raw.x.push_back(static_cast<float>(inputs[i]));
-      scaled.x.push_back(static_cast<float>((inputs[i] - scalings[i].offset) / scalings[i].scale));
+      scaled.x.push_back(static_cast<float>(scalings[i](inputs[i])));
     }
   }
   std::vector<RowIndex> rows(count);
@@ -87,7 +89,7 @@ double worst_probe_error(const Model& model) {
   return 10 * wild > sums.size() ? 0 : worst;  // A network that blew up magnifies any rounding; no column is at fault.
 }
 
-// Empty where float32 resolves every column well.
+// Names the columns that float32 resolves worst, or none if it resolves them all well.
 std::string coarsest_columns(const Schema& schema) {
   std::vector<std::pair<double, std::string>> ranked;
   for (const auto* columns : {&schema.features, &schema.targets}) {
@@ -125,7 +127,7 @@ Network fold_scaling(const Model& model, std::size_t member, bool raw_inputs) {
     for (int i = 0; i < network.shape.inputs; ++i) {
       float& weight = weights[first.weight_offset + static_cast<std::size_t>(unit) * first.inputs + i];
       weight = static_cast<float>(weight / inputs[i].scale);
-      bias -= weight * inputs[i].offset;  // With the rounded weight, so that its rounding cancels at the mean.
+      bias -= weight * inputs[i].offset;  // Using the rounded weight cancels its rounding at the mean.
     }
     weights[first.bias_offset + unit] = static_cast<float>(bias);
   }

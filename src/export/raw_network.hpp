@@ -1,10 +1,5 @@
 #pragma once
 
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "model/model.hpp"
 
 namespace mlptrain {
@@ -28,7 +23,7 @@ struct NamedTensor {
   }
 };
 
-// Weights, then bias, of each layer. They borrow from `weights`.
+// Each layer's weights and then its bias. The tensors borrow from `weights`.
 std::vector<NamedTensor> tensors_of(const Shape& shape, std::span<const float> weights);
 
 }  // namespace mlptrain

@@ -7,10 +7,7 @@
 #include <cmath>
 #include <iterator>
 #include <map>
-#include <optional>
 #include <unordered_map>
-#include <utility>
-#include <vector>
 
 #include "core/setting.hpp"
 #include "table/hash.hpp"
@@ -28,14 +25,14 @@ struct Numbers {
   const Column& fitted;
   std::vector<double> strays = {};  // Values that may be codes, and are left out of correlations.
 
-  // Within the training range, so that no size of value overflows a sum of squares.
+  // A row's value as a share of the training range, so that no size of value overflows a sum of squares.
   [[nodiscard]] double position(RowIndex row) const {
     if (std::ranges::count(strays, source.cells[row]) > 0) return NAN;
     return (source.cells[row] - fitted.fill) / (fitted.max - fitted.min);
   }
 };
 
-// The numeric ones of `fitted`, which start at the table's column `first`.
+// The numeric columns among `fitted`, which start at the table's column `first`.
 std::vector<Numbers> numeric_columns(const Table& table, const std::vector<Column>& fitted, std::size_t first) {
   std::vector<Numbers> columns;
   for (std::size_t i = 0; i < fitted.size(); ++i) {
@@ -44,7 +41,7 @@ std::vector<Numbers> numeric_columns(const Table& table, const std::vector<Colum
   return columns;
 }
 
-// Of `a` with `b` as it is `lag` rows later, over an even sample of the rows. NaN where either is constant.
+// Correlates `a` with `b` as it is `lag` rows later, over an even sample of the rows. NaN where either is constant.
 double correlation(const Numbers& a, const Numbers& b, std::span<const RowIndex> rows, std::size_t lag) {
   double count = 0, sum_a = 0, sum_b = 0, sum_aa = 0, sum_bb = 0, sum_ab = 0;
   for (std::size_t i = 0; i + lag < rows.size(); i += rows.size() / kSampleRows + 1) {
@@ -62,7 +59,7 @@ double correlation(const Numbers& a, const Numbers& b, std::span<const RowIndex>
          std::sqrt((count * sum_aa - sum_a * sum_a) * (count * sum_bb - sum_b * sum_b));
 }
 
-// -999, 9999.9, -999.25, and the ends of the integer types.
+// Codes are numbers such as -999, 9999.9 and -999.25, and the ends of the integer types.
 bool looks_like_code(double value) {
   const std::string digits = fmt::format("{:.0f}", std::floor(std::abs(value)));
   return (digits.size() >= 2 && digits.find_first_not_of('9') == std::string::npos) || std::abs(value) >= 1e30 ||
@@ -72,14 +69,14 @@ bool looks_like_code(double value) {
 // A column's lowest or highest value.
 struct Extreme {
   double value = 0;
-  double gap = 0;          // To the nearest other value.
-  double inner_range = 0;  // Of the values other than both extremes.
+  double gap = 0;          // The distance to the nearest other value.
+  double inner_range = 0;  // The range of the values other than both extremes.
 
   [[nodiscard]] bool is_stray() const {
     return looks_like_code(value) ? gap > inner_range && gap > std::abs(value) / 2
                                   : inner_range > 0 && gap > 50 * inner_range;
   }
-  // Enough where other columns end at the same value. 0 is that of any idle machine.
+  // This weaker sign is enough where other columns end at the same value, unless it is 0, as on any idle machine.
   [[nodiscard]] bool stands_apart() const { return value != 0 && inner_range > 0 && gap > 1.5 * inner_range; }
 };
 
@@ -103,32 +100,18 @@ std::vector<Extreme> extremes_of(const Cells& cells, std::span<const RowIndex> r
 void find_strays(std::span<Numbers> columns, std::span<const RowIndex> rows, Workers& workers) {
   std::vector<std::vector<Extreme>> extremes(columns.size());
   workers.for_each(columns.size(), [&](std::size_t i) { extremes[i] = extremes_of(columns[i].source.cells, rows); });
-  struct Use {
-    int columns = 0;
-    bool stands_apart = false;
-  };
-  std::map<double, Use> uses;
+  std::map<double, int> ends, ends_apart;  // How many columns end at each value, and in how many it stands apart.
   for (const std::vector<Extreme>& own : extremes) {
     for (const Extreme& each : own) {
-      ++uses[each.value].columns;
-      uses[each.value].stands_apart |= each.stands_apart();
+      ++ends[each.value];
+      ends_apart[each.value] += each.stands_apart() ? 1 : 0;
     }
   }
   for (std::size_t i = 0; i < columns.size(); ++i) {
     for (const Extreme& each : extremes[i]) {
-      const Use& use = uses[each.value];
-      if (each.is_stray() || (use.columns > 1 && use.stands_apart)) columns[i].strays.push_back(each.value);
+      if (each.is_stray() || (ends[each.value] > 1 && ends_apart[each.value] > 0))
+        columns[i].strays.push_back(each.value);
     }
-  }
-}
-
-void warn_of_cells(const TableColumn& column, std::span<const RowIndex> rows, std::span<const double> strays,
-                   std::vector<std::string>& codes, std::vector<std::string>& sparse) {
-  const std::int64_t missing = column.seen(CellKind::kMissing).count + column.seen(CellKind::kStatus).count;
-  if (2 * missing > static_cast<std::int64_t>(column.cells.size())) sparse.push_back(column.name);
-  for (const double value : strays) {
-    const auto count = std::ranges::count_if(rows, [&](RowIndex row) { return column.cells[row] == value; });
-    codes.push_back(fmt::format("{} in {} ({})", value, column.name, counted(count, "cell")));
   }
 }
 
@@ -145,7 +128,15 @@ void warn_of_columns(const Table& table, const Schema& schema, std::span<const R
   Workers workers(threads, table.cells());
   find_strays(columns, rows, workers);
   std::vector<std::string> codes, sparse, constant, copies;
-  for (const Numbers& column : columns) warn_of_cells(column.source, rows, column.strays, codes, sparse);
+  for (const Numbers& column : columns) {
+    const TableColumn& source = column.source;
+    if (2 * (source.seen(CellKind::kMissing).count + source.seen(CellKind::kStatus).count) > table.rows)
+      sparse.push_back(source.name);
+    for (const double value : column.strays) {
+      const auto count = std::ranges::count_if(rows, [&](RowIndex row) { return source.cells[row] == value; });
+      codes.push_back(fmt::format("{} in {} ({})", value, source.name, counted(count, "cell")));
+    }
+  }
   for (const Numbers& target : targets) {
     if (target.fitted.min == target.fitted.max) constant.push_back(target.fitted.name);
   }
@@ -153,10 +144,9 @@ void warn_of_columns(const Table& table, const Schema& schema, std::span<const R
     std::vector<double> r(features.size());
     workers.for_each(r.size(), [&](std::size_t i) { r[i] = correlation(features[i], target, rows, 0); });
     for (std::size_t i = 0; i < r.size(); ++i) {
-      if (std::abs(r[i]) >= kNearlyEqual) {
+      if (std::abs(r[i]) >= kNearlyEqual)
         copies.push_back(
             fmt::format("{} (correlation {:.3f} with {})", features[i].fitted.name, r[i], target.fitted.name));
-      }
     }
   }
   const auto warn = [&](const std::vector<std::string>& items, std::string_view what, std::string_view remedy) {
@@ -196,7 +186,7 @@ void warn_of_repeats(const Dataset& data, std::span<const RowIndex> train, std::
     return may_repeat.begin() +
            static_cast<std::ptrdiff_t>(mix(hash(data.y, data.outputs, row), first_input) % may_repeat.size());
   };
-  std::unordered_map<std::size_t, std::atomic<std::int64_t>> rows_by_hash;  // Of an even sample of the test rows.
+  std::unordered_map<std::size_t, std::atomic<std::int64_t>> rows_by_hash;  // Counts an even sample of test rows.
   std::int64_t sampled = 0;
   for (std::size_t i = 0; i < test.size(); i += test.size() / kSampleRows + 1, ++sampled) {
     ++rows_by_hash[hash_of(test[i])];

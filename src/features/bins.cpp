@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t kQuantileRows = 20'000;
 
-// Of the range between the outer edges and their size. A narrower bin would magnify round-off.
+// A bin's least width, as shares of the inner range and of its edge's size. A narrower one would magnify round-off.
 constexpr double kLeastWidthOfRange = 1e-4, kLeastWidthOfSize = 1e-4;
 
 std::vector<double> quantile_edges(std::vector<float>& values, int bins) {

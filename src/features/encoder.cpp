@@ -5,37 +5,24 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
-#include <limits>
 #include <memory>
 
-#include "features/column_fit.hpp"
-#include "mlptrain/error.hpp"
-#include "table/column_type.hpp"
 #include "table/hash.hpp"
-#include "table/number.hpp"
 #include "table/words.hpp"
-#include "table/workers.hpp"
 
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kStripRows = 256;  // Their encoded rows stay in cache while column after column is written.
-constexpr int kUnseenLevel = -1;
-constexpr int kMissingLevel = -2;
-
-// How far beyond the training range a value is worth a word, as a share of that range. A plain network goes on in a
+// How far beyond the training range a value is reported, as a share of that range. A plain network goes on in a
 // straight line there, which serves for a while; bins are flat at once.
 constexpr double kFarMargin = 0.5, kNearMargin = 0.05;
-
-enum class Fault { kFilled, kUnseen, kOutOfRange, kNone };
 
 bool is_outside(const Column& column, double value, double margin) {
   const double beyond = margin * column.max - margin * column.min;
   return value < column.min - beyond || value > column.max + beyond;
 }
 
-// Takes the page faults on all threads, which the one that fills a vector would otherwise take alone. Only a hint.
+// Spreads the page faults of new memory over all threads; the one that fills a vector would otherwise take them alone.
 void map_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes, [[maybe_unused]] Workers& workers) {
 #ifdef MADV_POPULATE_WRITE
   constexpr std::size_t kPiece = 2 << 20;
@@ -48,142 +35,24 @@ void map_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes
 
 }  // namespace
 
-// A column of a table, matched with the model's.
-class Encoder::Source {
- public:
-  Source(const Table& table, const TableColumn& source, const Column& column, bool exact_levels)
-      : table_(table), source_(source), column_(column), exact_levels_(exact_levels) {
-    if (column.levels.empty()) return;
-    const bool category = column.kind == ColumnKind::kCategory;
-    const auto key_of = [&](const std::string& text) { return exact_levels && category ? text : normalized(text); };
-    std::vector<std::string> keys;
-    for (const std::string& level : column.levels) {
-      keys.push_back(key_of(level));
-      const MarkedNumber number = read_number(level);
-      level_values_.push_back(number.evidence == MarkEvidence::kNotNumber ? NAN : number.value);
-    }
-    const bool has_missing_level = category && column.levels.at(fill_level()) == missing_level(exact_levels);
-    for (std::size_t word = 0; word < source.words.size(); ++word) {
-      const bool missing = is_missing_level(source, word_cell(word), exact_levels);
-      level_of_word_.push_back(missing ? (has_missing_level ? fill_level() : kMissingLevel)
-                                       : index_of(keys, key_of(source.words[word].text)));
-    }
-  }
-
-  // The fingerprint depends on the order, so one call takes all the rows.
-  void add_to(ColumnReport& report, std::span<const RowIndex> rows, double margin) const {
-    column_.kind == ColumnKind::kCategory ? report_levels(report, rows) : report_numbers(report, rows, margin);
-  }
-
-  [[nodiscard]] Fault fault_in(RowIndex row) const {
-    const double cell = source_.cells[row];
-    if (column_.kind == ColumnKind::kCategory) {
-      if (is_missing_level(source_, cell, exact_levels_)) return Fault::kFilled;
-      return level_of(cell) == kUnseenLevel ? Fault::kUnseen : Fault::kNone;
-    }
-    if (std::isnan(cell)) return column_.levels.empty() || level_of(cell) < 0 ? Fault::kFilled : Fault::kNone;
-    return is_outside(column_, cell, kNearMargin) ? Fault::kOutOfRange : Fault::kNone;
-  }
-
-  // Each row's inputs go `stride` floats after those of the row before.
-  void encode(std::span<const RowIndex> rows, float* out, std::size_t stride) const {
-    if (column_.kind != ColumnKind::kCategory) encode_numbers(rows, out++, stride);
-    if (!column_.levels.empty()) encode_levels(rows, out, stride);
-  }
-
- private:
-  template <class Value>
-  static int index_of(const std::vector<Value>& levels, const Value& value) {
-    const auto found = std::ranges::find(levels, value);
-    return found == levels.end() ? kUnseenLevel : static_cast<int>(found - levels.begin());
-  }
-
-  [[nodiscard]] int fill_level() const { return static_cast<int>(column_.fill); }
-
-  // Negative where the cell is none of the levels.
-  [[nodiscard]] int level_of(double cell) const {
-    return std::isnan(cell) ? level_of_word_[word_of(cell)] : index_of(level_values_, cell);
-  }
-
-  void report_numbers(ColumnReport& report, std::span<const RowIndex> rows, double margin) const {
-    std::uint64_t hash = report.hash;
-    for (const RowIndex row : rows) {
-      double value = source_.cells[row];
-      if (std::isnan(value)) {
-        const int state = column_.levels.empty() ? kMissingLevel : level_of(value);
-        if (state >= 0) {
-          hash = mix(hash, state);
-        } else {
-          ++report.missing;
-          if (const Word& word = source_.words[word_of(value)];
-              word.kind == CellKind::kStatus && report.status.empty()) {
-            report.status = word.text;
-          }
-        }
-        value = column_.fill;
-      } else if (is_outside(column_, value, margin) && report.novel++ == 0) {
-        report.example = fmt::format("{}", value);
-      }
-      hash = mix(hash, std::bit_cast<std::uint64_t>(value + 0.0));  // -0 + 0 is 0.
-    }
-    report.hash = hash;
-  }
-
-  void report_levels(ColumnReport& report, std::span<const RowIndex> rows) const {
-    for (const RowIndex row : rows) {
-      int level = level_of(source_.cells[row]);
-      if (level == kMissingLevel) {
-        ++report.missing;
-        level = fill_level();
-      } else if (level == kUnseenLevel && report.novel++ == 0) {
-        report.example = quote(level_text(source_, source_.cells[row]));
-      }
-      report.hash = mix(report.hash, level);
-    }
-  }
-
-  void encode_numbers(std::span<const RowIndex> rows, float* out, std::size_t stride) const {
-    const auto [offset, scale] = column_.scaling.front();
-    for (const RowIndex row : rows) {
-      const double value = std::isnan(source_.cells[row]) ? column_.fill : source_.cells[row];
-      const double scaled = (value - offset) / scale;
-      if (!(std::abs(scaled) <= std::numeric_limits<float>::max())) refuse_value(table_, column_.name, row, value);
-      *out = static_cast<float>(scaled);
-      out += stride;
-    }
-  }
-
-  // An unseen level is none of the known ones.
-  void encode_levels(std::span<const RowIndex> rows, float* out, std::size_t stride) const {
-    const auto scaling = std::span(column_.scaling).first(column_.first_history_input()).last(column_.levels.size());
-    for (const RowIndex row : rows) {
-      int level = level_of(source_.cells[row]);
-      if (level == kMissingLevel && column_.kind == ColumnKind::kCategory) level = fill_level();
-      for (int i = 0; i < std::ssize(scaling); ++i) {
-        out[i] = static_cast<float>(((i == level ? 1 : 0) - scaling[i].offset) / scaling[i].scale);
-      }
-      out += stride;
-    }
-  }
-
-  const Table& table_;
-  const TableColumn& source_;
-  const Column& column_;
-  bool exact_levels_;
-  std::vector<double> level_values_;  // NaN for a level that is no number.
-  std::vector<int> level_of_word_;
-};
-
 Encoder::Encoder(const Schema& schema, bool strict, int threads, bool in_parts)
     : schema_(schema),
       strict_(strict),
       threads_(threads),
-      history_(schema, in_parts, threads),
+      pipeline_(schema, in_parts),
       reports_(schema.features.size() + schema.targets.size()) {}
 
 const Column& Encoder::column(std::size_t index) const {
   const std::size_t features = schema_.features.size();
   return index < features ? schema_.features[index] : schema_.targets[index - features];
+}
+
+std::vector<LevelFinder> Encoder::level_finders(const Table& table) const {
+  std::vector<LevelFinder> finders;
+  finders.reserve(table.columns.size());
+  for (std::size_t i = 0; i < table.columns.size(); ++i)
+    finders.emplace_back(table.columns[i], column(i), schema_.exact_levels);
+  return finders;
 }
 
 std::vector<RowIndex> rows_with_targets(const Table& table, std::size_t first_target) {
@@ -237,15 +106,45 @@ std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
   return rows;
 }
 
+// The fingerprint depends on the order of the rows, so one call takes them all.
+void Encoder::add_to_report(std::size_t index, const TableColumn& source, const LevelFinder& level_of,
+                            std::span<const RowIndex> rows) {
+  const Column& fitted = column(index);
+  const double margin = schema_.binned && index < schema_.features.size() ? kNearMargin : kFarMargin;
+  ColumnReport& report = reports_[index];
+  std::int64_t missing = 0, novel = report.novel;  // Threads share the reports' cache lines, so these are copies.
+  std::uint64_t hash = report.hash;
+  for (const RowIndex row : rows) {
+    double value = source.cells[row];
+    if (fitted.kind == ColumnKind::kCategory) {
+      const int level = level_of(value);
+      missing += level == LevelFinder::kMissing ? 1 : 0;
+      if (level == LevelFinder::kUnseen && novel++ == 0) report.example = quote(level_text(source, value));
+      hash = mix(hash, level == LevelFinder::kMissing ? static_cast<int>(fitted.fill) : level);
+      continue;
+    }
+    if (std::isnan(value)) {
+      const int state = level_of(value);
+      const Word& word = source.words[word_of(value)];
+      if (state >= 0) hash = mix(hash, state);
+      missing += state < 0 ? 1 : 0;
+      if (state < 0 && word.kind == CellKind::kStatus && report.status.empty()) report.status = word.text;
+      value = fitted.fill;
+    } else if (is_outside(fitted, value, margin) && novel++ == 0) {
+      report.example = fmt::format("{}", value);
+    }
+    hash = mix(hash, std::bit_cast<std::uint64_t>(value + 0.0));  // Adding 0 turns -0 into 0.
+  }
+  std::tie(report.missing, report.novel, report.hash) = std::tuple(report.missing + missing, novel, hash);
+}
+
 void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset& data, std::vector<double>& actual) {
   const std::size_t features = schema_.features.size();
   const std::size_t inputs = data.inputs = schema_.inputs();
   const std::size_t targets = table.columns.size() - features;
   data.outputs = static_cast<int>(schema_.targets.size());
-  std::vector<Source> sources;
-  sources.reserve(table.columns.size());
-  for (std::size_t i = 0; i < table.columns.size(); ++i)
-    sources.emplace_back(table, table.columns[i], column(i), schema_.exact_levels);
+  const std::vector<LevelFinder> levels = level_finders(table);
+  const Strip whole = {schema_, table, levels};
   const auto first = static_cast<std::size_t>(data.rows);
   const std::size_t first_actual = actual.size();
   data.rows += std::ssize(rows);
@@ -253,50 +152,53 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
   Workers workers(threads_, table.cells());
   data.x.reserve(data.rows * inputs);
   map_pages(data.x.data() + data.x.size(), rows.size() * inputs * sizeof(float), workers);
-  workers.for_each(sources.size() + 1, [&](std::size_t task) {
+  workers.for_each(levels.size() + 1, [&](std::size_t task) {
     if (task == 0) {
       data.x.resize(data.rows * inputs);
       data.y.resize(data.rows * targets);
       actual.resize(first_actual + rows.size() * targets);
     } else {
-      ColumnReport report = reports_[task - 1];  // A copy shares no cache line with another thread's.
-      sources[task - 1].add_to(report, rows, schema_.binned && task <= features ? kNearMargin : kFarMargin);
-      reports_[task - 1] = std::move(report);
+      add_to_report(task - 1, table.columns[task - 1], levels[task - 1], rows);
     }
   });
   workers.for_each((rows.size() + kStripRows - 1) / kStripRows, [&](std::size_t strip) {
     const std::size_t begin = strip * kStripRows;
     const auto some = rows.subspan(begin, std::min(kStripRows, rows.size() - begin));
-    float* x = &data.x[(first + begin) * inputs];
-    for (std::size_t i = 0; i < features; ++i) {
-      sources[i].encode(some, x, inputs);
-      x += column(i).scaling.size();
-    }
+    pipeline_.encode_present(whole, some, &data.x[(first + begin) * inputs]);
     for (std::size_t i = 0; i < targets; ++i) {
-      sources[features + i].encode(some, &data.y[(first + begin) * targets + i], targets);
-      for (std::size_t row = 0; row < some.size(); ++row) {
-        actual[first_actual + (begin + row) * targets + i] = table.columns[features + i].cells[some[row]];
+      const Column& target = schema_.targets[i];
+      for (std::size_t at = begin * targets + i; const RowIndex row : some) {
+        const double value = actual[first_actual + at] = table.columns[features + i].cells[row];
+        const double scaled = target.scaling.front()(std::isnan(value) ? target.fill : value);
+        if (!fits_float(scaled)) refuse_value(table, target.name, row, value);
+        data.y[first * targets + at] = static_cast<float>(scaled);
+        at += targets;
       }
     }
   });
-  history_.encode(table, rows, data.x.data() + first * inputs);
+  pipeline_.encode_past(whole, rows, data.x.data() + first * inputs, workers);
 }
 
 TextCells Encoder::statuses(const Table& table, std::span<const RowIndex> rows) const {
+  enum Fault { kFilled, kUnseen, kOutOfRange };
   constexpr std::array<std::string_view, 3> kLabels = {"filled", "unseen", "out of range"};
-  std::vector<Source> sources;
-  sources.reserve(schema_.features.size());
-  for (std::size_t i = 0; i < schema_.features.size(); ++i)
-    sources.emplace_back(table, table.columns[i], column(i), schema_.exact_levels);
+  const std::vector<LevelFinder> levels = level_finders(table);
   TextCells statuses;
   for (const RowIndex row : rows) {
     std::array<std::vector<std::string>, kLabels.size()> names;
-    for (std::size_t i = 0; i < sources.size(); ++i) {
-      const Fault fault = sources[i].fault_in(row);
-      if (fault != Fault::kNone) names[static_cast<std::size_t>(fault)].push_back(column(i).name);
+    for (std::size_t i = 0; i < schema_.features.size(); ++i) {
+      const Column& feature = schema_.features[i];
+      const double cell = table.columns[i].cells[row];
+      const bool category = feature.kind == ColumnKind::kCategory;
+      if (category ? is_missing_level(table.columns[i], cell, schema_.exact_levels)
+                   : std::isnan(cell) && levels[i](cell) < 0) {
+        names[kFilled].push_back(feature.name);
+      } else if (category ? levels[i](cell) == LevelFinder::kUnseen : is_outside(feature, cell, kNearMargin)) {
+        names[category ? kUnseen : kOutOfRange].push_back(feature.name);
+      }
     }
     if (schema_.has_calendar() && (table.keys.wall_clock.empty() || std::isnan(table.keys.wall_clock[row])))
-      names.front().push_back(schema_.keys.time_name());
+      names[kFilled].push_back(schema_.keys.time_name());
     std::string status;
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (names[i].empty()) continue;
@@ -337,19 +239,15 @@ void Encoder::add_notes(DataNotes& notes) const {
     notes.facts.push_back(
         fmt::format("Dropped {} with a missing target: {}.", counted(dropped_rows_, "row"), listed(dropped)));
   }
-  if (!filled.empty()) {
-    notes.facts.push_back(fmt::format("Filled missing cells from the training rows: {}.", listed(filled)));
-  }
+  if (!filled.empty()) notes.facts.push_back("Filled missing cells from the training rows: " + listed(filled) + ".");
   std::ranges::copy(warnings_, std::back_inserter(notes.warnings));
   warn_of_empty_inputs(notes.warnings);
   if (empty_rows_ > 0 && schema_.features.size() > 1) {
     notes.warnings.push_back(fmt::format("Every feature is missing in {}, so the model sees only fill values there.",
                                          counted(empty_rows_, "row")));
   }
-  if (!unseen.empty()) {
-    notes.warnings.push_back(
-        fmt::format("Levels unseen in training count as none of the known ones: {}.", listed(unseen)));
-  }
+  if (!unseen.empty())
+    notes.warnings.push_back("Levels unseen in training count as none of the known ones: " + listed(unseen) + ".");
   if (!outside.empty()) {
     notes.warnings.push_back(fmt::format("Values far outside the training range are used as they are{}: {}.",
                                          schema_.binned ? ", and the model's bins do not follow them there" : "",

@@ -1,17 +1,8 @@
 // Encoding: from a table's cells to the numbers that a network sees. Training and prediction share it.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <string>
-#include <vector>
-
-#include "core/dataset.hpp"
-#include "features/history.hpp"
-#include "features/schema.hpp"
+#include "features/pipeline.hpp"
 #include "table/notes.hpp"
-#include "table/table.hpp"
 
 namespace mlptrain {
 
@@ -31,7 +22,7 @@ class Encoder {
   // For each of the rows, "ok", or which features were filled, unseen or out of range there.
   [[nodiscard]] TextCells statuses(const Table& table, std::span<const RowIndex> rows) const;
 
-  void restart_history(std::int32_t group) { history_.restart(group); }
+  void restart_history(std::int32_t group) { pipeline_.restart(group); }
 
   [[nodiscard]] std::int64_t dropped_rows() const { return dropped_rows_; }
   [[nodiscard]] std::uint64_t fingerprint() const;
@@ -43,25 +34,26 @@ class Encoder {
   struct ColumnReport {
     std::int64_t missing = 0;
     std::int64_t novel = 0;  // Unseen levels, or values far outside the training range.
-    std::string example;     // Of those.
+    std::string example;     // The first novel cell.
     std::string status;      // A word that was taken to mean "missing".
     std::uint64_t hash = 0;
-    bool has_values = false;  // In the current file.
+    bool has_values = false;  // Some cell of the current file is not missing.
   };
 
-  class Source;
-
   [[nodiscard]] const Column& column(std::size_t index) const;
+  [[nodiscard]] std::vector<LevelFinder> level_finders(const Table& table) const;
+  void add_to_report(std::size_t index, const TableColumn& source, const LevelFinder& level_of,
+                     std::span<const RowIndex> rows);
   void warn_of_empty_inputs(std::vector<std::string>& warnings) const;
 
   const Schema& schema_;
   bool strict_;
   int threads_;
-  History history_;
+  Pipeline pipeline_;
   std::vector<ColumnReport> reports_;
   std::int64_t dropped_rows_ = 0, empty_rows_ = 0;
-  std::string file_;                   // The current one.
-  std::vector<std::string> warnings_;  // Of earlier files.
+  std::string file_;                   // The name of the current file.
+  std::vector<std::string> warnings_;  // Those that earlier files gave.
 };
 
 // The rows in which no column from `first_target` on is missing.

@@ -1,13 +1,10 @@
-// Inputs that are made from a row's past, and from its time. Training and prediction share them.
+// Adding the inputs that are made from a row's past and from its time, and what their kinds have in common.
 #pragma once
 
 #include <cstdint>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "features/schema.hpp"
-#include "table/table.hpp"
 
 namespace mlptrain {
 
@@ -20,33 +17,35 @@ struct HistoryOptions {
   [[nodiscard]] bool uses_past() const { return !spans.empty() || !lags.empty() || choose_spans; }
 };
 
-// Adds the inputs that `options` asks for, scaled on these rows. The table holds the schema's features, and has its
-// keys read. Throws InputError, before any input is made, where they would be too many.
-void add_history(Schema& schema, const Table& table, std::span<const RowIndex> train_rows,
-                 const HistoryOptions& options, bool standardize, int threads);
+// The spans, lags and calendar that the schema has. `columns` names each feature that has history.
+HistoryOptions history_options_of(const Schema& schema);
 
-// "History: ...", or nothing for a schema with neither history nor a calendar.
-std::vector<std::string> describe_history(const Schema& schema);
+struct Fitting {
+  const Table& table;  // It holds the schema's features, and its keys have been read.
+  std::span<const RowIndex> train_rows;
+  const HistoryOptions& options;
+  bool standardize;
+  int threads;
+};
 
-// Of the rows' values in the order in which history sees them. Rows that lack a target count too.
+// Fits every kind of transform. Throws InputError, before any input is made, where the inputs would be too many.
+void add_history(Schema& schema, const Fitting& fitting);
+
+std::vector<std::string> describe_history(const Schema& schema);  // A sentence for history, and one for the calendar.
+
+// A hash of what only history sees: the order of the rows, and the values of those that lack a target.
 std::uint64_t history_fingerprint(const Schema& schema, const Table& table);
 
-class History {
- public:
-  // `schema` must outlive it. With `in_parts`, a table continues the groups of the one before; that takes memory for
-  // each group.
-  History(const Schema& schema, bool in_parts, int threads) : schema_(schema), in_parts_(in_parts), threads_(threads) {}
+// The indices of the features that are to have history. Throws InputError.
+std::vector<std::size_t> history_features(const Schema& schema, const HistoryOptions& options);
 
-  // Takes in all of the table's rows, and writes the averages, lags and calendar of `rows` into x, [rows, inputs].
-  void encode(const Table& table, std::span<const RowIndex> rows, float* x);
+// Spans and lags are whole numbers that ascend. `checked_counts` counts them, or throws InputError for any others.
+std::vector<double> ascending(std::vector<int> counts);
+std::size_t checked_counts(const Schema& schema, const Transform& transform, int most);
 
-  void restart(std::int32_t group);  // Its next row is its first.
-
- private:
-  const Schema& schema_;
-  bool in_parts_;
-  int threads_;
-  std::vector<std::vector<std::vector<double>>> states_;  // For each block of features, and each group.
-};
+// Where groups are interleaved, the file's own order is far kinder to the cache than one group after another, but it
+// needs the states of all groups at once. It suits a table in time order whose states are small beside it.
+bool suits_file_order(const Table& table, std::size_t state_size);
+std::size_t group_count(const RowKeys& keys);
 
 }  // namespace mlptrain

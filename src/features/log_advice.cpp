@@ -52,7 +52,7 @@ std::vector<std::string> session_columns(const Table& table, std::size_t targets
 std::vector<std::string> columns_unseen_in(const Table& test, const Table& train, const Schema& schema) {
   std::vector<std::string> names;
   for (std::size_t i = 0; i < schema.features.size(); ++i) {
-    // The levels that a column has; or none, once they are too many or one is no ID.
+    // Gives a column's levels, or none if they are too many or one of them cannot be an ID.
     const auto levels_of = [](const TableColumn& column) {
       std::unordered_set<std::uint64_t> cells;
       std::set<std::string> levels;
@@ -87,9 +87,8 @@ void warn_of_sessions(std::vector<std::string> columns, DataNotes& notes) {
 void warn_of_shared_groups(const std::vector<std::string>& trained, const std::vector<std::string>& held_out,
                            const std::string& source, DataNotes& notes) {
   const std::set<std::string> known(trained.begin(), trained.end());
-  std::vector<std::string> shared;
-  std::ranges::copy_if(held_out, std::back_inserter(shared),
-                       [&](const std::string& name) { return known.contains(name); });
+  std::vector<std::string> shared = held_out;
+  std::erase_if(shared, [&](const std::string& name) { return !known.contains(name); });
   if (shared.empty()) return;
   notes.warnings.push_back(fmt::format(
       "{} has groups with the names of training groups: {}. If they are the same, its score is not that of new ones.",
@@ -120,14 +119,12 @@ double check_sampling(const Table& table, const KeyColumns& keys, TimeKind kind,
   } else if (share > kShareOfSteps) {
     notes.warnings.push_back(fmt::format(
         "The sampling is uneven: rows are usually {} apart, but {:.0f}% of the steps are far from that, between {} and "
-        "{}. "
-        "History counts rows, so a span covers more time in some places than in others.",
+        "{}. History counts rows, so a span covers more time in some places than in others.",
         interval_text(median, kind), 100 * share, interval_text(shortest, kind), interval_text(longest, kind)));
   } else if (longest > kLongGap * median && median > 0) {
     notes.warnings.push_back(
         fmt::format("The sampling is uneven: rows are usually {} apart, but history runs on across gaps of up to {}. "
-                    "If sessions start there, "
-                    "name them with {}.",
+                    "If sessions start there, name them with {}.",
                     interval_text(median, kind), interval_text(longest, kind), setting("group")));
   }
   return median;

@@ -1,12 +1,8 @@
 // Warnings about logs: sessions that the split would cut, and sampling that history would misread.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "features/schema.hpp"
 #include "table/notes.hpp"
-#include "table/table.hpp"
 
 namespace mlptrain {
 

@@ -1,8 +1,9 @@
 #include "features/schema.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+
+#include "features/transform.hpp"
+#include "table/number.hpp"
 
 namespace mlptrain {
 
@@ -29,52 +30,65 @@ TimeUse time_use_of(const Schema& schema) {
   return schema.has_history() ? TimeUse::kOrder : TimeUse::kLabels;
 }
 
-std::vector<std::string> Calendar::input_names() const {
-  std::vector<std::string> names;
-  if (time_of_day) names.insert(names.end(), {"day_sin", "day_cos", "half_day_sin", "half_day_cos"});
-  if (weekday) names.insert(names.end(), {"mon", "tue", "wed", "thu", "fri", "sat", "sun"});
-  if (season) names.insert(names.end(), {"year_sin", "year_cos"});
-  return names;
+void Schema::add_feature(Column column) {
+  for (const TransformKind* kind : transform_kinds()) {
+    const std::span<const Scaling> own = kind->own_inputs(column);
+    add({kind, features.size(), {}, {own.begin(), own.end()}});
+  }
+  features.push_back(std::move(column));
+}
+
+void Schema::add(Transform transform) {
+  const auto place = std::ranges::upper_bound(transforms, transform.source, {}, &Transform::source);
+  if (!transform.scaling.empty()) transforms.insert(place, std::move(transform));
+}
+
+std::string Schema::name_of_source(const Transform& transform) const {
+  return transform.source == kTimeSource ? keys.time_name() : features[transform.source].name;
+}
+
+std::vector<double> Schema::missing_codes() const {
+  std::vector<double> codes;
+  for (const std::string& code : na) {
+    if (is_number(code) && std::isfinite(read_number(code).value)) codes.push_back(read_number(code).value);
+  }
+  return codes;
 }
 
 int Schema::inputs() const {
-  std::size_t count = calendar.input_names().size();
-  for (const Column& column : features) count += column.scaling.size();
+  std::size_t count = 0;
+  for (const Transform& each : transforms) count += each.scaling.size();
   return static_cast<int>(count);
 }
 
 std::vector<std::string> Schema::input_names() const {
   std::vector<std::string> names;
-  for (const Column& column : features) {
-    if (column.kind != ColumnKind::kCategory) names.push_back(column.name);
-    for (const std::string& level : column.levels) names.push_back(column.name + "=" + level);
-    for (const int span : column.spans) names.push_back(fmt::format("{}_ewm{}", column.name, span));
-    for (const int lag : column.lags) names.push_back(fmt::format("{}_lag{}", column.name, lag));
+  for (const Transform& each : transforms) {
+    for (std::size_t i = 0; i < each.scaling.size(); ++i) names.push_back(each.kind->input(*this, each, i).name);
   }
-  for (const std::string& part : calendar.input_names()) names.push_back(keys.time_name() + "_" + part);
   return names;
 }
 
 std::vector<Scaling> Schema::input_scalings() const {
   std::vector<Scaling> scalings;
-  for (const Column& column : features) scalings.insert(scalings.end(), column.scaling.begin(), column.scaling.end());
-  scalings.resize(inputs());
+  for (const Transform& each : transforms) scalings.insert(scalings.end(), each.scaling.begin(), each.scaling.end());
   return scalings;
 }
 
 std::vector<InputSource> Schema::sources() const {
   std::vector<InputSource> list;
-  std::size_t first = 0;
-  for (const Column& column : features) {
-    list.push_back({column.name, first, column.scaling.size()});
-    first += column.scaling.size();
+  for (std::size_t i = 0, input = 0; i < transforms.size(); input += transforms[i++].scaling.size()) {
+    if (i == 0 || transforms[i].source != transforms[i - 1].source)
+      list.push_back({name_of_source(transforms[i]), input, 0});
+    list.back().inputs += transforms[i].scaling.size();
   }
-  if (has_calendar()) list.push_back({keys.time_name(), first, inputs() - first});
   return list;
 }
 
-bool Schema::has_history() const {
-  return std::ranges::any_of(features, [](const Column& column) { return column.history_inputs() > 0; });
+std::size_t Schema::state_size() const {
+  std::size_t size = 0;
+  for (const Transform& each : transforms) size += each.kind->state_size(each);
+  return size;
 }
 
 }  // namespace mlptrain

@@ -1,4 +1,4 @@
-// How the columns of a file become a network's inputs and outputs. It is stored with the model.
+// How the columns of a table become a network's inputs and outputs. It is stored with the model.
 #pragma once
 
 #include <string>
@@ -19,22 +19,17 @@ struct Scaling {
   double offset = 0;
   double scale = 1;
 
+  double operator()(double value) const { return (value - offset) / scale; }
   bool operator==(const Scaling&) const = default;
 };
 
 struct Column {
   std::string name;
   ColumnKind kind = ColumnKind::kNumber;
-  // Each becomes a 0/1 input, in this order. In a column of numbers they are states such as "Off", after the number.
-  std::vector<std::string> levels;
-  double fill = 0;          // Stands in for a missing cell. Of a category, the index of a level.
-  double min = 0, max = 0;  // Over the training rows.
-  // One for each input that the column becomes: the number, its levels, its averages and its lags.
-  std::vector<Scaling> scaling;
-  std::vector<int> spans = {}, lags = {};  // Of its exponential averages, and in rows. Both ascend.
-
-  [[nodiscard]] std::size_t history_inputs() const { return spans.size() + lags.size(); }
-  [[nodiscard]] std::size_t first_history_input() const { return scaling.size() - history_inputs(); }
+  std::vector<std::string> levels;  // In a column of numbers, these are states such as "Off".
+  double fill = 0;                  // Stands in for a missing cell. For a category, it is the index of a level.
+  double min = 0, max = 0;          // Over the training rows.
+  std::vector<Scaling> scaling;     // One for the column's number, unless it is a category, and one for each level.
 
   bool operator==(const Column&) const = default;
 };
@@ -44,12 +39,17 @@ std::vector<std::string> names_of(const std::vector<Column>& columns);
 // The standard deviation, or a stand-in for it where the column was not standardised.
 double spread_of(const Column& column);
 
-// Which inputs are made from the time column. They follow those of the features.
-struct Calendar {
-  bool time_of_day = false, weekday = false, season = false;
+class TransformKind;  // See transform.hpp.
+inline constexpr std::size_t kTimeSource = SIZE_MAX;
 
-  [[nodiscard]] std::vector<std::string> input_names() const;  // "day_sin"
-  bool operator==(const Calendar&) const = default;
+// Makes some neighbouring inputs of the network from a column.
+struct Transform {
+  const TransformKind* kind;
+  std::size_t source;              // The index of a feature, or kTimeSource.
+  std::vector<double> parameters;  // What they mean is up to the kind.
+  std::vector<Scaling> scaling;    // One for each input.
+
+  bool operator==(const Transform&) const = default;
 };
 
 // A column of the file, and the inputs that it becomes.
@@ -65,15 +65,21 @@ struct Schema {
   bool exact_levels = false;         // Levels match only as they are spelled, and "NA" is one of them.
   TextFormat text_format = {};
   KeyColumns keys = {};
-  Calendar calendar = {};
+  std::vector<Transform> transforms = {};  // In the order of the inputs, and so by their sources.
   bool binned = false;  // Some network has bins, which are flat outside the training range. It is not stored.
 
+  void add_feature(Column column);  // With the transforms for its number and its levels.
+  void add(Transform transform);    // After the others of its source, and only if it makes an input.
+
+  [[nodiscard]] std::string name_of_source(const Transform& transform) const;
+  [[nodiscard]] std::vector<double> missing_codes() const;  // The numbers in `na`.
   [[nodiscard]] int inputs() const;
   [[nodiscard]] std::vector<std::string> input_names() const;  // "speed", "speed_ewm30", "load=heavy"
   [[nodiscard]] std::vector<Scaling> input_scalings() const;
   [[nodiscard]] std::vector<InputSource> sources() const;  // The features, and then the time if it makes inputs.
-  [[nodiscard]] bool has_history() const;
-  [[nodiscard]] bool has_calendar() const { return calendar != Calendar(); }
+  [[nodiscard]] std::size_t state_size() const;            // How many numbers hold the past of one group.
+  [[nodiscard]] bool has_history() const { return state_size() > 0; }
+  [[nodiscard]] bool has_calendar() const { return !transforms.empty() && transforms.back().source == kTimeSource; }
   bool operator==(const Schema&) const = default;
 };
 

@@ -4,13 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iterator>
-#include <optional>
 #include <utility>
 
 #include "core/setting.hpp"
 #include "core/shape.hpp"
-#include "features/column_fit.hpp"
 #include "mlptrain/error.hpp"
 #include "table/row_position.hpp"
 #include "table/words.hpp"
@@ -27,25 +24,38 @@ bool is_numeric(ColumnType type) { return type == ColumnType::kNumber || type ==
 }
 
 struct Candidate {
-  std::optional<Column> column;               // None: it cannot be a feature.
+  std::optional<Column> column;               // None where the column cannot be a feature.
   std::string exclusion;                      // Why it is left out unless it is asked for; empty if it is not.
   RowPosition position = RowPosition::kNone;  // A counter or a clock is still better than no feature at all.
 };
 
+std::optional<Column> named(std::optional<Column> column, const TableColumn& source, ColumnType type,
+                            bool standardize) {
+  if (!column) return column;
+  column->name = source.name;
+  if (type == ColumnType::kCategory) column->kind = ColumnKind::kCategory;
+  if (type == ColumnType::kBoolean) column->kind = ColumnKind::kBoolean;
+  if (!standardize) std::ranges::fill(column->scaling, Scaling());
+  return column;
+}
+
 Candidate assess(const Table& table, const TableColumn& source, std::span<const RowIndex> rows,
                  const SchemaOptions& options) {
-  const ColumnType type = type_of(source, options.rules);
+  const ColumnType type = type_of(source);
   if (type == ColumnType::kFreeText && source.seen(CellKind::kText).count > 0) {
     return {std::nullopt, fmt::format("free text, such as {}", quote(source.seen(CellKind::kText).text))};
   }
   if (!is_numeric(type) && type != ColumnType::kCategory) return {std::nullopt, std::string(name_of(type))};
-  Candidate candidate = {fit_feature(source, type, rows, options), ""};
-  if (type == ColumnType::kNumber) candidate.position = row_position(source, options.rules);
+  std::optional<Column> column =
+      is_numeric(type) ? fit_numbers(source, rows) : fit_levels(source, rows, options.exact_levels);
+  if (column && is_numeric(type)) add_states(*column, source, rows);
+  Candidate candidate = {named(std::move(column), source, type, options.standardize), ""};
+  if (type == ColumnType::kNumber) candidate.position = row_position(source);
   const bool position = candidate.position != RowPosition::kNone && candidate.position != RowPosition::kPossibleCounter;
   if (is_numeric(type) && !position) require_numbers(table, source, type == ColumnType::kBoolean);
   if (!candidate.column) return {std::nullopt, "empty in the training rows"};
   if (candidate.column->levels.size() > kMaxLevels) return {std::nullopt, "too many exact levels"};
-  if (is_constant(*candidate.column, source, options.rules)) {
+  if (is_constant(*candidate.column, source)) {
     candidate.exclusion = candidate.column->min == candidate.column->max ? "constant" : "constant but for round-off";
     candidate.position = RowPosition::kNone;
   } else if (position) {
@@ -86,7 +96,7 @@ void require_numeric_targets(const Table& table, std::size_t targets) {
 }
 
 void refuse_too_wide(const Table& table, std::size_t targets) {
-  constexpr std::ptrdiff_t kAllowance = 64;  // For counters and clocks, which vary but are left out.
+  constexpr std::ptrdiff_t kAllowance = 64;  // Room for counters and clocks, which vary but are left out.
   const auto varies = [&](const TableColumn& column) {
     for (std::size_t row = 1; row < column.cells.size(); ++row) {
       if (std::abs(column.cells[row] - column.cells[0]) > 0) return true;
@@ -105,7 +115,7 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
     if (i < first_target) {
       candidates[i] = assess(table, source, train_rows, options);
     } else {
-      candidates[i].column = fit_target(source, train_rows, options);
+      candidates[i].column = named(fit_numbers(source, train_rows), source, type_of(source), options.standardize);
     }
   });
   const bool only_positions =
@@ -130,7 +140,7 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
     if (exclusion.empty() || chosen || (position != RowPosition::kNone && only_positions)) {
       if (position == RowPosition::kPossibleCounter && !chosen && first_target > 1) counters.push_back(source.name);
       if (!options.exact_levels) std::ranges::copy(merged_spellings(*column, source), std::back_inserter(merged));
-      fit.schema.features.push_back(std::move(*column));
+      fit.schema.add_feature(std::move(*column));
       kept.push_back(std::move(source));
     } else {
       fit.left_out.push_back(fmt::format("{} ({})", source.name, exclusion));

@@ -1,15 +1,10 @@
 // Choosing a model's columns from a table, and fitting them to the training rows.
 #pragma once
 
-#include <cstddef>
+#include <optional>
 #include <span>
-#include <string>
-#include <vector>
 
-#include "core/dataset.hpp"
 #include "features/schema.hpp"
-#include "table/column_type.hpp"
-#include "table/table.hpp"
 
 namespace mlptrain {
 
@@ -20,13 +15,12 @@ void require_numeric_targets(const Table& table, std::size_t targets);
 void refuse_too_wide(const Table& table, std::size_t targets);
 
 struct SchemaOptions {
-  std::size_t targets = 0;       // The table's last columns.
-  bool features_chosen = false;  // By the user, so that none is left out.
+  std::size_t targets = 0;       // So many of the table's last columns are targets.
+  bool features_chosen = false;  // The user chose the features, so none is left out.
   bool standardize = true;
   int threads = 1;
   std::vector<std::string> included = {};  // Columns that are not left out, by their names in the table.
   bool exact_levels = false;
-  ColumnRules rules = ColumnRules::kCurrent;
 };
 
 struct SchemaFit {
@@ -38,5 +32,22 @@ struct SchemaFit {
 
 // Removes from the table the columns that it leaves out. Throws InputError.
 SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const SchemaOptions& options);
+
+// The rest is defined in transforms/numbers.cpp and transforms/levels.cpp.
+
+// The level that a category's missing cells get where they are common. No other level can be spelled so.
+constexpr std::string_view missing_level(bool exact_levels) { return exact_levels ? "" : "NA"; }
+
+// Both fit a column to these rows alone, and give none where all of its cells there are missing.
+std::optional<Column> fit_numbers(const TableColumn& source, std::span<const RowIndex> rows);
+std::optional<Column> fit_levels(const TableColumn& source, std::span<const RowIndex> rows, bool exact);
+
+// Gives a column of numbers a level for each common state, such as "Off", which says more than a gap does.
+void add_states(Column& column, const TableColumn& source, std::span<const RowIndex> rows);
+
+bool is_constant(const Column& column, const TableColumn& source);  // Also where only round-off makes it vary.
+
+// The spellings that count as one level, unless levels are exact: "\"mW\" and \"MW\"".
+std::vector<std::string> merged_spellings(const Column& column, const TableColumn& source);
 
 }  // namespace mlptrain

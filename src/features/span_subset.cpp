@@ -4,25 +4,24 @@
 #include <iterator>
 #include <utility>
 
+#include "features/transform.hpp"
+
 namespace mlptrain {
 
 TrainingSet with_spans(const TrainingSet& set, const std::vector<int>& spans, const std::vector<RowIndex>* rows) {
   TrainingSet result;
   Schema& schema = result.schema = set.schema;
   std::vector<std::size_t> kept;
-  std::size_t input = 0;
-  for (Column& column : schema.features) {
-    const Column before = column;
-    column.scaling.clear();
-    for (std::size_t i = 0; i < before.scaling.size(); ++i, ++input) {
-      const std::size_t average = i - before.first_history_input();
-      if (average < before.spans.size() && std::ranges::count(spans, before.spans[average]) == 0) continue;
-      column.scaling.push_back(before.scaling[i]);
+  schema.transforms.clear();
+  for (std::size_t input = 0; const Transform& all : set.schema.transforms) {
+    Transform some = {all.kind, all.source, all.kind == &kAverages ? ascending(spans) : all.parameters, {}};
+    for (std::size_t i = 0; i < all.scaling.size(); ++i, ++input) {
+      if (all.kind == &kAverages && std::ranges::count(some.parameters, all.parameters[i]) == 0) continue;
+      some.scaling.push_back(all.scaling[i]);
       kept.push_back(input);
     }
-    if (!column.spans.empty()) column.spans = spans;
+    schema.add(std::move(some));
   }
-  while (std::cmp_less(input, set.data.inputs)) kept.push_back(input++);
 
   const std::size_t targets = set.data.outputs;
   Dataset& data =

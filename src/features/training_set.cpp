@@ -11,7 +11,6 @@
 
 #include "core/setting.hpp"
 #include "features/advice.hpp"
-#include "features/column_fit.hpp"
 #include "features/encoder.hpp"
 #include "features/log_advice.hpp"
 #include "features/schema_fit.hpp"
@@ -39,7 +38,7 @@ void describe_columns(const Schema& schema, const std::vector<std::string>& left
     }
   }
   const std::int64_t inputs = std::transform_reduce(schema.features.begin(), schema.features.end(), 0, std::plus(),
-                                                    [](const Column& column) { return column.first_history_input(); });
+                                                    [](const Column& column) { return column.scaling.size(); });
   const bool expanded = inputs != std::ssize(features);
   notes.facts.push_back(fmt::format("Target{}: {}.", targets.size() > 1 ? "s" : "", listed(targets)));
   notes.facts.push_back(fmt::format("{}{}: {}.", counted(std::ssize(features), "feature"),
@@ -169,7 +168,7 @@ class Builder {
     set_.schema = std::move(fit.schema);
     set_.schema.na = options_.na;
     describe_columns(set_.schema, fit.left_out, set_.notes);
-    add_history(set_.schema, table(), train_rows, options_.history, split_options_.standardize, threads_);
+    add_history(set_.schema, {table(), train_rows, options_.history, split_options_.standardize, threads_});
     adopt_keys();
   }
 
@@ -280,7 +279,6 @@ TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& op
   if (options.val_table) split.val_fraction = 0;
   source.columns.standardize = split.standardize;
   require_numeric_targets(source.table, source.columns.targets);
-  if (source.columns.rules == ColumnRules::kFirstRelease) source.table.time_cells = {};
   TimeUse use = options.fixed != nullptr   ? time_use_of(*options.fixed)
                 : options.history.calendar ? TimeUse::kCalendar
                                            : TimeUse::kLabels;

@@ -117,7 +117,7 @@ void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Hold
   // Every trial has the engine that was announced, which can train on all the spans and so on fewer.
   const EngineChoice engine = data.devices.front().choice({kSpanArchitecture});
   data.devices.clear();
-  std::vector<int> all = std::ranges::max(data.set.schema.features, {}, &Column::history_inputs).spans;
+  std::vector<int> all = history_options_of(data.set.schema).spans;
   const std::vector<RowIndex> no_rows;
   while (!all.empty() && !has_room_for(with_spans(data.set, all, &no_rows).data.inputs, data.set, spec)) all.pop_back();
   std::vector<Fold> folds;

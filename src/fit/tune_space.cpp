@@ -42,8 +42,8 @@ constexpr std::int64_t kWeightsOfAUsefulMember = 12'000, kFewWeights = 5000;
 constexpr int kLeastUsefulWidth = 4, kWidthForDropout = 48;
 
 int numeric_inputs(const Schema& schema) {
-  std::size_t count = schema.calendar.input_names().size();
-  for (const Column& column : schema.features) count += (column.kind == ColumnKind::kNumber) + column.history_inputs();
+  std::size_t count = schema.inputs();
+  for (const Column& column : schema.features) count -= column.scaling.size() - (column.kind == ColumnKind::kNumber);
   return static_cast<int>(count);
 }
 

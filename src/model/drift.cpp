@@ -10,25 +10,22 @@ namespace {
 constexpr double kShift = 0.5, kLevelShift = 0.25, kSpread = 2, kOutside = 0.05;
 constexpr double kRowsForSpread = 30;
 
-float encoded(double value, const Scaling& scaling) {
-  return static_cast<float>((value - scaling.offset) / scaling.scale);
-}
-
 }  // namespace
 
-DriftMeter::DriftMeter(const Schema& schema) : schema_(schema) {
-  for (const Column& column : schema.features) {
+DriftMeter::DriftMeter(const Schema& schema) : schema_(schema), sources_(schema.sources()), sums_(schema.inputs()) {
+  for (auto source = sources_.begin(); const Column& column : schema.features) {
     const bool category = column.kind == ColumnKind::kCategory;
-    for (const Scaling& scaling : column.scaling) {
-      sums_.push_back(
-          {.low = encoded(category ? 0 : column.min, scaling), .high = encoded(category ? 1 : column.max, scaling)});
+    for (std::size_t input = source++->first_input; const Scaling& scaling : column.scaling) {
+      sums_[input].low = static_cast<float>(scaling(category ? 0 : column.min));
+      sums_[input++].high = static_cast<float>(scaling(category ? 1 : column.max));
     }
   }
 }
 
 void DriftMeter::add(std::span<const float> inputs) {
   ++rows_;
-  for (std::size_t first = 0; const Column& column : schema_.features) {
+  for (auto source = sources_.begin(); const Column& column : schema_.features) {
+    const std::size_t first = source++->first_input;
     Sums& sums = sums_[first];
     if (const double value = inputs[first]; column.kind != ColumnKind::kCategory) {
       sums.values += value;
@@ -39,14 +36,14 @@ void DriftMeter::add(std::span<const float> inputs) {
       while (level < first + column.levels.size() && inputs[level] != sums_[level].high) ++level;
       ++(level < first + column.levels.size() ? sums_[level].values : sums.outside);
     }
-    first += column.scaling.size();
   }
 }
 
 std::vector<Drift> DriftMeter::drift() const {
   const double chance = 3 / std::sqrt(rows_);
   std::vector<Drift> result;
-  for (const Sums* sums = sums_.data(); const Column& column : schema_.features) {
+  for (auto source = sources_.begin(); const Column& column : schema_.features) {
+    const Sums* sums = &sums_[source++->first_input];
     Drift drift = {column.name, NAN, NAN, sums->outside / rows_, false};
     const Scaling& scaling = column.scaling.front();
     if (column.kind != ColumnKind::kCategory) {
@@ -64,7 +61,6 @@ std::vector<Drift> DriftMeter::drift() const {
     }
     drift.drifted |= drift.outside > kOutside && sums->outside > 3;
     result.push_back(std::move(drift));
-    sums += column.scaling.size();
   }
   std::ranges::stable_sort(result, std::greater(), [](const Drift& drift) {
     return std::tuple(drift.drifted, std::isnan(drift.shift) ? drift.outside : std::abs(drift.shift));

@@ -1,10 +1,7 @@
 // How far the inputs of new rows are from those that a model was trained on.
 #pragma once
 
-#include <cstdint>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "features/schema.hpp"
 
@@ -12,18 +9,18 @@ namespace mlptrain {
 
 struct Drift {
   std::string feature;
-  double shift;    // Of the mean, in training deviations. Of a category, the share of rows that have changed level.
+  double shift;    // The mean's change in training deviations or, for a category, the share of rows that changed level.
   double spread;   // The standard deviation over that in training. NaN for a category.
   double outside;  // The share of rows outside the training range, or of no known level.
-  bool drifted;    // By more than chance would explain, and enough to matter.
+  bool drifted;    // The change is more than chance would explain, and enough to matter.
 };
 
-// Takes encoded rows, in bounded memory.
+// Measures the drift of encoded rows, in bounded memory.
 class DriftMeter {
  public:
-  explicit DriftMeter(const Schema& schema);  // It must outlive the meter.
+  explicit DriftMeter(const Schema& schema);  // The schema must outlive the meter.
 
-  void add(std::span<const float> inputs);         // Of one row.
+  void add(std::span<const float> inputs);         // Takes one row's inputs.
   [[nodiscard]] std::vector<Drift> drift() const;  // For each feature, the farthest first.
 
  private:
@@ -33,6 +30,7 @@ class DriftMeter {
   };
 
   const Schema& schema_;
+  std::vector<InputSource> sources_;
   std::vector<Sums> sums_;  // For each input.
   double rows_ = 0;
 };

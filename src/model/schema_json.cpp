@@ -3,65 +3,73 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
+
+#include "features/transform.hpp"
 
 namespace mlptrain {
+
+constexpr auto kUnknownKind = static_cast<ColumnKind>(3);  // Any other name is read as this.
+// clang-format off
+NLOHMANN_JSON_SERIALIZE_ENUM(ColumnKind, {{kUnknownKind, nullptr}, {ColumnKind::kNumber, "number"},
+                                          {ColumnKind::kBoolean, "boolean"}, {ColumnKind::kCategory, "category"}})
+// clang-format on
+void to_json(Json& json, DateOrder order) { json = kDateOrderNames.at(static_cast<std::size_t>(order)); }
+void from_json(const Json& json, DateOrder& order) { order = date_order_named(json.get<std::string>()); }
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scaling, offset, scale)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Column, name, kind, levels, fill, min, max, scaling)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeyColumns, group, group_by_file, time, time_was_found, date_order, interval)
+
 namespace {
 
-constexpr std::array<std::string_view, 3> kKindNames = {"number", "boolean", "category"};
-
-Json columns_to_json(const std::vector<Column>& columns) {
-  Json list = Json::array();
-  for (const Column& column : columns) {
-    Json scaling = Json::array();
-    for (const Scaling& input : column.scaling) scaling.push_back({{"offset", input.offset}, {"scale", input.scale}});
-    list.push_back({{"name", column.name},
-                    {"kind", kKindNames.at(static_cast<std::size_t>(column.kind))},
-                    {"levels", column.levels},
-                    {"fill", column.fill},
-                    {"min", column.min},
-                    {"max", column.max},
-                    {"scaling", std::move(scaling)}});
-    if (!column.spans.empty()) list.back()["spans"] = column.spans;
-    if (!column.lags.empty()) list.back()["lags"] = column.lags;
+// The scaling of a feature's transform follows that of its column. A transform of the time has none.
+void store(const Transform& transform, Json& json) {
+  const auto [key, reads_time, switches] = transform.kind->stored_form();
+  if (key == nullptr) return;
+  Json& owner = reads_time ? json : json["features"][transform.source];
+  for (std::size_t i = 0; !reads_time && i < transform.scaling.size(); ++i) owner["scaling"] += transform.scaling[i];
+  for (std::size_t i = 0; const double value : transform.parameters) {
+    const bool is_count = value >= 1 && value <= INT32_MAX && value == std::floor(value);
+    if (switches.empty()) owner[key] += is_count ? Json(static_cast<int>(value)) : Json(value);
+    if (!switches.empty()) owner[key][switches[i++]] = value != 0;
   }
-  return list;
 }
 
-std::vector<int> ascending_counts(const Json& column, const char* key, int most) {
-  std::vector<int> counts;
-  if (!column.contains(key)) return counts;
-  for (const Json& count : json_list(column, key)) {
-    counts.push_back(static_cast<int>(json_count(count, counts.empty() ? 1 : counts.back() + 1, most, key)));
-  }
-  return counts;
+[[noreturn]] void refuse_column(const Column& column) {
+  throw InputError(fmt::format("the description of column \"{}\" is not valid", column.name));
 }
 
-Column column_from_json(const Json& json) {
-  Column column;
-  column.name = json.at("name").get<std::string>();
-  const auto* kind = std::ranges::find(kKindNames, json.at("kind").get<std::string>());
-  column.kind = static_cast<ColumnKind>(kind - kKindNames.begin());
-  column.levels = json.at("levels").get<std::vector<std::string>>();
-  column.fill = json.at("fill").get<double>();
-  column.min = json.at("min").get<double>();
-  column.max = json.at("max").get<double>();
-  for (const Json& input : json_list(json, "scaling")) {
-    column.scaling.push_back({input.at("offset").get<double>(), input.at("scale").get<double>()});
+// Adds the transforms that `owner` holds for a source. Together they must use up `scaling`.
+void load_transforms(const Json& owner, std::size_t source, std::span<const Scaling> scaling, Schema& schema) {
+  for (const TransformKind* kind : transform_kinds()) {
+    const auto [key, reads_time, switches] = kind->stored_form();
+    if (key == nullptr || reads_time != (source == kTimeSource) || !owner.contains(key)) continue;
+    Transform transform = {kind, source, {}, {}};
+    if (switches.empty()) owner.at(key).get_to(transform.parameters);
+    for (const char* name : switches) transform.parameters.push_back(owner.at(key).at(name).get<bool>());
+    transform.scaling.resize(kind->count_inputs(schema, transform));
+    if (!reads_time) {
+      if (transform.scaling.size() > scaling.size()) refuse_column(schema.features[source]);
+      std::copy_n(scaling.begin(), transform.scaling.size(), transform.scaling.begin());
+      scaling = scaling.subspan(transform.scaling.size());
+    }
+    schema.add(std::move(transform));
   }
-  column.spans = ascending_counts(json, "spans", kMaxSpan);
-  column.lags = ascending_counts(json, "lags", kMaxLag);
-  const std::size_t levels = column.levels.size(), history = column.history_inputs();
-  const bool inputs_fit = column.kind == ColumnKind::kCategory
-                              ? levels <= kMaxLevels && column.scaling.size() == levels && history == 0 &&
-                                    column.fill >= 0 && column.fill < static_cast<double>(levels) &&
-                                    column.fill == std::floor(column.fill)
-                              : levels <= kMaxLevels && column.scaling.size() == 1 + levels + history;
-  if (kind == kKindNames.end() || !inputs_fit || column.min > column.max ||
-      std::ranges::any_of(column.scaling, [](const Scaling& input) { return input.scale <= 0; })) {
-    throw InputError(fmt::format("the description of column \"{}\" is not valid", column.name));
-  }
+  if (!scaling.empty()) refuse_column(schema.features[source]);
+}
+
+// The scaling of the inputs that follow the column's own goes to `further`.
+Column column_from_json(const Json& json, std::vector<Scaling>& further) {
+  auto column = json.get<Column>();
+  const bool category = column.kind == ColumnKind::kCategory;
+  const std::size_t levels = column.levels.size(), own = levels + (category ? 0 : 1);
+  const bool fill_is_level =
+      column.fill >= 0 && column.fill < static_cast<double>(levels) && column.fill == std::floor(column.fill);
+  if (column.kind == kUnknownKind || levels > kMaxLevels || column.scaling.size() < own ||
+      (category && !fill_is_level) || column.min > column.max ||
+      std::ranges::any_of(column.scaling, [](const Scaling& each) { return each.scale <= 0; }))
+    refuse_column(column);
+  further.assign(column.scaling.begin() + static_cast<std::ptrdiff_t>(own), column.scaling.end());
+  column.scaling.resize(own);
   return column;
 }
 
@@ -88,36 +96,14 @@ TextFormat text_format_of(const Json& json) {
           json.value("layout", std::vector<std::string>())};
 }
 
-Json json_of(const KeyColumns& keys) {
-  return {{"group", keys.group},
-          {"group_by_file", keys.group_by_file},
-          {"time", keys.time},
-          {"time_was_found", keys.time_was_found},
-          {"date_order", kDateOrderNames.at(static_cast<std::size_t>(keys.date_order))},
-          {"interval", keys.interval}};
-}
-
-KeyColumns keys_of(const Json& json) {
-  if (json_list(json, "time").size() > 2) throw InputError("its time column is not valid");
-  return {json.at("group").get<std::string>(),
-          json.at("group_by_file").get<bool>(),
-          json.at("time").get<std::vector<std::string>>(),
-          json.at("time_was_found").get<bool>(),
-          date_order_named(json.at("date_order").get<std::string>()),
-          json.at("interval").get<double>()};
-}
-
 }  // namespace
 
 Json schema_fields(const Schema& schema) {
-  Json json = {
-      {"features", columns_to_json(schema.features)}, {"targets", columns_to_json(schema.targets)}, {"na", schema.na}};
+  Json json = {{"features", schema.features}, {"targets", schema.targets}, {"na", schema.na}};
   if (schema.exact_levels) json["exact_levels"] = true;
   if (schema.text_format != TextFormat()) json["text_format"] = json_of(schema.text_format);
-  if (schema.keys != KeyColumns()) json["keys"] = json_of(schema.keys);
-  if (const auto [time_of_day, weekday, season] = schema.calendar; schema.has_calendar()) {
-    json["calendar"] = {{"time_of_day", time_of_day}, {"weekday", weekday}, {"season", season}};
-  }
+  if (schema.keys != KeyColumns()) json["keys"] = schema.keys;
+  for (const Transform& transform : schema.transforms) store(transform, json);
   return json;
 }
 
@@ -126,19 +112,18 @@ Schema schema_of(const Json& json) {
   schema.na = json.value("na", schema.na);
   schema.exact_levels = json.value("exact_levels", false);
   if (json.contains("text_format")) schema.text_format = text_format_of(json.at("text_format"));
-  if (json.contains("keys")) schema.keys = keys_of(json.at("keys"));
-  if (json.contains("calendar")) {
-    const Json& parts = json.at("calendar");
-    schema.calendar = {parts.at("time_of_day").get<bool>(), parts.at("weekday").get<bool>(),
-                       parts.at("season").get<bool>()};
-    if (schema.keys.time.empty()) throw InputError("it has a calendar but no time column");
+  schema.keys = json.value("keys", KeyColumns());
+  if (schema.keys.time.size() > 2) throw InputError("its time column is not valid");
+  std::vector<Scaling> further;
+  for (const Json& column : json_list(json, "features")) {
+    schema.add_feature(column_from_json(column, further));
+    load_transforms(column, schema.features.size() - 1, further, schema);
   }
-  for (const Json& column : json_list(json, "features")) schema.features.push_back(column_from_json(column));
+  load_transforms(json, kTimeSource, {}, schema);
   for (const Json& column : json_list(json, "targets")) {
-    schema.targets.push_back(column_from_json(column));
-    if (schema.targets.back().scaling.size() != 1 || !schema.targets.back().levels.empty()) {
+    schema.targets.push_back(column_from_json(column, further));
+    if (!further.empty() || !schema.targets.back().levels.empty())
       throw InputError("a target is described as text, or as having history");
-    }
   }
   if (schema.features.empty() || schema.targets.empty()) throw InputError("it describes no features or no target");
   return schema;

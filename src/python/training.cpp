@@ -65,8 +65,7 @@ Fitted conclude(FitResult result, TrainingData& data, const EngineChoice& choice
                    std::string(name_of(choice.engine)), result.seconds.train + result.seconds.validation};
   std::vector<RowIndex> rows = *sample_rows(data.set.train, kSampleRows, 0);
   std::ranges::sort(rows);
-  TrainingSet sample =
-      with_spans(data.set, std::ranges::max(data.set.schema.features, {}, &Column::history_inputs).spans, &rows);
+  TrainingSet sample = with_spans(data.set, history_options_of(data.set.schema).spans, &rows);
   fitted.sample.data = std::move(sample.data);
   fitted.sample.actual = std::move(sample.actual);
   for (const RowIndex row : rows) fitted.sample.numbers.push_back(data.set.source_rows[row]);

@@ -4,9 +4,10 @@
 #include <cmath>
 
 #include "core/random.hpp"
+#include "features/encoder.hpp"
 #include "model/predict.hpp"
 #include "report/linear_fit.hpp"
-#include "table/workers.hpp"
+#include "table/column_builder.hpp"
 
 namespace mlptrain::report {
 namespace {
@@ -57,7 +58,7 @@ std::vector<RowIndex> scored_rows(const TrainingSet& set) {
   return sample_of(set.val->empty() ? *set.train : *set.val, std::max(100.0, kMostSampleValues / set.data.outputs));
 }
 
-// NaN where no target varies.
+// The mean is NaN where no target varies.
 double mean_r2(const Scores& scores) {
   double sum = 0, count = 0;
   for (const Score& target : scores.per_target) {
@@ -109,29 +110,39 @@ void rank_features(const Model& model, const Dataset& intact, const std::vector<
   analysis.importance_rows = intact.rows;
 }
 
-// Over nearly the whole range that the rows show. The feature's history is held at the same value.
+// The inputs for each of `values`, had the feature always had that value and the others been missing.
+Dataset steady_inputs(const Schema& schema, const std::vector<double>& values, std::size_t feature) {
+  Table table = {"a response curve", 0, std::ssize(values), {}};
+  table.columns.assign(schema.features.size(),
+                       number_column("", std::vector<double>(table.rows, NAN).data(), table.rows));
+  table.columns[feature] = number_column("", values.data(), table.rows);
+  for (RowIndex row = 0; row < table.rows; ++row) table.keys.groups.push_back(row);  // So no row has a past.
+  Dataset steady;
+  std::vector<double> no_targets;
+  Encoder(schema, /*strict=*/false).encode(table, /*rows=*/table.keys.groups, steady, no_targets);
+  return steady;
+}
+
+// The mean prediction as one feature goes over nearly the whole range that the rows show, with its history held there.
 Response response_of(const Model& model, std::size_t feature, const Dataset& sample) {
   constexpr std::int64_t kValues = 15, kMostRows = 64;
   const Column& column = model.schema.features[feature];
-  const std::size_t first = model.schema.sources()[feature].first_input, inputs = sample.inputs;
+  const InputSource source = model.schema.sources()[feature];
+  const std::size_t first = source.first_input, inputs = sample.inputs;
   std::vector<float> seen(sample.rows);
   for (std::size_t row = 0; row < seen.size(); ++row) seen[row] = sample.x[row * inputs + first];
   std::ranges::sort(seen);
   const double low = seen[seen.size() / 50], high = seen[seen.size() - 1 - seen.size() / 50];
   const std::int64_t rows = std::min(sample.rows, kMostRows);
   Response response = {column.name, {}, std::vector<double>(kValues * sample.outputs)};
+  const auto [offset, scale] = column.scaling.front();
+  for (int step = 0; step < kValues; ++step)
+    response.values.push_back(std::lerp(low, high, static_cast<double>(step) / (kValues - 1)) * scale + offset);
+  const Dataset steady = steady_inputs(model.schema, response.values, feature);
   Dataset variants = {kValues * rows, sample.inputs, sample.outputs, {}, {}};
   for (std::int64_t i = 0; i < variants.rows; ++i) {
-    const std::int64_t step = i / rows;
-    const double value = std::lerp(low, high, static_cast<double>(step) / (kValues - 1)) * column.scaling[0].scale +
-                         column.scaling[0].offset;
-    if (i % rows == 0) response.values.push_back(value);
     std::copy_n(&sample.x[i % rows * inputs], inputs, std::back_inserter(variants.x));
-    for (std::size_t input = 0; input < column.scaling.size(); ++input) {
-      const double held = input == 0 || input >= column.first_history_input() ? value : 0;
-      variants.x[i * inputs + first + input] =
-          static_cast<float>((held - column.scaling[input].offset) / column.scaling[input].scale);
-    }
+    std::copy_n(&steady.x[i / rows * inputs + first], source.inputs, &variants.x[i * inputs + first]);
   }
   const std::vector<double> predicted = predict(model, Device{}, variants).values;
   for (std::size_t i = 0; i < predicted.size(); ++i) {

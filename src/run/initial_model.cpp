@@ -43,16 +43,17 @@ void check_columns(const DataOptions& data, const Schema& schema) {
   if (!all_match(data.targets, schema.targets)) refuse("--target");
   if (data.exact_levels && !schema.exact_levels) refuse("--exact-levels");
   const HistoryOptions& history = data.history;
-  const Column& longest = *std::ranges::max_element(schema.features, {}, &Column::history_inputs);
+  const HistoryOptions own = history_options_of(schema);
   const auto differs = [](const std::vector<int>& given, const std::vector<int>& stored) {
     return !given.empty() && std::set(given.begin(), given.end()) != std::set(stored.begin(), stored.end());
   };
-  if (differs(history.spans, longest.spans)) refuse("--history");
-  if (differs(history.lags, longest.lags)) refuse("--lags");
+  if (differs(history.spans, own.spans)) refuse("--history");
+  if (differs(history.lags, own.lags)) refuse("--lags");
   if (history.calendar && !schema.has_calendar()) refuse("--calendar");
   for (const Column& feature : schema.features) {
     if (history.columns.empty() || feature.kind == ColumnKind::kCategory) continue;
-    if (is_among(feature.name, history.columns) != (feature.history_inputs() > 0)) refuse("--history-of");
+    if (is_among(feature.name, history.columns) != (std::ranges::count(own.columns, feature.name) > 0))
+      refuse("--history-of");
   }
 }
 

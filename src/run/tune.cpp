@@ -106,7 +106,7 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   // The folder is the one that `train` would make with the chosen members.
   HistoryOptions& history = options.data.history;
   if (std::exchange(history.choose_spans, false)) {
-    history.spans = std::ranges::max(data.set.schema.features, {}, &Column::history_inputs).spans;
+    history.spans = history_options_of(data.set.schema).spans;
     if (!history.uses_past()) history.columns.clear();
   }
   const TrainOptions chosen = {tuned->spec, options.data, "", options.compute};

@@ -14,6 +14,6 @@ enum class RowPosition {
   kPossibleCounter,  // It has a counter's values but not its name, as an hour or an angle may.
 };
 
-RowPosition row_position(const TableColumn& column, ColumnRules rules);
+RowPosition row_position(const TableColumn& column, ColumnRules rules = ColumnRules::kCurrent);
 
 }  // namespace mlptrain

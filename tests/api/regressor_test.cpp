@@ -75,7 +75,6 @@ TEST_F(Api, HistoryFollowsTheGroupAndTimeColumns) {
   EXPECT_THAT(model.input_names(), testing::ElementsAre("load", "load_lag1"));
   const std::vector<double> predicted = model.predict_table(table);
   EXPECT_THAT(predicted, testing::Pointwise(testing::DoubleNear(0.05), lagged));
-  EXPECT_EQ(model.predict({std::vector{load[0], lagged[0]}, 2}).front(), predicted.front());
 }
 
 TEST_F(Api, ASavedEnsemblePredictsTheSameFromAnyThread) {
@@ -197,7 +196,6 @@ TEST_F(Api, TextColumnsAreLevelsAndColumnsMatchByName) {
   EXPECT_NEAR(predicted.at(0), 40, 1);
   EXPECT_NEAR(predicted.at(1), 10, 1);
   EXPECT_EQ(predicted.at(2), predicted.at(1)) << "a missing cell takes the commonest level";
-  EXPECT_EQ(model.predict({std::vector<double>{10, 1, 0, 10, 0, 1, 10, 1, NAN}, 3}), predicted);
 
   EXPECT_THAT(refusal([&] { (void)model.predict_table({{"speed", tens}}); }), testing::HasSubstr("no column \"load\""));
   EXPECT_THAT(refusal([&] { (void)model.predict_table({{"speed", tens}, {"load", load}}); }),

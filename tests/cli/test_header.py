@@ -43,7 +43,7 @@ MIXTURE = [
     for word in ("--member", spec)
 ]
 
-# Reads rows of doubles, each after one that is not 0 at the start of a session.
+# Reads rows of doubles. A row's first number is 1 at the start of a session, and the rest are its inputs.
 MAIN = r"""
 #include <stdio.h>
 #include "model.h"
@@ -98,7 +98,7 @@ def answers(shell, tmp_path):
 
 
 def worst_error(found, expected, deviations):
-    """In standard deviations of the target, over predictions and any bounds."""
+    """The largest error of a prediction or a bound, in standard deviations of the target."""
     assert len(found) == len(expected)
     return max(
         abs(numbers[3 * t + k] - float(row[f"{kind}_{name}"])) / deviation
@@ -161,6 +161,17 @@ def test_the_header_does_all_that_predict_does(train, mlptrain, answers, tmp_pat
     ]
     deviations = {name: statistics.stdev(row[header.index(name)] for row in rows) for name in ("amps", "heat")}
     assert worst_error(answers(kind, inputs), expected, deviations) < 1e-4
+
+
+@pytest.mark.parametrize(("hours", "inputs"), [(1, 4), (24, 7), (7, 11), (72, 9)])
+def test_the_header_makes_each_choice_of_calendar_inputs(train, mlptrain, answers, tmp_path, hours, inputs):
+    rows = [[datetime(2023, 1, 1) + timedelta(hours=hours * i), i * i % 11, i % 24 + i % 7] for i in range(130)]
+    run = train("--data", write_csv(tmp_path / "log.csv", ["time", "x", "y"], rows), "--calendar")
+    assert run.summary["network"].startswith(f"{1 + inputs}-")
+    expected = rows_in(mlptrain("predict", "--model", run.path, "--data", "log.csv"))
+    mlptrain("export", "--model", run.path, "--to", "model.h")
+    found = answers("c", [[1, x, (time - datetime(1970, 1, 1)).total_seconds()] for time, x, _ in rows])
+    assert worst_error(found, expected, {"y": statistics.stdev(row[2] for row in rows)}) < 1e-4
 
 
 BATTERY = ROOT.parent / "shared" / "data" / "battery"

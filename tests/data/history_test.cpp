@@ -149,12 +149,31 @@ TEST(History, KeepingSomeSpansGivesTheSetThatHadOnlyThose) {
   options.split = {};
   options.history.choose_spans = true;
   const TrainingSet all = load_text(text, options);
-  ASSERT_THAT(all.schema.features[0].spans, ElementsAre(3, 12, 50, 200));
+  ASSERT_THAT(history_options_of(all.schema).spans, ElementsAre(3, 12, 50, 200));
   for (const std::vector<int>& spans : {std::vector{3, 12}, std::vector<int>()}) {
     options.history = {spans, {}, {}};
     const TrainingSet direct = load_text(text, options), kept = with_spans(all, spans);
     EXPECT_TRUE(kept.schema == direct.schema && kept.data.x == direct.data.x);
     EXPECT_EQ(kept.fingerprint, direct.fingerprint);
+  }
+}
+
+TEST(History, ASchemaGivesBackItsOptions) {
+  DataOptions options = with_history({9, 3}, {2, 2, 1}, "unit");
+  options.history.columns = {"b*"};
+  const HistoryOptions found = history_options_of(load_text(text_of(make_log(2, 20, 0)), options).schema);
+  EXPECT_THAT(found.spans, ElementsAre(3, 9));
+  EXPECT_THAT(found.lags, ElementsAre(1, 2));
+  EXPECT_THAT(found.columns, ElementsAre("b"));
+  EXPECT_FALSE(found.calendar);
+}
+
+TEST(History, IsStoredAsWholeNumbersAndCheckedWhenRead) {
+  const std::string stored = schema_to_json(log_schema()), lags = R"("lags":[1,7])";
+  ASSERT_THAT(stored, testing::AllOf(HasSubstr(lags), HasSubstr(R"("spans":[3,400])")));
+  for (const std::string damaged : {"[7,1]", "[0,7]", "[1,7.5]", "[1,4097]", "[1]", "[1,2,7]", "[]", "7"}) {
+    const std::string text = std::string(stored).replace(stored.find(lags), lags.size(), R"("lags":)" + damaged);
+    EXPECT_THROW(schema_from_json(text), InputError) << damaged;
   }
 }
 
@@ -176,8 +195,10 @@ TEST(Calendar, HasThePartsThatTheTrainingRowsSpan) {
   DataOptions options = plain_options();
   options.history.calendar = true;
   const std::string start = "Date;Time;x;y\n14.04.2023;06.00.00;1;1\n";
-  EXPECT_EQ(load_text(start + "15.04.2023;12.00.00;2;2\n", options).schema.calendar, (Calendar{true, false, false}));
-  EXPECT_EQ(load_text(start + "15.04.2024;06.00.00;2;2\n", options).schema.calendar, (Calendar{false, true, true}));
+  EXPECT_THAT(describe_history(load_text(start + "15.04.2023;12.00.00;2;2\n", options).schema),
+              ElementsAre(testing::EndsWith(": time of day.")));
+  EXPECT_THAT(describe_history(load_text(start + "15.04.2024;06.00.00;2;2\n", options).schema),
+              ElementsAre(testing::EndsWith(": day of the week, season.")));
   const TrainingSet set = load_text(start + "23.04.2023;12.00.00;2;2\n", options);
   EXPECT_THAT(set.data.x, Pointwise(FloatNear(1e-6F), std::vector<float>{1, 1, 0,  0, -1, 0, 0, 0, 0, 1, 0, 0,  //
                                                                          2, 0, -1, 0, 1,  0, 0, 0, 0, 0, 0, 1}));

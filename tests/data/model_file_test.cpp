@@ -52,7 +52,7 @@ TEST(ModelFile, Version1StillReadsAndIsStillWhatIsWritten) {
 
 TEST(ModelFile, ScalingKeepsEveryBit) {
   Model model = load_model(kVersion1);
-  model.schema.features[0].scaling = {{1e9 + 1e-6, 1e-12 / 3}};
+  model.schema.features[0].scaling = model.schema.transforms[0].scaling = {{1e9 + 1e-6, 1e-12 / 3}};
   EXPECT_EQ(decode_model(encode_model(model), "m").schema, model.schema);
 }
 

@@ -202,7 +202,7 @@ RC_GTEST_PROP(ModelProperty, AnyShapeComesBack, ()) {
     return Column{
         one_of({"a", "\"\\", "\u00b5\n"}), ColumnKind::kNumber, {}, offset, 0, offset, {{offset, offset + 1}}};
   };
-  std::generate_n(std::back_inserter(model.schema.features), shape.inputs, column);
+  for (int i = 0; i < shape.inputs; ++i) model.schema.add_feature(column());
   std::generate_n(std::back_inserter(model.schema.targets), shape.outputs, column);
   for (int member = below(3); member >= 0; --member) model.members.push_back({shape, initial_weights(shape, member)});
   const Model again = decode_model(encode_model(model), "m");

@@ -73,7 +73,7 @@ TEST(Analysis, WithoutTestRowsTakesValidationOrTrainingRows) {
 
 TEST(Export, FoldsScalingIntoTheOuterLayers) {
   Model model{{}, {{{1, {1}, 1}, {3, 1, 5, -2}}}};
-  model.schema.features.emplace_back().scaling = {{.offset = 10, .scale = 2}};
+  model.schema.add_feature({"x", ColumnKind::kNumber, {}, 0, 0, 0, {{.offset = 10, .scale = 2}}});
   model.schema.targets.emplace_back().scaling = {{.offset = 100, .scale = 4}};
   EXPECT_EQ(fold_scaling(model, 0).weights, (std::vector<float>{1.5, 1 - 15, 20, -8 + 100}));
 }

@@ -1,0 +1,97 @@
+// What a kind of input must say of itself. Each kind is a file in transforms/, and has a place in the list below.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "features/history.hpp"
+
+namespace mlptrain {
+
+struct Graph;
+
+// Finds which of a model's levels each cell of a table's column is.
+class LevelFinder {
+ public:
+  static constexpr int kUnseen = -1, kMissing = -2;
+
+  LevelFinder(const TableColumn& source, const Column& column, bool exact_levels);
+  int operator()(double cell) const;  // The level's index, kUnseen or kMissing.
+
+ private:
+  std::vector<double> values_;  // Each level as a number, or NaN.
+  std::vector<int> level_of_word_;
+};
+
+inline bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
+
+struct StripRow {
+  RowIndex index;
+  double* state;  // All the state of the row's group.
+  float* inputs;  // Null for a row that is only part of the past.
+};
+
+// Some rows for one transform to encode. If it has a state, each group's rows come in time order.
+struct Strip {
+  const Schema& schema;
+  const Table& table;
+  std::span<const LevelFinder> levels;  // For each of the table's columns.
+  std::span<const StripRow> rows = {};
+  std::size_t source = 0, first_input = 0, first_state = 0;  // The current transform's.
+
+  // The transform's own part of the state, which is all NaN at the start of a group.
+  [[nodiscard]] double* state(const StripRow& row) const { return row.state + first_state; }
+
+  // Sets one of the transform's inputs to `scaled`. Throws InputError, quoting `value`, if a float cannot hold it.
+  void put(const StripRow& row, std::size_t input, double value, double scaled) const {
+    if (row.inputs == nullptr) return;
+    if (!fits_float(scaled)) refuse_value(table, schema.features.at(source).name, row.index, value);
+    row.inputs[first_input + input] = static_cast<float>(scaled);
+  }
+};
+
+// A model's file holds a transform's parameters under `key`, beside its feature's name or, if it reads the time, at the
+// top. They are a list of numbers or, where `switches` names each, an object of booleans.
+struct StoredForm {
+  const char* key = nullptr;  // Null for a kind that follows from the column itself.
+  bool reads_time = false;
+  std::vector<const char*> switches = {};
+};
+
+struct InputText {
+  std::string name;
+  std::string definition = {};  // Only for an input that the caller of a .pt or ONNX file must make.
+};
+
+// A kind holds no data: what was fitted is in each Transform.
+class TransformKind {
+ public:
+  // A kind that follows from a column alone picks its inputs from the column's `scaling`. Any other adds its transforms
+  // to the schema in `fit`, and says in `describe` what they are: "lags 1, 2".
+  [[nodiscard]] virtual std::span<const Scaling> own_inputs(const Column&) const { return {}; }
+  virtual void fit(Schema&, const Fitting&) const {}
+  [[nodiscard]] virtual std::string describe(const Transform&) const { return ""; }
+
+  [[nodiscard]] virtual StoredForm stored_form() const { return {}; }
+  // How many inputs the stored parameters make. Throws InputError for those of a damaged file.
+  [[nodiscard]] virtual std::size_t count_inputs(const Schema&, const Transform&) const { return 1; }
+
+  [[nodiscard]] virtual InputText input(const Schema&, const Transform&, std::size_t index) const = 0;
+  [[nodiscard]] virtual std::size_t state_size(const Transform&) const { return 0; }  // Numbers for each group.
+  virtual void encode(const Transform&, const Strip&) const = 0;
+
+  // C statements that set `y` to input `k` of its `inputs`, unscaled; NAN stands for the column's fill. They may use
+  // `parameters`, the state `past`, the cell as given (`in[source]`), and its `value` (or NAN) and `level` (or -1).
+  [[nodiscard]] virtual std::string c_code() const = 0;
+  // Adds the ONNX nodes that give the scaled inputs, [batch, inputs]. Without any, the graph's caller makes the inputs.
+  virtual std::string add_nodes(const Schema&, const Transform&, Graph&) const { return ""; }
+};
+
+// The list of kinds, in the order in which they are fitted and in which a column's inputs follow each other.
+extern const TransformKind &kNumbers, &kOneHot, &kCalendar, &kAverages, &kLags;
+inline std::vector<const TransformKind*>& transform_kinds() {
+  static std::vector kinds = {&kNumbers, &kOneHot, &kCalendar, &kAverages, &kLags};
+  return kinds;
+}
+
+}  // namespace mlptrain
