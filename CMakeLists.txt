@@ -9,7 +9,7 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}" CACHE STRING
     "Release flags; with no -O, the project's own levels apply" FORCE)
 
-project(mlptrain VERSION 0.1.0 DESCRIPTION "A fast trainer for small MLP regressors" LANGUAGES CXX)
+project(mlptrain VERSION 0.2.0 DESCRIPTION "A fast trainer for small MLP regressors" LANGUAGES CXX)
 
 option(MLPTRAIN_CUDA "Build the GPU engines when a CUDA toolkit is found" ON)
 option(MLPTRAIN_TESTS "Build the tests" OFF)

@@ -17,7 +17,7 @@ install(EXPORT mlptrain NAMESPACE mlptrain:: FILE mlptrainConfig.cmake DESTINATI
 write_basic_package_version_file(mlptrainConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/mlptrainConfigVersion.cmake DESTINATION ${package_dir})
 install(DIRECTORY docs examples TYPE DOC)
-install(FILES README.md TYPE DOC OPTIONAL)
+install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
 
 if(MLPTRAIN_HAS_CUDA)
   file(REAL_PATH ${CUDA_cudart_LIBRARY} cudart_file)

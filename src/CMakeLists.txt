@@ -15,7 +15,7 @@ add_subdirectory(options)
 add_subdirectory(run)
 add_subdirectory(cli)
 
-mlptrain_unity(mlptrain_engines mlptrain_table mlptrain_features mlptrain_model mlptrain_fit mlptrain_library
+mlptrain_unity(mlptrain_engines mlptrain_table mlptrain_features mlptrain_model mlptrain_fit mlptrain_api_objects
                mlptrain_csv mlptrain_export mlptrain_verify mlptrain_report mlptrain_options mlptrain_run mlptrain_run_loops
                mlptrain_cli)
 

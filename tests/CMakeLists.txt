@@ -13,7 +13,7 @@ function(mlptrain_test name)
   gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
-add_library(mlptrain_flag_spelling OBJECT flag_spelling.cpp ${PROJECT_SOURCE_DIR}/src/options/flag.cpp)
+add_library(mlptrain_flag_spelling OBJECT flag_spelling.cpp)
 target_link_libraries(mlptrain_flag_spelling PRIVATE mlptrain_core)
 
 add_subdirectory(api)

@@ -1,6 +1,6 @@
 // Makes the library spell settings as the command line does, for tests that check the program's messages.
 #include "core/setting.hpp"
-#include "options/flag.hpp"
+#include "options/spelling.hpp"
 
 namespace {
 

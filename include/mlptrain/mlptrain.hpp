@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "mlptrain/error.hpp"
+#include "mlptrain/settings.hpp"
 
 namespace mlptrain {
 
@@ -34,11 +35,24 @@ struct Strided {
   std::ptrdiff_t stride;
 };
 
-// It borrows the values for the length of a call. A number that is not finite is missing. Text means what it would in a
-// CSV file: each of a few repeated words is a level, and an empty string is missing.
+// Text that is stored as each row's position among `labels`. A negative code is a missing cell.
+struct Categories {
+  std::span<const std::int32_t> codes;
+  std::span<const std::string> labels;
+};
+
+// Seconds since 1970 in UTC, with NaN for a missing time. A row's offset is added to give its local clock, which the
+// calendar follows. Without offsets, the local clock is UTC.
+struct Timestamps {
+  std::span<const double> seconds;
+  std::span<const double> utc_offsets = {};
+};
+
+// A column borrows its values for the length of a call. A number that is not finite is missing. Text means what it
+// would in a CSV file: each of a few repeated words is a level, and an empty string is missing.
 struct ColumnView {
   std::string name;  // Empty: x1, x2, ... or y1, ... by its position.
-  std::variant<Strided<double>, Strided<float>, std::span<const std::string>> values;
+  std::variant<Strided<double>, Strided<float>, std::span<const std::string>, Categories, Timestamps> values;
 };
 
 using TableView = std::vector<ColumnView>;  // The columns all have the same length.
@@ -55,98 +69,27 @@ TableView matrix_view(const Number* data, std::size_t rows, std::size_t columns,
   return table;
 }
 
-struct EpochLosses {
-  std::int64_t epoch;  // From 1.
-  double train_loss;   // As in metrics.csv.
-  double val_loss;     // NaN without validation rows.
-};
-
-// For rows that are a recording. The two columns are named among those of x, and are no features.
-struct LogOptions {
-  std::string group = {};         // Rows with one value here are never split, and have a history of their own.
-  std::string time = {};          // Timestamps or numbers. Empty: the rows are in time order.
-  std::vector<int> history = {};  // Spans of exponential averages, in rows.
-  std::vector<int> lags = {};
-  bool calendar = false;
-};
-
-// The defaults are those of `mlptrain train`, except that no test rows are held out. A field's flag is given where it
-// is spelled otherwise. New fields are only ever added at the end.
-struct FitOptions {
-  std::vector<int> hidden = {128, 128};
-  std::int64_t epochs = 10000;
-  std::int64_t batch_size = 4000;  // --bs
-  double learning_rate = 1e-3;     // --lr
-  double dropout = 0.2;
-  double weight_decay = 0;
-  std::string schedule = "constant";  // Or "cosine".
-  double val_fraction = 0;            // With patience, 0 means 0.1.
-  std::int64_t patience = 0;
-  int ensemble = 1;
-  std::uint64_t seed = 0;
-  bool standardize = true;
-
-  std::string device = "auto";  // "auto", "cpu", "cuda" or "cuda:N".
-  std::string precision = "auto";
-  int threads = 0;  // 0: the default for this process.
-
-  // Stored in the model, so that `mlptrain predict` can find the columns in a file. Empty: x1, x2, ... and y1, ...
-  std::vector<std::string> feature_names = {}, target_names = {};
-
-  // Called for every epoch in order, on the caller's thread, and some time after the epoch on a GPU. An exception from
-  // it abandons the fit.
-  std::function<void(const EpochLosses&)> on_epoch = {};
-
-  LogOptions log = {};
-
-  std::string activation = "relu";  // Or "silu".
-  int bins = 0;
-  std::string loss = "mse";  // Or "huber".
-  double calibrate = 0;      // The share of the rows that is held out for predict_interval.
-};
-
-// The defaults are those of `mlptrain tune`, except that no test rows are held out. New fields are only added at the
-// end.
-struct TuneOptions {
-  double time_limit = 60;        // In seconds.
-  int trials = 0;                // Above 0: try so many candidates, however long that takes. The result then repeats.
-  std::vector<int> hidden = {};  // Empty: searched.
-  std::int64_t max_epochs = 2000;
-  int ensemble = 0;              // 0: a mixture of up to 48 networks.
-  double val_fraction = 0.2;     // These rows rank the candidates. The final model learns from them too.
-  std::string split = "random";  // Or "tail", for rows in time order.
-  std::uint64_t seed = 0;
-
-  // As in FitOptions.
-  bool standardize = true;
-  std::string device = "auto", precision = "auto";
-  int threads = 0;
-  std::vector<std::string> feature_names = {}, target_names = {};
-
-  // Called often, on the caller's thread. If it returns false, tune ends with the best model so far, or throws Error
-  // where there is none yet. With trials, share_done is 0.
-  std::function<bool(const std::string& stage, double share_done)> on_progress = {};
-
-  LogOptions log = {};
-  bool choose_history = false;   // In place of log.history.
-  std::int64_t max_weights = 0;  // 0: no limit.
-};
-
-// All are [rows, targets].
+// The three vectors are [rows, targets], in the targets' own units.
 struct Intervals {
   std::vector<double> predicted, lower, upper;
 };
 
-struct InferenceOptions {
-  std::string device = "cpu";
-  int threads = 0;
+struct Predictions : Intervals {
+  std::vector<std::string> status;  // For each row, "ok", or what was filled, unseen or out of range there.
+};
+
+struct TestScore {
+  std::int64_t rows;
+  double r2, rmse, mae;
 };
 
 // A trained model with its columns' names and scaling. It never changes: copies are cheap, and any number of threads
 // may use it at once. Every function reports failure by throwing an Error.
 class MLPTRAIN_API Regressor {
  public:
-  // x is [rows, features] and y is [rows, targets], both in their own units.
+  // x is [rows, features] and y is [rows, targets], both in their own units. Every column of x is a feature, except for
+  // times, the group and those that the options leave out. A table's y may be empty; the targets are then among x's
+  // columns, which are chosen as a file's would be.
   static Regressor fit(RowsView x, RowsView y, const FitOptions& options = {});
   static Regressor fit_table(const TableView& x, const TableView& y, const FitOptions& options = {});
 
@@ -167,11 +110,11 @@ class MLPTRAIN_API Regressor {
 
   void save(const std::filesystem::path& file) const;
 
-  // [rows, targets], in the targets' own units. x has a column for each of input_names(); a value that is not finite
+  // [rows, targets], in the targets' own units. x has a column for each of feature_names(); a value that is not finite
   // counts as missing, and is filled as in training.
   [[nodiscard]] std::vector<double> predict(RowsView x, const InferenceOptions& options = {}) const;
 
-  // The same from a column for each of feature_names(). They match by name, and other columns are ignored. If no column
+  // The same from a table. Its columns match the features by name, and others are ignored. If no column
   // has a name, they match by position. History starts afresh with each call; it follows the model's group and time
   // columns if x has them, and otherwise takes the rows as one session in time order.
   [[nodiscard]] std::vector<double> predict_table(const TableView& x, const InferenceOptions& options = {}) const;
@@ -181,21 +124,29 @@ class MLPTRAIN_API Regressor {
   [[nodiscard]] Intervals predict_interval(const TableView& x, double level = 0.9,
                                            const InferenceOptions& options = {}) const;
 
-  // A text feature has a 0/1 input for each of its levels, such as "load=heavy", and history adds such as
-  // "speed_ewm30".
+  // The predictions with each row's status, and with bounds if a level is given.
+  [[nodiscard]] Predictions predict_with_status(const TableView& x, std::optional<double> level = {},
+                                                const InferenceOptions& options = {}) const;
+
+  // The network's inputs are made from the features. A text feature has a 0/1 input for each of its levels, such as
+  // "load=heavy", and history adds inputs such as "speed_ewm30".
   [[nodiscard]] std::vector<std::string> feature_names() const;
   [[nodiscard]] std::vector<std::string> input_names() const;
   [[nodiscard]] std::vector<std::string> target_names() const;
 
-  // What training ran on (such as "cuda:0"), its losses, and its warnings. All are empty for a model that was loaded.
+  // What training ran on (such as "cuda:0"), each epoch's losses, its warnings, and its score on the rows of
+  // test_fraction. All are empty for a model that was loaded.
   [[nodiscard]] std::string trained_on() const;
   [[nodiscard]] std::vector<EpochLosses> history() const;
   [[nodiscard]] std::vector<std::string> warnings() const;
+  [[nodiscard]] std::optional<TestScore> test_score() const;
 
- private:
+  // The Python package reaches the model through these. Other programs cannot see inside a State.
   struct State;
   explicit Regressor(std::shared_ptr<const State> state);
+  [[nodiscard]] const State& state() const { return *state_; }
 
+ private:
   std::shared_ptr<const State> state_;
 };
 

@@ -27,7 +27,11 @@ class Listener:
     def __init__(self, verbose: bool | None = False) -> None:
         self._shows = _is_watched() if verbose is None else verbose
         self._bar: Any = None
+        self._place = ""
         self._warnings: list[str] = []
+
+    def start(self, device: str, engine: str) -> None:
+        self._place = f"{device}, engine {engine}: "
 
     def progress(self, stage: str, share_done: float) -> None:
         if not self._shows:
@@ -35,8 +39,10 @@ class Listener:
         if self._bar is None:
             from tqdm import tqdm
 
-            self._bar = tqdm(desc=stage, total=1, bar_format="{desc} {percentage:3.0f}% [{elapsed}]", miniters=0)
-        self._bar.set_description_str(stage, refresh=False)
+            self._bar = tqdm(
+                desc=self._place + stage, total=1, bar_format="{desc} {percentage:3.0f}% [{elapsed}]", miniters=0
+            )
+        self._bar.set_description_str(self._place + stage, refresh=False)
         self._bar.update(min(share_done, 1) - self._bar.n)
 
     def warning(self, text: str) -> None:

@@ -1,86 +1,173 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 #include <utility>
 
-#include "api/tables.hpp"
+#include "api/settings.hpp"
+#include "api/specs.hpp"
+#include "api/state.hpp"
+#include "core/setting.hpp"
 #include "fit/fit.hpp"
 #include "fit/tune.hpp"
-#include "mlptrain/mlptrain.hpp"
-#include "model/predict.hpp"
-#include "table/keys.hpp"
+#include "table/view_source.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kBlockValues = 1 << 20;  // Predictions are made a block of inputs at a time.
+using State = Regressor::State;
 
-// Whether `value` is the second of a field's two choices.
-bool is_second(const char* field, const std::string& value, const char* first, const char* second) {
-  if (value == first || value == second) return value == second;
-  throw InputError(fmt::format("{}: expected {} or {}, found \"{}\"", field, first, second, value));
+TableView columns_of(RowsView rows, const char* label) {
+  const auto& [values, columns] = rows;
+  if (columns == 0 || values.size() % columns != 0) {
+    throw InputError(fmt::format("{} holds {} values, which are not whole rows of {}", label, values.size(), columns));
+  }
+  return matrix_view(values.data(), values.size() / columns, columns, static_cast<std::ptrdiff_t>(columns), 1);
+}
+
+// Replaces the columns' names with `names`, if any are given, and names the rest by position.
+TableView with_names(TableView table, const std::vector<std::string>& names, const char* label) {
+  if (!names.empty() && names.size() != table.size()) {
+    throw InputError(fmt::format("{} has {} columns, but {} were expected", label, table.size(), names.size()));
+  }
+  for (std::size_t i = 0; i < table.size(); ++i) {
+    if (!names.empty()) table[i].name = names[i];
+    if (table[i].name.empty()) table[i].name = label + std::to_string(i + 1);
+  }
+  return table;
+}
+
+// One table of x's columns, and then y's.
+Sources joined_sources(TableView x, const TableView& y) {
+  if (const auto rows = static_cast<std::int64_t>(count_rows(x, "X"));
+      !y.empty() && std::cmp_not_equal(count_rows(y, "y"), rows))
+    throw InputError(fmt::format("X has {}, but y has {}", counted(rows, "row"), count_rows(y, "y")));
+  x.insert(x.end(), y.begin(), y.end());
+  return {"X", {"X"}, [x](std::size_t, const Expectation& expected) { return make_view_source("X", x, expected.na); }};
 }
 
 template <class Options>
-TrainingData make_data(const TableView& x, const TableView& y, const Options& options, const SplitOptions& split,
-                       bool choose_history = false) {
-  const LogOptions& log = options.log;
-  const auto is_within = [](int most) { return [most](int value) { return value >= 1 && value <= most; }; };
-  if (!std::ranges::all_of(log.history, is_within(kMaxSpan)) || !std::ranges::all_of(log.lags, is_within(kMaxLag))) {
-    throw InputError(fmt::format("log: expected spans of 1 to {} rows, and lags of 1 to {}", kMaxSpan, kMaxLag));
+TrainingData make_data(const TableView& given_x, const TableView& given_y, const Options& options) {
+  const TableView x = with_names(given_x, options.feature_names, "x"),
+                  y = with_names(given_y, options.target_names, "y");
+  if (count_rows(x, "X") == 0) throw InputError("X has 0 rows, and training needs some");
+  std::set<std::string> names;
+  for (const TableView* table : {&x, &y}) {
+    for (const ColumnView& column : *table) {
+      if (!names.insert(column.name).second)
+        throw InputError(fmt::format("two columns of X and y have the name {}", quote(column.name)));
+    }
   }
-  return {training_table(with_names(x, options.feature_names, "x"), with_names(y, options.target_names, "y"), log),
-          split,
-          {.device = options.device, .precision = parse_precision(options.precision), .threads = options.threads},
-          {log.history, log.lags, {}, log.calendar, choose_history}};
+  LoadOptions load = load_options(options);
+  if (!y.empty() && !load.targets.empty()) throw InputError("give the targets either as y or by name, not both");
+  for (const ColumnView& target : y) load.targets.push_back(target.name);
+  load.keeps_all_columns = !y.empty();
+  const ComputeOptions compute = compute_options(options);
+  return {{choose_device(compute)}, compute, [&](int threads) {
+            load.threads = threads;
+            return load_training_set({joined_sources(x, y)}, load);
+          }};
 }
 
-EpochLosses losses_of(std::span<const EpochRecord> history, std::size_t index) {
-  return {static_cast<std::int64_t>(index + 1), history[index].train_loss, history[index].val_loss};
+Answers sample_of(const TrainingSet& set) {
+  constexpr std::int64_t kSampleRows = 2000;
+  Answers sample = {
+      *sample_rows(set.train, kSampleRows, 0), {}, {0, set.data.inputs, set.data.outputs, {}, {}}, {}, {}, {}, {}};
+  std::ranges::sort(sample.rows);
+  for (const std::size_t row : sample.rows) {
+    ++sample.encoded.rows;
+    sample.numbers.push_back(set.source_rows[row]);
+    std::copy_n(&set.data.x[row * set.data.inputs], set.data.inputs, std::back_inserter(sample.encoded.x));
+    std::ranges::copy(row_of(set.actual, row, set.data.outputs), std::back_inserter(sample.actual));
+  }
+  return sample;
 }
 
-Prediction predict_in_blocks(const Model& model, const Schema& schema, const TableView& x,
-                             const InferenceOptions& options) {
-  const std::size_t rows = count_rows(x, "x"), block_rows = kBlockValues / schema.inputs();
-  const Device device = choose_device({.device = options.device, .threads = options.threads});
-  Prediction all;
-  for (std::size_t first = 0; first < rows; first += block_rows) {
-    all.append(predict(model, device, copy_rows(x, first, std::min(block_rows, rows - first)), schema));
-  }
-  return all;
+EpochLosses losses_of(std::span<const EpochRecord> curve, std::size_t index) {
+  return {static_cast<std::int64_t>(index + 1), curve[index].train_loss, curve[index].val_loss};
 }
 
-Prediction predict_columns(const Model& model, const std::vector<std::string>& names, const TableView& x,
-                           const InferenceOptions& options) {
-  const bool unnamed = std::ranges::all_of(x, &std::string::empty, &ColumnView::name);
-  if (unnamed && x.size() != names.size()) {
-    throw InputError(fmt::format("x has {} columns, and the model takes {}", x.size(), names.size()));
+// What fit and tune share: the state is filled in as the work goes on.
+class Outcome {
+ public:
+  Outcome(const TrainingData& data, const StartCallback& on_start, const ProgressCallback& on_progress)
+      : data_(data), on_start_(on_start), on_progress_(on_progress) {
+    state_.warnings = data.set.notes.warnings;
+    if (data.set.dropped_rows > 0)
+      warn(fmt::format("Left out {} without a target.", counted(data.set.dropped_rows, "row")));
   }
-  const TableView named = with_names(x, unnamed ? names : std::vector<std::string>(), "x");
-  const TableView features = unnamed ? TableView(named.begin(), named.begin() + std::ssize(model.schema.features))
-                                     : select_columns(named, names_of(model.schema.features));
-  const TimeUse use = time_use_of(model.schema);
-  if (use == TimeUse::kLabels) return predict_in_blocks(model, model.schema, features, options);
-  // The rows may be in any order, so they cannot be taken a block at a time.
-  Table table = copy_rows(features, 0, count_rows(named, "x"));
-  copy_keys(named, model.schema.keys, table);
-  if (use == TimeUse::kCalendar && table.time_cells.empty() && table.rows > 0) {
-    throw InputError(
-        fmt::format("x has no column \"{}\", which the model's calendar needs", model.schema.keys.time_name()));
+
+  void start(const EngineChoice& choice) {
+    state_.device = data_.devices.front().info().id();
+    state_.engine = name_of(choice.engine);
+    if (!choice.notice.empty()) warn(choice.notice);
+    if (on_start_) on_start_(data_.devices.front().info().describe(), state_.engine);
   }
-  KeyReader(model.schema.keys, use).read(table);
-  return predict(model, choose_device({.device = options.device, .threads = options.threads}), table, model.schema);
+
+  void warn(const std::string& text) { state_.warnings.push_back(text); }
+  void progress(const std::string& stage, double share) {
+    stopped_ = stopped_ || (on_progress_ && !on_progress_(stage, share));
+  }
+  [[nodiscard]] bool stopped() const { return stopped_; }
+
+  Regressor finish(FitResult result) && {
+    state_.model = std::move(result.model);
+    for (std::size_t i = 0; i < result.loss_curve.size(); ++i)
+      state_.loss_curve.push_back(losses_of(result.loss_curve, i));
+    if (result.test) {
+      const Score& score = result.test->scores.overall;
+      state_.test = {std::ssize(*data_.set.test), score.r2, score.rmse, score.mae};
+    }
+    state_.train_seconds = result.seconds.train + result.seconds.validation;
+    state_.sample = sample_of(data_.set);
+    return Regressor(std::make_shared<State>(std::move(state_)));
+  }
+
+ private:
+  const TrainingData& data_;
+  const StartCallback& on_start_;
+  const ProgressCallback& on_progress_;
+  State state_;
+  bool stopped_ = false;
+};
+
+std::vector<std::string> source_names(const Schema& schema) {
+  std::vector<std::string> names;
+  for (const InputSource& source : schema.sources()) names.push_back(source.name);
+  return names;
 }
 
 }  // namespace
 
-struct Regressor::State {
-  Model model;
-  std::string trained_on = {};
-  std::vector<EpochRecord> history = {};
-  std::vector<std::string> warnings = {};
-};
+Sources model_sources(const Schema& schema, TableView x, const TableView& y) {
+  const bool unnamed = std::ranges::all_of(x, &std::string::empty, &ColumnView::name);
+  x = with_names(std::move(x), unnamed ? source_names(schema) : std::vector<std::string>(), "x");
+  if (y.empty()) return joined_sources(std::move(x), y);
+  const std::vector<std::string> targets = names_of(schema.targets);
+  std::erase_if(x, [&](const ColumnView& column) { return std::ranges::count(targets, column.name) > 0; });
+  return joined_sources(std::move(x), with_names(y, targets, "y"));
+}
+
+Predictions predict_view(const Model& model, const TableView& x, std::optional<double> level, bool with_statuses,
+                         const InferenceOptions& given) {
+  const InferenceOptions options = resolved(given);
+  const Device device = choose_device({.device = options.device, .threads = options.threads});
+  BatchPredictor batches(model, device, model_sources(model.schema, x), read_options(options, device.threads), level,
+                         with_statuses);
+  const auto rows = static_cast<double>(count_rows(x, "X"));
+  Predictions all;
+  const DataNotes notes = batches.run([&](const Table& /*table*/, const Answers& answers) {
+    std::ranges::copy(answers.prediction.values, std::back_inserter(all.predicted));
+    std::ranges::copy(answers.bounds.lower, std::back_inserter(all.lower));
+    std::ranges::copy(answers.bounds.upper, std::back_inserter(all.upper));
+    for (std::size_t i = 0; i < answers.statuses.size(); ++i) all.status.emplace_back(answers.statuses[i]);
+    if (options.on_progress && !options.on_progress("predicting", static_cast<double>(answers.numbers.back()) / rows))
+      throw Error("the prediction was stopped");
+  });
+  if (options.on_warning) std::ranges::for_each(notes.warnings, options.on_warning);
+  return all;
+}
 
 Regressor::Regressor(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
@@ -89,36 +176,23 @@ Regressor Regressor::fit(RowsView x, RowsView y, const FitOptions& options) {
 }
 
 Regressor Regressor::fit_table(const TableView& x, const TableView& y, const FitOptions& options) {
-  const bool cosine = is_second("schedule", options.schedule, "constant", "cosine");
-  const ModelSpec spec = {
-      options.hidden,
-      {.seed = options.seed,
-       .epochs = options.epochs,
-       .batch_size = options.batch_size,
-       .learning_rate = options.learning_rate,
-       .dropout = options.dropout,
-       .weight_decay = options.weight_decay,
-       .schedule = cosine ? Schedule::kCosine : Schedule::kConstant,
-       .warmup = cosine ? kWarmupForCosine : 0,
-       .patience = options.patience,
-       .loss = is_second("loss", options.loss, "mse", "huber") ? Loss::kHuber : Loss::kMse},
-      options.ensemble,
-      is_second("activation", options.activation, "relu", "silu") ? Activation::kSilu : Activation::kRelu,
-      options.bins};
-  SplitOptions split = {0, options.val_fraction, SplitKind::kRandom, options.seed, options.standardize};
-  split.calibrate = options.calibrate;
-  if (options.patience > 0 && split.val_fraction == 0) split.val_fraction = kValFractionForPatience;
-  check_spec(spec, split);
-  TrainingData data = make_data(x, y, options, split);
+  const FitOptions settings = resolved(options);
+  const ModelSpec spec = model_spec(settings);
+  TrainingData data = make_data(x, y, settings);
+  Outcome outcome(data, options.on_start, options.on_progress);
+  outcome.start(data.devices.front().choice(spec.architectures()));
   std::size_t reported = 0;
   const auto progress = [&](const FitGroup& group) {
-    while (options.on_epoch && reported < group.loss_curve(0).size())
-      options.on_epoch(losses_of(group.loss_curve(0), reported++));
+    const std::span<const EpochRecord> curve = group.loss_curve(0);
+    while (options.on_epoch && reported < curve.size()) options.on_epoch(losses_of(curve, reported++));
+    outcome.progress(
+        curve.empty() ? "training" : fmt::format("epoch {}, loss {:.4g}", curve.size(), curve.back().train_loss),
+        share_done(group.members(0)));
   };
-  FitResult result = *mlptrain::fit(data, spec, {progress});
-  std::ranges::copy(result.warnings, std::back_inserter(data.set.notes.warnings));
-  return Regressor(std::make_shared<State>(State{std::move(result.model), data.devices.front().info().id(),
-                                                 std::move(result.loss_curve), data.set.notes.warnings}));
+  std::optional<FitResult> result = mlptrain::fit(data, spec, {progress, [&] { return outcome.stopped(); }});
+  if (!result) throw Error("fit was stopped before its last epoch");
+  for (const std::string& warning : result->warnings) outcome.warn(warning);
+  return std::move(outcome).finish(std::move(*result));
 }
 
 Regressor Regressor::tune(RowsView x, RowsView y, const TuneOptions& options) {
@@ -126,28 +200,17 @@ Regressor Regressor::tune(RowsView x, RowsView y, const TuneOptions& options) {
 }
 
 Regressor Regressor::tune_table(const TableView& x, const TableView& y, const TuneOptions& options) {
-  const auto unless_zero = [](auto value) { return value != 0 ? std::optional(value) : std::nullopt; };
-  const TuneSpec spec = {
-      options.time_limit, unless_zero(options.trials),   options.seed,           options.hidden,
-      options.max_epochs, unless_zero(options.ensemble), options.choose_history, unless_zero(options.max_weights)};
-  const SplitKind kind = is_second("split", options.split, "random", "tail") ? SplitKind::kTail : SplitKind::kRandom;
-  const SplitOptions validation = {0, options.val_fraction, kind, options.seed};
-  check_spec(spec, validation);
-  TrainingData data = make_data(
-      x, y, options, {0, 0, kind, options.seed, options.standardize, /*validated_later=*/true}, options.choose_history);
-  std::vector<std::string> warnings = data.set.notes.warnings;
-  bool stopped = false;
-  const auto progress = [&](const std::string& stage, double share_done) {
-    stopped = stopped || (options.on_progress && !options.on_progress(stage, share_done));
-  };
+  const TuneOptions settings = resolved(options);
+  TrainingData data = make_data(x, y, settings);
+  Outcome outcome(data, options.on_start, options.on_progress);
   std::optional<TuneResult> result =
-      mlptrain::tune(data, spec, options.val_fraction,
-                     {.progress = progress,
-                      .warning = [&](const std::string& text) { warnings.push_back(text); },
-                      .should_stop = [&] { return stopped; }});
+      mlptrain::tune(data, tune_spec(settings), settings.val_fraction,
+                     {.starting = [&](const EngineChoice& choice) { outcome.start(choice); },
+                      .progress = [&](const std::string& stage, double share) { outcome.progress(stage, share); },
+                      .warning = [&](const std::string& text) { outcome.warn(text); },
+                      .should_stop = [&] { return outcome.stopped(); }});
   if (!result) throw Error("tune was stopped before any network was trained");
-  return Regressor(std::make_shared<State>(State{std::move(result->fit.model), data.devices.front().info().id(),
-                                                 std::move(result->fit.loss_curve), warnings}));
+  return std::move(outcome).finish(std::move(result->fit));
 }
 
 Regressor Regressor::from_bytes(std::string_view bytes) {
@@ -162,42 +225,29 @@ std::string Regressor::to_bytes() const { return encode_model(state_->model); }
 void Regressor::save(const std::filesystem::path& file) const { save_model(state_->model, file); }
 
 std::vector<double> Regressor::predict(RowsView x, const InferenceOptions& options) const {
-  const Model& model = state_->model;
-  if (std::cmp_not_equal(x.columns, model.schema.inputs())) {
-    throw InputError(fmt::format("x has {} columns, and the model takes {}", x.columns, model.schema.inputs()));
-  }
-  if (input_names() != feature_names())
-    throw InputError("this model has levels, history or a calendar; use predict_table");
   return predict_table(columns_of(x, "x"), options);
 }
 
 std::vector<double> Regressor::predict_table(const TableView& x, const InferenceOptions& options) const {
-  return predict_columns(state_->model, feature_names(), x, options).values;
+  return predict_view(state_->model, x, std::nullopt, /*with_statuses=*/false, options).predicted;
 }
 
 Intervals Regressor::predict_interval(const TableView& x, double level, const InferenceOptions& options) const {
-  const Calibration& calibration = state_->model.calibration;
-  calibration.require(level);
-  const Prediction prediction = predict_columns(state_->model, feature_names(), x, options);
-  auto [lower, upper] = calibration.bounds(prediction, level);
-  return {prediction.values, std::move(lower), std::move(upper)};
+  Predictions all = predict_view(state_->model, x, level, /*with_statuses=*/false, options);
+  return {std::move(all.predicted), std::move(all.lower), std::move(all.upper)};
 }
 
-std::vector<std::string> Regressor::feature_names() const {
-  std::vector<std::string> names;
-  for (const InputSource& source : state_->model.schema.sources()) names.push_back(source.name);
-  return names;
+Predictions Regressor::predict_with_status(const TableView& x, std::optional<double> level,
+                                           const InferenceOptions& options) const {
+  return predict_view(state_->model, x, level, /*with_statuses=*/true, options);
 }
 
+std::vector<std::string> Regressor::feature_names() const { return source_names(state_->model.schema); }
 std::vector<std::string> Regressor::input_names() const { return state_->model.schema.input_names(); }
 std::vector<std::string> Regressor::target_names() const { return names_of(state_->model.schema.targets); }
-std::string Regressor::trained_on() const { return state_->trained_on; }
+std::string Regressor::trained_on() const { return state_->device; }
+std::vector<EpochLosses> Regressor::history() const { return state_->loss_curve; }
 std::vector<std::string> Regressor::warnings() const { return state_->warnings; }
-
-std::vector<EpochLosses> Regressor::history() const {
-  std::vector<EpochLosses> losses(state_->history.size());
-  for (std::size_t i = 0; i < losses.size(); ++i) losses[i] = losses_of(state_->history, i);
-  return losses;
-}
+std::optional<TestScore> Regressor::test_score() const { return state_->test; }
 
 }  // namespace mlptrain

@@ -41,8 +41,8 @@ std::string curve_summary(const CurveRun& curve) {
                      curve.folder.string());
 }
 
-void curve(CurveArguments& arguments, const Flags& flags) {
-  apply_dependent_defaults(arguments.options, flags);
+void curve(CurveArguments& arguments) {
+  arguments.options.resolve();
   RunConsole console(arguments.console);
   const std::optional<CurveRun> result = run_curve(arguments.options, arguments.destination, console);
   if (!result) throw Interrupted("interrupted; nothing was written");

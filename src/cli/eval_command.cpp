@@ -5,7 +5,6 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "options/shared_flags.hpp"
 #include "run/evaluation.hpp"
 
 namespace mlptrain::cli {
@@ -48,10 +47,10 @@ std::string scores_text(const Scores& scores, const Schema& schema) {
 }
 
 void run_eval(const EvalOptions& options) {
-  const Device device = choose_device(options.compute);
+  const Device device = options.choose_device();
   announce(device);
   const Model model = load_model(options.model);
-  const NewScores result = evaluate_files(model, options.data, device, options.destination, options.interval);
+  const FileScores result = evaluate_files(model, options, device, options.destination, options.interval);
   print_notes(result.notes);
   options.json ? write_output(result.json) : print_result(scores_text(result.scores, model.schema));
   if (!result.page.empty()) print_notice("Wrote " + result.page.string());

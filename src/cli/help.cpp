@@ -61,7 +61,7 @@ std::string flags_and_examples(const Command& command) {
   for (const std::string& group : groups) {
     text += fmt::format("\n{}:\n", group);
     for (const Flag& flag : command.flags) {
-      if (flag.group == group) text += flag_entry(flag);
+      if (flag.group == group && !flag.is_skipped) text += flag_entry(flag);
     }
     if (group != general) continue;
     text += entry("--config FILE", "Take settings from a TOML file; flags override it");

@@ -16,6 +16,7 @@
 #include "cli/signals.hpp"
 #include "core/setting.hpp"
 #include "mlptrain/error.hpp"
+#include "options/spelling.hpp"
 
 namespace mlptrain::cli {
 

@@ -14,10 +14,8 @@
 #include "cli/signals.hpp"
 #include "core/atomic_file.hpp"
 #include "core/text.hpp"
-#include "csv/batch_reader.hpp"
 #include "csv/live_reader.hpp"
-#include "model/predict.hpp"
-#include "options/shared_flags.hpp"
+#include "model/predictor.hpp"
 #include "run/run_folder.hpp"
 
 namespace mlptrain::cli {
@@ -27,6 +25,7 @@ namespace fs = std::filesystem;
 
 struct PredictOptions : ModelUseOptions {
   std::string out;
+  std::vector<std::string> keep;
   std::optional<double> interval;
   bool status = false, live = false;
 };
@@ -35,7 +34,7 @@ Flags predict_flags(PredictOptions& options) {
   return model_use_flags(
       options,
       {flag("out", "FILE", "Where to write the predictions", options.out, path_value()).default_is("standard output"),
-       flag("keep", "A,B", "Columns to copy in front of the predictions; * is all", options.data.keep, text_value()),
+       flag("keep", "A,B", "Columns to copy in front of the predictions; * is all", options.keep, text_value()),
        flag("interval", "LEVEL", "Add bounds that hold this share of the true values, such as 0.9", options.interval,
             fraction()),
        switch_flag("status", "Add a column that says what was filled, unseen or out of range", options.status),
@@ -46,7 +45,7 @@ bool writes_file(const PredictOptions& options) { return !options.out.empty() &&
 
 bool is_input(const fs::path& output, const PredictOptions& options) {
   std::vector<fs::path> inputs = {options.model, fs::path(options.model) / kModelFileName};
-  for (const InputFile& file : list_files(options.data.paths)) inputs.push_back(file_of(file.path));
+  for (const InputFile& file : list_files(options.files.paths)) inputs.push_back(file_of(file.path));
   std::error_code absent;
   return fs::is_regular_file(output, absent) &&
          std::ranges::any_of(inputs, [&](const fs::path& input) { return fs::equivalent(output, input, absent); });
@@ -84,88 +83,90 @@ std::string header_line(const PredictOptions& options, const Schema& schema, con
 }
 
 // Without values, the predictions' cells are empty.
-void append_rows(const PredictOptions& options, const Model& model, const Batch& batch, const Prediction& prediction,
+void append_rows(const PredictOptions& options, std::size_t targets, const Table& table, const Answers& answers,
                  std::string& text) {
-  const Bounds bounds = options.interval ? model.calibration.bounds(prediction, *options.interval) : Bounds();
-  const std::size_t targets = model.outputs();
   const auto append = [&](const std::vector<double>& values, std::size_t at) {
     if (!values.empty()) fmt::format_to(std::back_inserter(text), "{}", values[at]);
     text += ',';
   };
-  for (std::size_t row = 0; row < batch.numbers.size(); ++row) {
-    for (const TextCells& column : batch.kept) text.append(copied_cell(column[row])) += ',';
-    for (std::size_t at = row * targets; at < (row + 1) * targets; ++at) append(prediction.values, at);
+  for (std::size_t row = 0; std::cmp_less(row, table.rows); ++row) {
+    for (const TextCells& column : table.kept) text.append(copied_cell(column[row])) += ',';
+    for (std::size_t at = row * targets; at < (row + 1) * targets; ++at) append(answers.prediction.values, at);
     for (std::size_t at = row * targets; options.interval && at < (row + 1) * targets; ++at) {
-      append(bounds.lower, at);
-      append(bounds.upper, at);
+      append(answers.bounds.lower, at);
+      append(answers.bounds.upper, at);
     }
-    if (options.status) text.append(csv_cell(batch.statuses[row])) += ',';
+    if (options.status) text.append(csv_cell(answers.statuses[row])) += ',';
     text.back() = '\n';
   }
 }
 
-void predict_batches(const PredictOptions& options, const Model& model, const Device& device) {
-  BatchReader reader(options.data, model.schema, Targets::kIgnored, device.threads, options.status);
+void predict_batches(const PredictOptions& options, const Model& model, const Device& device,
+                     const ModelReadOptions& reading) {
+  const Sources sources = file_sources(options.files.paths, options.files.read, device.threads);
+  BatchPredictor batches(model, device, sources, reading, options.interval, options.status);
 
   // Deferring signals lets the unfinished file be removed. They are not deferred for a pipe, which may block for ever.
   std::optional<DeferredSignals> deferred;
   std::optional<AtomicFile> file;
   if (writes_file(options)) {
-    if (can_be_read_twice(list_files(options.data.paths))) deferred.emplace();
+    if (sources.can_be_read_twice) deferred.emplace();
     open_output(options, file);
   }
-  std::string text = header_line(options, model.schema, reader.kept_names());
+  std::string text = header_line(options, model.schema, batches.reader.kept_names());
   const auto write = [&] {
     file ? file->write(text) : write_output(text);
     text.clear();
   };
-  for (Batch batch; reader.next(batch);) {
-    const Prediction prediction = predict(model, device, batch.data);
-    require_finite(model, batch.data, prediction.values, batch.numbers);
+  const DataNotes notes = batches.run([&](const Table& table, const Answers& answers) {
     if (stop_requested()) throw Interrupted(fmt::format("interrupted; {} was not written", options.out));
-    append_rows(options, model, batch, prediction, text);
+    append_rows(options, model.outputs(), table, answers, text);
     write();
-  }
+  });
   write();
   file ? file->commit() : flush_output();
-  print_notes(reader.notes());
+  print_notes(notes);
 }
 
-void predict_live(const PredictOptions& options, const Model& model) {
-  LiveReader reader(options.data, model.schema);
+void predict_live(const PredictOptions& options, const Model& model, const Device& device,
+                  const ModelReadOptions& reading) {
+  LiveReader reader(options.files.paths, options.files.read, model.schema, reading);
+  Predictor predictor(model, device, {reader.keys(), options.strict, options.interval});
   if (writes_file(options) && std::freopen(options.out.c_str(), "w", stdout) == nullptr) {
     throw InputError(fmt::format("cannot write {}: {}", options.out, std::generic_category().message(errno)));
   }
-  Batch batch;
-  const std::function<Prediction()> predict_row = make_live_predictor(model, batch.data);
+  Answers bad_row;
+  const Answers* answers = nullptr;
+  const std::function<void(Table&)> answer = [&](Table& row) { answers = &predictor.predict_live(row); };
   bool has_begun = false;
+  std::size_t warned = 0;
   std::string text, last_status = "ok";
   using enum LiveReader::Event;
-  for (LiveReader::Event event; (event = reader.next(batch)) != kEnd; text.clear()) {
+  for (LiveReader::Event event; (event = reader.next(answer)) != kEnd; text.clear()) {
     if (!std::exchange(has_begun, true)) text = header_line(options, model.schema, reader.kept_names());
-    Prediction prediction = event == kRow ? predict_row() : Prediction();
-    if (!std::ranges::all_of(prediction.values, [](double value) { return std::isfinite(value); })) {
-      prediction = {};
-      batch.statuses = {};
-      batch.statuses.push_back("bad row: the prediction overflows");
+    if (event == kBadRow) {
+      bad_row.statuses = {};
+      bad_row.statuses.push_back("bad row: " + reader.fault());
+      answers = &bad_row;
     }
-    if (event != kHeader) append_rows(options, model, batch, prediction, text);
+    if (event != kHeader) append_rows(options, model.outputs(), reader.row(), *answers, text);
     write_output(text);
     flush_output();
     // A stream has no end at which to sum up, so each change is told as it happens.
-    if (event == kHeader || options.status || std::exchange(last_status, batch.statuses[0]) == batch.statuses[0])
+    while (warned < predictor.sampling_warnings().size()) print_warning(predictor.sampling_warnings()[warned++]);
+    if (event == kHeader || options.status || std::exchange(last_status, answers->statuses[0]) == answers->statuses[0])
       continue;
-    if (last_status != "ok") print_warning(fmt::format("data row {}: {}", batch.numbers.front(), last_status));
+    if (last_status != "ok") print_warning(fmt::format("data row {}: {}", reader.rows(), last_status));
   }
 }
 
 void run_predict(PredictOptions& options) try {
-  if (options.live && options.compute.device.starts_with("cuda")) {
+  if (options.live && options.device.starts_with("cuda")) {
     throw InputError("--live runs on the CPU, which answers a single row sooner than a GPU; leave --device out");
   }
-  if (options.live && options.compute.device == "auto") options.compute.device = "cpu";
-  if (options.live) options.compute.threads = 1;
-  const Device device = choose_device(options.compute);
+  if (options.live && options.device == "auto") options.device = "cpu";
+  if (options.live) options.threads = 1;
+  const Device device = options.choose_device();
   announce(device);
   const Model model = load_model(options.model);
   if (options.interval) model.calibration.require(*options.interval);
@@ -173,7 +174,9 @@ void run_predict(PredictOptions& options) try {
     throw InputError(writes_file(options) ? fmt::format("--out: {} is being read, and would be lost", options.out)
                                           : "standard output goes to the file that is being read; send it elsewhere");
   }
-  options.live ? predict_live(options, model) : predict_batches(options, model, device);
+  ModelReadOptions reading = options.reading(device);
+  reading.keep = options.keep;
+  (options.live ? predict_live : predict_batches)(options, model, device, reading);
 } catch (const BrokenPipe&) {
   throw OutputClosed();  // As after `| head`, the reader has all that it wants.
 }

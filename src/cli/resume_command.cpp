@@ -6,7 +6,6 @@
 #include "cli/command.hpp"
 #include "cli/run_console.hpp"
 #include "mlptrain/error.hpp"
-#include "options/shared_flags.hpp"
 
 namespace mlptrain::cli {
 namespace {
@@ -18,34 +17,33 @@ struct ResumeArguments {
 };
 
 Flags resume_command_flags(ResumeArguments& arguments) {
-  TrainOptions& changes = arguments.changes;
-  Flags flags;
-  add_flags(flags, "The run",
-            {flag("epochs", "N", "The new total of epochs", changes.settings.epochs,
-                  whole_number<std::int64_t>(1, kMaxEpochs)),
-             paths_flag("data", "Where the same data is now; - is standard input", changes.data.paths),
-             paths_flag("test-data", "Where the same test data is now", changes.data.test_paths),
-             paths_flag("val-data", "Where the same validation data is now", changes.data.val_paths),
-             checkpoint_flag(changes.checkpoint_seconds)});
-  add_compute_flags(flags, changes.compute);
-  for (Flag& each : flags) each.default_text = "as before";
+  Flags flags = train_flags(arguments.changes);
+  std::erase_if(flags, [](const Flag& each) {
+    return each.group != kSettingGroupNames[kDevice] && !each.several_words && each.name != "epochs" &&
+           each.name != "checkpoint-every";
+  });
+  for (Flag& each : flags) {
+    if (each.group != kSettingGroupNames[kDevice]) each.group = "The run";
+    if (each.several_words) each.help = fmt::format("Where the same files of the run's --{} are now", each.name);
+    each.default_text = "as before";
+    each.is_required = false;
+  }
+  find_flag(flags, "epochs").help = "The new total of epochs";
   add_flags(flags, "The run", {flag("run", "RUN", "The run's folder", arguments.folder, path_value()).positional()});
   add_console_flags(flags, arguments.console);
   return flags;
 }
 
 // An engine or a precision that the run once asked for gives way to what is asked for now.
-void drop_overruled(ComputeOptions& options, const Flags& flags) {
-  const bool on_cpu = options.engine == EngineKind::kCpu || options.engine == EngineKind::kReference ||
-                      options.precision == Precision::kFp64;
-  const bool on_gpu = options.engine == EngineKind::kFused || options.engine == EngineKind::kCublas ||
-                      options.precision == Precision::kMixed || options.precision == Precision::kTf32;
+void drop_overruled(FitOptions& options, const Flags& flags) {
+  const bool on_cpu = options.engine == "cpu" || options.engine == "reference" || options.precision == "fp64";
+  const bool on_gpu = options.engine == "fused" || options.engine == "cublas" || options.precision == "mixed" ||
+                      options.precision == "tf32";
   const Flag& device = find_flag(flags, "device");
   const std::string wanted = device.get().front();
   const bool moves = device.given && (wanted == "cpu" ? on_gpu : on_cpu && wanted != "auto");
   if (moves || find_flag(flags, "engine").given || find_flag(flags, "precision").given) {
-    options.engine = EngineKind::kAuto;
-    options.precision = Precision::kAuto;
+    options.engine = options.precision = "auto";
   }
 }
 
@@ -58,13 +56,13 @@ void require_available(const std::string& path, const Flag& flag) {
 }
 
 void amend(TrainOptions& options, const Flags& flags) {
-  if (find_flag(flags, "test-data").given && options.data.test_paths.empty()) {
+  if (find_flag(flags, "test-data").given && options.files.test_paths.empty()) {
     throw InputError("--test-data: the run began without a test file; `mlptrain eval` scores its model on one");
   }
-  if (find_flag(flags, "val-data").given && options.data.val_paths.empty()) {
+  if (find_flag(flags, "val-data").given && options.files.val_paths.empty()) {
     throw InputError("--val-data: the run began without a validation file");
   }
-  drop_overruled(options.compute, flags);
+  drop_overruled(options, flags);
   for (Flag& stored : train_flags(options)) {
     for (const Flag& change : flags) {
       if (change.name != stored.name) continue;

@@ -40,8 +40,8 @@ std::string sweep_summary(const SweepState& sweep) {
   return text + fmt::format("{:12}{}\n", "saved in", sweep.folder.string());
 }
 
-void sweep(SweepArguments& arguments, const Flags& flags) {
-  resolve_sweep_options(arguments.options, flags);
+void sweep(SweepArguments& arguments) {
+  resolve_sweep_options(arguments.options);
   RunConsole console(arguments.console);
   const auto [state, stopped] = run_sweep(arguments.options, arguments.destination, console);
   if (stopped) {

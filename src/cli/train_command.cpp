@@ -10,8 +10,7 @@ Flags train_command_flags(TrainArguments& arguments) {
   return arguments.with_output_flags(train_flags(arguments.options), "runs/e_EPOCHS-bs_BS-lr_RATE");
 }
 
-void train(TrainArguments& arguments, const Flags& flags) {
-  apply_dependent_defaults(arguments.options, flags);
+void train(const TrainArguments& arguments, const Flags& flags) {
   RunConsole console(arguments.console);
   console.conclude(start_run(arguments.options, flags, arguments.destination, console));
 }

@@ -5,7 +5,7 @@
 #include "cli/help.hpp"
 #include "engines/gpu.hpp"
 #include "mlptrain/error.hpp"
-#include "options/shared_flags.hpp"
+#include "options/flag.hpp"
 #include "verify/parity.hpp"
 
 namespace mlptrain::cli {
@@ -47,8 +47,8 @@ bool verify(const Device& device, const EngineChoice& choice, const Problem& pro
   }
 }
 
-void run_verify(const ComputeOptions& options) {
-  const Device device = choose_device(options);
+void run_verify(const FitOptions& options) {
+  const Device device = choose_device({.device = options.device, .threads = options.threads});
   announce(device);
   std::vector<std::pair<Device, EngineChoice>> engines = {{{std::nullopt, device.threads, ""}, {EngineKind::kCpu}}};
   if (device.gpu) {
@@ -72,12 +72,8 @@ void run_verify(const ComputeOptions& options) {
 }  // namespace
 
 Command verify_command() {
-  const auto flags = [](ComputeOptions& options) {
-    Flags all;
-    add_device_flags(all, options);
-    return all;
-  };
-  return make_command<ComputeOptions>(
+  const auto flags = [](FitOptions& options) { return setting_flags(settings_of(options), {"device", "threads"}); };
+  return make_command<FitOptions>(
       {"verify", "Check this machine's engines against the reference", {"mlptrain verify --device cuda:1"}}, flags,
       run_verify);
 }

@@ -25,7 +25,7 @@ std::string machine_prefix() {
 
 std::string process_id() { return machine_prefix() + std::to_string(getpid()); }
 
-bool is_on_this_machine(std::string_view id) { return id.find('-') == id.npos || id.starts_with(machine_prefix()); }
+bool is_on_this_machine(std::string_view id) { return id.starts_with(machine_prefix()); }
 
 bool has_ended(std::string_view id) {
   const std::string_view number = id.substr(id.find('-') + 1);

@@ -8,7 +8,8 @@
 #include <map>
 #include <set>
 
-#include "csv/converter.hpp"
+#include "csv/table_reader.hpp"
+#include "csv/typed_file.hpp"
 #include "mlptrain/error.hpp"
 #include "table/words.hpp"
 
@@ -22,7 +23,7 @@ bool is_table(const std::string& name) {
   const auto matches = [&](const char* pattern) {
     return fnmatch(pattern, name.c_str(), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
   };
-  return (matches("*.@(csv|tsv|tab|txt|dat|lvm)?(.gz)") || can_convert(name)) &&
+  return (matches("*.@(csv|tsv|tab|txt|dat|lvm)?(.gz)") || is_typed_file(name)) &&
          !matches("@(.|~$|readme|license|licence)*");
 }
 
@@ -40,14 +41,6 @@ std::vector<std::string> tables_in(const std::string& folder) {
   }
   std::ranges::sort(paths);
   return paths;
-}
-
-void shorten(std::vector<std::string>& lines, std::string_view noun) {
-  constexpr std::int64_t kMostLines = 10;
-  if (std::ssize(lines) <= kMostLines) return;
-  const std::int64_t more = std::ssize(lines) - kMostLines;
-  lines.resize(kMostLines);
-  lines.push_back(fmt::format("The files have {}.", counted(more, noun)));
 }
 
 }  // namespace
@@ -88,22 +81,20 @@ std::string describe_files(const std::vector<std::string>& paths) {
   return paths.size() == 1 ? first : fmt::format("{} and {} more", first, paths.size() - 1);
 }
 
-void FileNotes::add(const std::string& file, std::int64_t rows, DataNotes notes) {
-  ++files_;
-  rows_ += rows;
-  for (std::size_t i = 1; i < notes.facts.size(); ++i) skipped_.push_back(fmt::format("{}: {}", file, notes.facts[i]));
-  if (files_ == 1) all_.facts = std::move(notes.facts);
-  std::ranges::move(notes.warnings, std::back_inserter(all_.warnings));
-}
-
-DataNotes FileNotes::notes(const std::string& source) const {
-  if (files_ <= 1) return all_;
-  DataNotes notes = {skipped_, all_.warnings};
-  shorten(notes.facts, "more such note");
-  shorten(notes.warnings, "more warning");
-  notes.facts.insert(notes.facts.begin(),
-                     fmt::format("Read {} from {}: {}.", counted(rows_, "row"), counted(files_, "file"), source));
-  return notes;
+Sources file_sources(const std::vector<std::string>& paths, const ReadOptions& options, int threads) {
+  const std::vector<InputFile> files = list_files(paths);
+  Sources sources = {describe_files(paths), {}, {}, can_be_read_twice(files)};
+  for (const InputFile& file : files) sources.labels.push_back(file.label);
+  sources.open = [files, options, threads](std::size_t index,
+                                           const Expectation& expected) -> std::unique_ptr<TableSource> {
+    const std::string& path = files[index].path;
+    if (is_typed_file(path)) return open_typed_file(path, options, expected);
+    ReadOptions own = options;
+    if (own.encoding.empty())
+      own.encoding = expected.model != nullptr ? expected.model->text_format.encoding : TextFormat().encoding;
+    return std::make_unique<TableReader>(LineReader(path, own.encoding), own, expected, threads);
+  };
+  return sources;
 }
 
 }  // namespace mlptrain

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "table/notes.hpp"
+#include "csv/read_options.hpp"
+#include "features/sources.hpp"
 
 namespace mlptrain {
 
@@ -21,16 +22,7 @@ std::vector<InputFile> list_files(const std::vector<std::string>& paths);
 bool can_be_read_twice(const std::vector<InputFile>& files);
 std::string describe_files(const std::vector<std::string>& paths);  // "a.csv", "a.csv and 2 more"
 
-// Gathers the notes of each file's reader, and keeps those of many files short.
-class FileNotes {
- public:
-  void add(const std::string& file, std::int64_t rows, DataNotes notes);
-  [[nodiscard]] DataNotes notes(const std::string& source) const;
-
- private:
-  std::int64_t files_ = 0, rows_ = 0;
-  DataNotes all_;                     // The first file's facts, and every file's warnings.
-  std::vector<std::string> skipped_;  // What each file skipped: all its facts after the first.
-};
+// The tables in these files and folders. Throws as list_files does.
+Sources file_sources(const std::vector<std::string>& paths, const ReadOptions& options, int threads);
 
 }  // namespace mlptrain

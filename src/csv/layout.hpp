@@ -9,7 +9,7 @@
 #include "csv/line_reader.hpp"
 #include "csv/read_options.hpp"
 #include "csv/record_reader.hpp"
-#include "features/schema.hpp"
+#include "features/sources.hpp"
 #include "table/cell.hpp"
 #include "table/number.hpp"
 
@@ -36,12 +36,6 @@ struct Layout {
   bool double_spaced = false;                // A blank line follows each row of the sample.
 
   [[nodiscard]] std::string describe() const;  // "semicolon-separated, decimal comma, header on line 3"
-};
-
-// What is known of a file before it is read.
-struct Expectation {
-  std::vector<std::string> names;  // Names that the header should hold.
-  const Schema* model = nullptr;   // The model that the file is read for, if any.
 };
 
 // Throws InputError where the layout is in doubt, naming the flag that would settle it.

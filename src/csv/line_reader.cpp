@@ -14,7 +14,6 @@
 #include <system_error>
 #include <utility>
 
-#include "csv/converter.hpp"
 #include "mlptrain/error.hpp"
 #include "table/words.hpp"
 
@@ -69,20 +68,18 @@ void unify_line_ends(std::string& text, std::size_t begin, bool& after_return) {
 class LineReader::Source {
  public:
   Source(const std::string& path, const std::string& name, const std::string& encoding, bool live)
-      : name_(name), encoding_(can_convert(path) ? "UTF-8" : encoding), live_(live) {
+      : name_(name), encoding_(encoding), live_(live) {
     iconv_t decoder = iconv_open("UTF-8", encoding_.c_str());
     if (reinterpret_cast<std::intptr_t>(decoder) != -1) decoder_.reset(decoder);
     if (!decoder_ || encoding.empty()) {  // To iconv, no name means the locale's.
       throw InputError(fmt::format("--encoding: \"{}\" is not known; `iconv -l` lists the names", encoding));
     }
-    descriptor_ = path == "-"         ? dup(STDIN_FILENO)
-                  : can_convert(path) ? convert_to_csv(path)
-                                      : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    descriptor_ = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor_ >= 0) file_.reset(gzdopen(descriptor_, "rb"));
     if (!file_) fail(std::generic_category().message(errno));
     std::error_code unknown;
     const std::uintmax_t size = std::filesystem::file_size(path, unknown);
-    if (path != "-" && !unknown && !can_convert(path)) file_bytes_ = static_cast<double>(size);
+    if (path != "-" && !unknown) file_bytes_ = static_cast<double>(size);
   }
 
   // Appends to `text` until it has `bytes`, or the file ends or has a fault.

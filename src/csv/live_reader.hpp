@@ -2,59 +2,56 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <optional>
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "csv/batch_reader.hpp"
+#include "csv/read_options.hpp"
+#include "csv/record_reader.hpp"
+#include "features/model_reader.hpp"
 
 namespace mlptrain {
 
 // It cannot look ahead, so it guesses nothing: a line is a row in the layout of the training file, or of the latest
-// header. Its memory is bounded, so it forgets the history of the groups that have been silent longest.
+// header.
 class LiveReader {
  public:
-  // `schema` must outlive it. All throw InputError, but never for a row.
-  LiveReader(const Source& source, const Schema& schema);
+  // `schema` must outlive it. Everything throws InputError, but never for a row.
+  LiveReader(const std::vector<std::string>& paths, const ReadOptions& read, const Schema& schema,
+             const ModelReadOptions& options);
 
   enum class Event { kHeader, kRow, kBadRow, kEnd };
 
-  // A row sets all of `batch`, with its status. A bad one has no data, and leaves no trace in the history.
-  Event next(Batch& batch);
+  // Gives a row to `answer`, as a table of the schema's features. A row is bad if it cannot be read, or if `answer`
+  // throws InputError for it.
+  Event next(const std::function<void(Table&)>& answer);
 
+  [[nodiscard]] const Table& row() const { return table_; }  // Of a bad row, only the kept cells are there.
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
+  [[nodiscard]] const std::string& fault() const { return fault_; }  // Why the latest bad row is one.
+  [[nodiscard]] const KeyColumns& keys() const { return keys_; }
   [[nodiscard]] const std::vector<std::string>& kept_names() const { return kept_names_; }  // After the first event.
 
  private:
-  struct Group {
-    std::int32_t slot;  // Of its history.
-    std::int64_t last_row;
-    double last_time;
-  };
-
   [[nodiscard]] bool is_header(const Record& record) const;
   void use_columns(const std::vector<std::string>& header);
   void use_trained_columns(std::size_t cells);
   void fill_table(const Record& record);
-  Group& group_of(const Record& record);
-  std::string read_row(const Record& record, Batch& batch);
 
-  Source source_;
+  ReadOptions read_;
+  ModelReadOptions options_;
   const Schema& schema_;
   KeyColumns keys_;
   CellClassifier classifier_;
   TextFormat format_;
   LineReader lines_;
-  Encoder encoder_;
-  Table table_ = {};  // Of one row. Making its columns anew would take longer than the prediction.
+  Table table_ = {};  // It is reused, since making its columns anew would take longer than the prediction.
 
   std::vector<std::string> header_, kept_names_;
   std::vector<std::size_t> features_, kept_;
   KeyPlaces places_;
   bool has_header_ = false;
-  std::optional<TimeFormat> time_format_;
-  std::map<std::string, Group, std::less<>> groups_;
-  std::size_t most_groups_;
+  std::string fault_;
   std::int64_t rows_ = 0, good_rows_ = 0;
 };
 

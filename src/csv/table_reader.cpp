@@ -16,66 +16,65 @@
 
 namespace mlptrain {
 
-TableReader::TableReader(const std::string& path, const ReadOptions& options, const Expectation& expected,
-                         ClosingTotals totals, int threads)
-    : TableReader(LineReader(path, options.encoding), options, expected, totals, threads) {}
-
-TableReader::TableReader(LineReader lines, const ReadOptions& options, const Expectation& expected,
-                         ClosingTotals totals, int threads)
-    : classifier_(options.na),
+TableReader::TableReader(LineReader lines, const ReadOptions& options, const Expectation& expected, int threads)
+    : classifier_(expected.na),
       layout_(find_layout(lines, options, classifier_, expected)),
       trained_format_(expected.model != nullptr ? expected.model->text_format : TextFormat()),
       names_(layout_.names, lines.name(), layout_.describe()),
-      rows_(std::move(lines), layout_, classifier_, options.strict),
+      rows_(std::move(lines), layout_, classifier_, expected.strict),
       blocks_(rows_, selected_, threads),
-      totals_(totals),
+      keeps_totals_(expected.keeps_totals),
+      is_for_model_(expected.model != nullptr && !expected.model->features.empty()),
       threads_(threads),
       memory_bytes_(usable_memory_bytes()) {
   table_.name = rows_.lines().name();
 }
 
-void TableReader::select(std::size_t column, bool has_levels) {
-  selected_.push_back(
-      {column, ColumnBuilder(classifier_, has_levels ? ColumnBuilder::Mode::kLevels : ColumnBuilder::Mode::kAny),
-       layout_.format.decimal_mark});
-  start_column(selected_.back());
+std::vector<std::string> TableReader::sample(std::size_t column) const {
+  std::vector<std::string> cells;
+  for (const Record& row : layout_.rows) {
+    std::string& cell = cells.emplace_back(row.cell(column));
+    if (layout_.decimal_comma && is_number(cell)) std::ranges::replace(cell, ',', '.');
+  }
+  return cells;
 }
 
-void TableReader::select_keys(const KeyPlaces& places, std::string file_group) {
-  keys_ = places;
-  file_group_ = std::move(file_group);
-  std::vector<std::size_t> columns = places.time;
-  if (places.group) columns.push_back(*places.group);
-  for (const std::size_t column : columns) select_verbatim(column);
+void TableReader::select(const Selection& selection) {
+  using Mode = ColumnBuilder::Mode;
+  selection_ = selection;
+  for (std::size_t i = 0; const std::size_t column : selection.columns) {
+    if (is_for_model_ && column >= layout_.max_cells) {
+      throw InputError(fmt::format("{}:{}: the rows below this header end before column {}, which the model needs",
+                                   name(), layout_.header_line, quote(names_[column])));
+    }
+    const bool has_levels = i < selection.has_levels.size() && selection.has_levels[i++];
+    selected_.push_back(
+        {column, ColumnBuilder(classifier_, has_levels ? Mode::kLevels : Mode::kAny), layout_.format.decimal_mark});
+  }
+  std::vector<std::size_t> verbatim = selection.kept;
+  verbatim.insert(verbatim.end(), selection.keys.time.begin(), selection.keys.time.end());
+  if (selection.keys.group) verbatim.push_back(*selection.keys.group);
+  for (const std::size_t column : verbatim) selected_.push_back({column, ColumnBuilder(classifier_, Mode::kVerbatim)});
+  for (const SelectedColumn& selected : selected_) start_column(selected);
 }
 
-void TableReader::select_kept(std::size_t column) {
-  ++kept_columns_;
-  select_verbatim(column);
-}
-
-void TableReader::select_verbatim(std::size_t column) {
-  selected_.push_back({column, ColumnBuilder(classifier_, ColumnBuilder::Mode::kVerbatim)});
-  start_column(selected_.back());
-}
-
-// They are the table's last columns until now.
+// The kept, time and group cells are read as the table's last columns, and this moves them to their own places.
 void TableReader::take_verbatim() {
   const auto take_last = [&] {
     TextCells cells = std::move(table_.columns.back().verbatim);
     table_.columns.pop_back();
     return cells;
   };
-  if (keys_.group) table_.group_cells = take_last();
-  for (std::int64_t row = 0; !keys_.group && !file_group_.empty() && row < table_.rows; ++row)
-    table_.group_cells.push_back(file_group_);
-  if (keys_.time.size() == 1) table_.time_cells = take_last();
-  if (keys_.time.size() == 2) {
+  if (selection_.keys.group) table_.group_cells = take_last();
+  for (std::int64_t row = 0; !selection_.keys.group && !selection_.only_group.empty() && row < table_.rows; ++row)
+    table_.group_cells.push_back(selection_.only_group);
+  if (selection_.keys.time.size() == 1) table_.time_cells.text = take_last();
+  if (selection_.keys.time.size() == 2) {
     const TextCells times = take_last(), dates = take_last();
     for (std::int64_t row = 0; row < table_.rows; ++row)
-      table_.time_cells.push_back(joined_cells(dates[row], times[row]));
+      table_.time_cells.text.push_back(joined_cells(dates[row], times[row]));
   }
-  while (table_.kept.size() < kept_columns_) table_.kept.insert(table_.kept.begin(), take_last());
+  while (table_.kept.size() < selection_.kept.size()) table_.kept.insert(table_.kept.begin(), take_last());
 }
 
 void TableReader::start_column(const SelectedColumn& selected) {
@@ -84,14 +83,16 @@ void TableReader::start_column(const SelectedColumn& selected) {
   column.row_names = selected.index == 0 && layout_.header_line > 0 && layout_.names.front().empty();
 }
 
-void TableReader::read(std::int64_t rows) {
-  while (rows > 0 && !finished()) {
-    rows -= blocks_.append_to(table_, rows);
+const Table* TableReader::peek(std::int64_t rows) {
+  while (table_.rows < rows && !finished()) {
+    blocks_.append_to(table_, rows - table_.rows);
     check_size();
   }
+  return &table_;
 }
 
-Table TableReader::take() {
+Table TableReader::read(std::int64_t most_rows) {
+  peek(most_rows);
   table_.text_format = layout_.format;
   take_verbatim();
   apply_decimal_marks();
@@ -113,7 +114,7 @@ Table TableReader::take() {
   return table;
 }
 
-// A column that is not read speaks through the sample. A column of text has no say.
+// All numeric columns bear on the decimal marks. For one that is not read, the layout's sample gives the evidence.
 void TableReader::apply_decimal_marks() {
   std::vector<MarkCounts> counts = layout_.marks;
   std::vector<bool> numeric(selected_.size());
@@ -140,7 +141,7 @@ void TableReader::apply_decimal_marks() {
   });
 }
 
-// Such rows fit the table, so they go only where they hold sums that real data would not.
+// Closing rows that look like totals also fit the table, so they are skipped only where they really hold its sums.
 void TableReader::check_closing_totals() {
   constexpr std::int64_t kMaxLabelledRows = 250, kMinRowsToWarn = 4, kMinRowsToSkip = 10;
   const std::int64_t labelled = std::min(rows_.closing_labelled_rows(), table_.rows);
@@ -149,7 +150,7 @@ void TableReader::check_closing_totals() {
   if (end < 0 || labelled > kMaxLabelledRows || above < (labelled > 0 ? 2 : kMinRowsToWarn)) return;
   bool has_sums = false;
   for (std::int64_t row = end; row < table_.rows; ++row) has_sums |= sums_.are_held_by(table_, row, end, labelled > 0);
-  const bool may_skip = totals_ == ClosingTotals::kSkipped;
+  const bool may_skip = !keeps_totals_;
   const bool skipped = may_skip && has_sums && (labelled > 0 || above >= kMinRowsToSkip);
   if (labelled > 0 && may_skip ? !skipped : has_sums) {
     totals_warning_ = fmt::format("{}: data row {} {}, {}.", table_.name, above + 1,
@@ -160,7 +161,7 @@ void TableReader::check_closing_totals() {
   for (; table_.rows > end; --table_.rows) {
     for (TableColumn& column : table_.columns) column.pop_back();
   }
-  for (TextCells* keys : {&table_.group_cells, &table_.time_cells})
+  for (TextCells* keys : {&table_.group_cells, &table_.time_cells.text})
     keys->resize(std::min<std::size_t>(keys->size(), end));
   rows_.count_totals_rows(closing);
 }

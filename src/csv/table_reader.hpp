@@ -7,53 +7,36 @@
 #include <vector>
 
 #include "csv/block_reader.hpp"
-#include "csv/key_columns.hpp"
 #include "csv/layout.hpp"
 #include "csv/row_reader.hpp"
 #include "csv/totals.hpp"
 #include "table/column_builder.hpp"
-#include "table/column_names.hpp"
-#include "table/notes.hpp"
-#include "table/table.hpp"
+#include "table/source.hpp"
 
 namespace mlptrain {
 
-// Predictions answer every row, even a last one that holds the sums of the others.
-enum class ClosingTotals { kKept, kSkipped };
-
-class TableReader {
+class TableReader final : public TableSource {
  public:
-  TableReader(const std::string& path, const ReadOptions& options, const Expectation& expected, ClosingTotals totals,
-              int threads);
+  TableReader(LineReader lines, const ReadOptions& options, const Expectation& expected, int threads);
   TableReader(const TableReader&) = delete;
   TableReader& operator=(const TableReader&) = delete;
 
-  [[nodiscard]] const ColumnNames& names() const { return names_; }
-  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] const std::string& name() const override { return table_.name; }
+  [[nodiscard]] const ColumnNames& names() const override { return names_; }
+  [[nodiscard]] bool has_header() const override { return layout_.header_line > 0; }
+  [[nodiscard]] std::size_t spare_columns() const override { return layout_.spare_columns; }
+  [[nodiscard]] std::vector<std::string> sample(std::size_t column) const override;
 
-  // Adds a column of the file to those that are read. Where it is known to have levels, all its words are kept.
-  void select(std::size_t column, bool has_levels = false);
+  void select(const Selection& selection) override;
+  Table read(std::int64_t most_rows) override;  // It also throws where the rows would not fit in memory.
+  const Table* peek(std::int64_t rows) override;
+  [[nodiscard]] bool finished() const override { return blocks_.finished(); }
 
-  // Follows those. Its cells go to Table::kept as they are.
-  void select_kept(std::size_t column);
-
-  // Follows all those. Without a group column, `file_group` names the group of every row, unless it is empty.
-  void select_keys(const KeyPlaces& places, std::string file_group);
-
-  // Adds up to `rows` more to the table. Throws InputError, also where they would not fit in memory.
-  void read(std::int64_t rows = INT64_MAX);
-  [[nodiscard]] bool finished() const { return blocks_.finished(); }
-  [[nodiscard]] const Table& table() const { return table_; }  // Numbers such as 1.234 have no value in it yet.
-  Table take();                                                // Leaves an empty table for the rows that follow.
-
-  // Says how the rows that were taken were read, and what was skipped.
-  [[nodiscard]] DataNotes notes() const;
+  [[nodiscard]] std::int64_t rows_read() const override { return table_.first_row; }
+  [[nodiscard]] DataNotes notes() const override;
 
  private:
-  TableReader(LineReader lines, const ReadOptions& options, const Expectation& expected, ClosingTotals totals,
-              int threads);
   void start_column(const SelectedColumn& selected);
-  void select_verbatim(std::size_t column);
   void take_verbatim();
   void apply_decimal_marks();
   void check_closing_totals();
@@ -65,11 +48,9 @@ class TableReader {
   ColumnNames names_;
   RowReader rows_;
   std::vector<SelectedColumn> selected_;
-  std::size_t kept_columns_ = 0;
-  KeyPlaces keys_;
-  std::string file_group_;
+  Selection selection_;
   BlockReader blocks_;
-  ClosingTotals totals_;
+  bool keeps_totals_, is_for_model_;
   ColumnSums sums_;
   std::string totals_warning_;
   Table table_;

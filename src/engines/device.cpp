@@ -14,9 +14,6 @@
 namespace mlptrain {
 namespace {
 
-constexpr std::array<std::string_view, 5> kEngineNames = {"auto", "fused", "cublas", "cpu", "reference"};
-constexpr std::array<std::string_view, 5> kPrecisionNames = {"auto", "mixed", "tf32", "fp32", "fp64"};
-
 int position_of(std::string_view name, const std::array<std::string_view, 5>& names, std::string_view flag) {
   const auto* found = std::ranges::find(names, name);
   if (found == names.end()) {

@@ -1,6 +1,7 @@
 // The choice of device. Every command that computes gets its device from choose_device.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,7 +14,9 @@ namespace mlptrain {
 enum class EngineKind { kAuto, kFused, kCublas, kCpu, kReference };
 enum class Precision { kAuto, kMixed, kTf32, kFp32, kFp64 };
 
-// These convert to and from the names that the flags use.
+inline constexpr std::array<std::string_view, 5> kEngineNames = {"auto", "fused", "cublas", "cpu", "reference"};
+inline constexpr std::array<std::string_view, 5> kPrecisionNames = {"auto", "mixed", "tf32", "fp32", "fp64"};
+
 std::string_view name_of(EngineKind engine);
 std::string_view name_of(Precision precision);
 EngineKind parse_engine(std::string_view name);  // Throws InputError.

@@ -13,7 +13,7 @@
 #include "core/random.hpp"
 #include "export/formats.hpp"
 #include "features/transform.hpp"
-#include "model/predict.hpp"
+#include "model/predictor.hpp"
 #include "model/scores.hpp"
 #include "table/column_builder.hpp"
 #include "table/words.hpp"
@@ -259,7 +259,7 @@ class HeaderWriter {
                                   : number_column(column.name, values.data(), kTestRows));
     }
     for (int row = 0; row < kTestRows && schema_.has_calendar(); ++row) {
-      rows[row].push_back(table.keys.wall_clock.emplace_back(1.7e9 + 1e5 * row));
+      table.time_cells.typed.push_back({rows[row].emplace_back(1.7e9 + 1e5 * row), 0});
     }
     return rows;
   }
@@ -268,8 +268,10 @@ class HeaderWriter {
     Table table = {"the self-test", 0, kTestRows, {}};
     Items rows, answers, tolerances;
     for (const std::vector<double>& row : make_test_rows(table)) rows.push_back(braced(row));
-    const Prediction prediction = predict(model_, Device{}, table, schema_);
-    const Bounds bounds = level_ ? model_.calibration.bounds(prediction, *level_) : Bounds();
+    Predictor predictor(model_, Device{}, {.keys = {}, .interval = level_});
+    const Answers& expected = predictor.predict(table);
+    const Prediction& prediction = expected.prediction;
+    const Bounds& bounds = expected.bounds;
     for (int row = 0; row < kTestRows; ++row) {
       Items own;
       for (const std::vector<double>* values : {&prediction.values, &bounds.lower, &bounds.upper}) {

@@ -1,4 +1,4 @@
 file(GLOB transforms CONFIGURE_DEPENDS transforms/*.cpp)
-add_library(mlptrain_features STATIC advice.cpp bins.cpp encoder.cpp history.cpp log_advice.cpp pipeline.cpp schema.cpp
-                                     schema_fit.cpp span_subset.cpp training_set.cpp ${transforms})
+add_library(mlptrain_features STATIC advice.cpp bins.cpp encoder.cpp history.cpp load.cpp log_advice.cpp model_reader.cpp
+                                     pipeline.cpp schema.cpp schema_fit.cpp sources.cpp span_subset.cpp training_set.cpp ${transforms})
 target_link_libraries(mlptrain_features PUBLIC mlptrain_split)

@@ -151,9 +151,14 @@ class Builder {
   Table& table() { return main_.source.table; }
 
   void use_schema(const Schema& schema) {
-    describe_columns(schema, {}, set_.notes);
     set_.schema = schema;
-    set_.schema.text_format = table().text_format;
+    if (options_.plan_notes != nullptr) {
+      set_.column_notes = *options_.plan_notes;
+    } else {
+      describe_columns(schema, {}, set_.column_notes);
+      set_.schema.text_format = table().text_format;
+    }
+    append_notes(set_.column_notes, set_.notes);
     adopt_keys();
   }
 
@@ -163,11 +168,12 @@ class Builder {
     if (!main_.source.keys.has_groups()) sessions_ = session_columns(table(), main_.source.columns.targets);
     SchemaFit fit = fit_schema(table(), train_rows, main_.source.columns);
     fit.left_out.insert(fit.left_out.end(), main_.source.ignored.begin(), main_.source.ignored.end());
-    std::ranges::copy(fit.warnings, std::back_inserter(set_.notes.warnings));
+    set_.column_notes.warnings = fit.warnings;
     has_timestamp_ = fit.has_timestamp;
     set_.schema = std::move(fit.schema);
     set_.schema.na = options_.na;
-    describe_columns(set_.schema, fit.left_out, set_.notes);
+    describe_columns(set_.schema, fit.left_out, set_.column_notes);
+    append_notes(set_.column_notes, set_.notes);
     add_history(set_.schema, {table(), train_rows, options_.history, split_options_.standardize, threads_});
     adopt_keys();
   }

@@ -15,6 +15,14 @@
 
 namespace mlptrain {
 
+// All that was decided about the data before training. With it, the same data gives the same training set again,
+// whatever the rules for such decisions have become.
+struct Plan {
+  Schema schema;
+  SplitOptions split;
+  DataNotes notes = {};  // What was said about the choice of columns.
+};
+
 struct TrainingSet {
   Schema schema;
   Dataset data;
@@ -30,6 +38,9 @@ struct TrainingSet {
   std::uint64_t history_hash = 0;  // The part of the fingerprint that history adds.
   RowList calibration = make_row_list();
   SplitOptions split = {};
+  DataNotes column_notes = {};
+
+  [[nodiscard]] Plan plan() const { return {schema, split, column_notes}; }
 };
 
 // A table of possible features and then the targets, and what is known of it.
@@ -50,7 +61,8 @@ struct TrainingSetOptions {
   // If set, these give the test and the validation rows, in place of the split's shares: each a table of this schema's
   // features and targets. Their history starts afresh.
   std::function<TrainingTable(const Schema&)> test_table = {}, val_table = {};
-  HistoryOptions history = {};  // Not used with `fixed`.
+  HistoryOptions history = {};            // This is not used with `fixed`.
+  const DataNotes* plan_notes = nullptr;  // Set where `fixed` is a plan's, and so was fitted to this very table.
 };
 
 // Types the columns, splits the rows and encodes them. Throws InputError.

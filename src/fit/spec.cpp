@@ -12,22 +12,6 @@
 #include "table/words.hpp"
 
 namespace mlptrain {
-namespace {
-
-void require(bool holds, std::string_view field, double value, std::string_view expected) {
-  if (holds && std::isfinite(value)) return;
-  throw InputError(fmt::format("{}: expected {}, found {}", setting(field), expected, value));
-}
-
-void require_count(std::string_view field, std::int64_t value, std::int64_t most) {
-  require(value >= 1 && value <= most, field, static_cast<double>(value), fmt::format("1 to {}", most));
-}
-
-void require_share(std::string_view field, double value) {
-  require(value >= 0 && value < 1, field, value, "a number of at least 0 and below 1");
-}
-
-}  // namespace
 
 Architecture ModelSpec::architecture(const MemberSpec& member) const {
   return {member.hidden.value_or(hidden), member.activation.value_or(activation), member.bins.value_or(bins)};
@@ -37,47 +21,6 @@ std::vector<Architecture> ModelSpec::architectures() const {
   std::vector<Architecture> all(std::max<std::size_t>(mix.size(), 1), architecture());
   std::ranges::transform(mix, all.begin(), [&](const MemberSpec& member) { return architecture(member); });
   return all;
-}
-
-void check_spec(const ModelSpec& spec, const SplitOptions& split) {
-  const Hyperparameters& settings = spec.settings;
-  for (const auto& [hidden, activation, bins] : spec.architectures()) {
-    require(!hidden.empty() && std::ssize(hidden) <= kMaxHiddenLayers, "hidden", static_cast<double>(hidden.size()),
-            fmt::format("1 to {} layers", kMaxHiddenLayers));
-    for (const int width : hidden) require_count("hidden", width, kMaxHiddenWidth);
-    require(bins >= 0 && bins <= kMaxBins, "bins", bins, fmt::format("0 to {}", kMaxBins));
-  }
-  require_count("ensemble", spec.ensemble, kMaxEnsemble);
-  if (!spec.mix.empty() && std::ranges::all_of(spec.mix, &MemberSpec::only_calibrates)) {
-    throw InputError(fmt::format("{}: every network only calibrates, so there would be no model", setting("member")));
-  }
-  require_share("calibrate", split.calibrate);
-  require_count("epochs", settings.epochs, kMaxEpochs);
-  require(settings.batch_size > 0, "batch_size", static_cast<double>(settings.batch_size), "at least 1");
-  require(settings.patience >= 0, "patience", static_cast<double>(settings.patience), "at least 0");
-  require(settings.learning_rate > 0, "learning_rate", settings.learning_rate, "a number above 0");
-  require(settings.weight_decay >= 0, "weight_decay", settings.weight_decay, "a number of at least 0");
-  require_share("dropout", settings.dropout);
-  require_share("warmup", settings.warmup);
-  require_share("test_fraction", split.test_fraction);
-  require_share("val_fraction", split.val_fraction);
-  if (settings.patience > 0 && split.val_fraction == 0) {
-    throw InputError(
-        fmt::format("{} needs validation rows: give {} a share above 0", setting("patience"), setting("val_fraction")));
-  }
-}
-
-void check_spec(const TuneSpec& spec, const SplitOptions& split) {
-  if (split.val_fraction == 0) {
-    throw InputError(
-        fmt::format("tune judges its candidates on validation rows: give {} a share above 0", setting("val_fraction")));
-  }
-  require(spec.time_limit > 0, "time_limit", spec.time_limit, "a number above 0");
-  require_count("trials", spec.trials.value_or(1), kMaxCandidates);
-  require(spec.max_weights.value_or(1) > 0, "max_weights", static_cast<double>(spec.max_weights.value_or(1)),
-          "at least 1");
-  require_count("max_epochs", spec.max_epochs, kMaxTunedEpochs);
-  check_spec(ModelSpec{spec.hidden.empty() ? Hidden{1} : spec.hidden, {}, spec.ensemble.value_or(1)}, split);
 }
 
 void note_clamped_batch(std::int64_t batch_size, TrainingSet& set) {

@@ -10,17 +10,16 @@
 
 namespace mlptrain {
 
-inline constexpr std::int64_t kMaxEpochs = 2'000'000'000;  // Times the steps of an epoch, it still fits 64 bits.
+inline constexpr double kWarmupForCosine = 0.05;
+
+inline constexpr std::int64_t kMaxEpochs = 2'000'000'000;  // Times an epoch's steps, this still fits 64 bits.
 inline constexpr std::int64_t kMaxTunedEpochs = 1'000'000;
 inline constexpr int kMaxEnsemble = 1024, kMaxCandidates = 10'000;
-
-// Defaults that depend on another setting.
-inline constexpr double kValFractionForPatience = 0.1, kValFractionForTune = 0.2, kWarmupForCosine = 0.05;
 
 // Which of its ensemble's training rows a network leaves out, so that its errors there can calibrate intervals.
 struct Holdout {
   int fold = 0, folds = 0;     // Fold number `fold`, from 0, of so many.
-  bool is_validation = false;  // None, since it is judged on the validation rows.
+  bool is_validation = false;  // It leaves out no rows, since it is judged on the validation rows.
 
   auto operator<=>(const Holdout&) const = default;
 };
@@ -33,10 +32,10 @@ struct MemberSpec {
   std::optional<std::int64_t> batch_size;
   std::optional<double> learning_rate, dropout, weight_decay;
   double length = 1;       // Its share of the epochs.
-  std::uint64_t seed = 0;  // Is added.
+  std::uint64_t seed = 0;  // This is added to the ensemble's seed.
   double weight = 1;
   Holdout holdout;
-  bool only_calibrates = false;  // It is no part of the model.
+  bool only_calibrates = false;  // The network serves the intervals alone, and is no part of the model.
 };
 
 struct ModelSpec {
@@ -58,13 +57,9 @@ struct TuneSpec {
   Hidden hidden;  // Empty: searched.
   std::int64_t max_epochs = 2000;
   std::optional<int> ensemble;
-  bool choose_spans = false;                     // Among those that the training set has.
-  std::optional<std::int64_t> max_weights = {};  // Of the whole model, with its biases.
+  bool choose_spans = false;                     // The spans are chosen among those that the training set has.
+  std::optional<std::int64_t> max_weights = {};  // This counts the whole model, with its biases.
 };
-
-// These throw InputError for a value out of range, or for settings that contradict each other.
-void check_spec(const ModelSpec& spec, const SplitOptions& split);
-void check_spec(const TuneSpec& spec, const SplitOptions& split);
 
 // Notes that a batch of this size will be cut down to the training rows, if it will.
 void note_clamped_batch(std::int64_t batch_size, TrainingSet& set);

@@ -8,6 +8,7 @@
 
 #include "core/atomic_file.hpp"
 #include "model/model.hpp"
+#include "model/ramps_json.hpp"
 #include "model/safetensors.hpp"
 #include "model/schema_json.hpp"
 
@@ -17,23 +18,6 @@ namespace {
 constexpr const char* kDescriptionKey = "mlptrain";
 constexpr const char* kChecksumKey = "crc32";
 constexpr const char* kBadField = "its description lacks a field, or has one of the wrong type";
-
-// Whether "shape" and the number of members say all there is to say of the networks.
-bool is_plain(const Model& model) {
-  const Shape& shape = model.members.front().shape;
-  return !model.is_mixed() && shape.activation == Activation::kRelu && shape.bins == 0;
-}
-
-// The oldest version whose readers predict rightly with it.
-int format_version_for(const Model& model) {
-  const Schema& schema = model.schema;
-  const auto needs_2 = [&](const Column& column) {
-    return column.kind == ColumnKind::kCategory ? schema.exact_levels : !column.levels.empty();
-  };
-  const bool old_columns =
-      std::ranges::none_of(schema.features, needs_2) && !schema.has_history() && !schema.has_calendar();
-  return old_columns && is_plain(model) ? 1 : 2;
-}
 
 Hidden hidden_of(const Json& json) {
   Hidden hidden;
@@ -51,25 +35,11 @@ void add_networks(const Model& model, Json& json) {
                                 {"activation", kActivationNames.at(static_cast<std::size_t>(shape.activation))},
                                 {"bins", shape.bins},
                                 {"share", share}});
-    if (shape.bins == 0) continue;
-    Json& ramps = json["ramps"][std::to_string(shape.bins)] = Json::array();
-    for (const auto& [input, center, slope, height] : shape.ramps) ramps.push_back({input, center, slope, height});
+    if (shape.bins > 0) json["ramps"][std::to_string(shape.bins)] = ramps_to_json(shape.ramps);
   }
 }
 
-std::vector<Ramp> ramps_of(const Json::array_t& list, int inputs) {
-  json_count(list.size(), 0, kMaxRamps, "the number of ramps");
-  std::vector<Ramp> ramps;
-  for (const Json& each : list) {
-    const auto input = static_cast<int>(json_count(each.at(0), 0, inputs - 1, "a ramp's input"));
-    const Ramp& ramp = ramps.emplace_back(Ramp{input, each.at(1), each.at(2), each.at(3)});
-    if (!std::isfinite(ramp.center + ramp.slope + ramp.height) || !(ramp.slope > 0 && ramp.height > 0))
-      throw InputError("a ramp is not valid");
-  }
-  return ramps;
-}
-
-// Without their weights.
+// The networks come without their weights. Format 1 may have no list of them, and they then all have its "shape".
 std::vector<Network> networks_of(const Json& json, std::size_t count) {
   const Json& sizes = json.at("shape");
   const Shape plain = {static_cast<int>(json_count(sizes.at("inputs"), 1, kMaxInputs, "the number of inputs")),
@@ -85,8 +55,7 @@ std::vector<Network> networks_of(const Json& json, std::size_t count) {
     shape.hidden = hidden_of(own);
     shape.activation = static_cast<Activation>(activation - kActivationNames.begin());
     shape.bins = static_cast<int>(json_count(own.at("bins"), 0, kMaxBins, "the number of bins"));
-    if (shape.bins > 0)
-      shape.ramps = ramps_of(json_list(json.at("ramps"), std::to_string(shape.bins).c_str()), shape.inputs);
+    if (shape.bins > 0) shape.ramps = ramps_from_json(json.at("ramps").at(std::to_string(shape.bins)), shape.inputs);
   }
   return networks;
 }
@@ -146,7 +115,7 @@ std::string checksum(const std::string& description, const Model& model) {
 
 struct Description {
   std::uint64_t version = 0;
-  Model model;  // Without its weights.
+  Model model;  // Its networks have no weights yet.
 };
 
 // Of a newer format, only the version is read.
@@ -215,11 +184,11 @@ Schema schema_from_json(std::string_view text) {
 
 std::string encode_model(const Model& model) {
   Json json = schema_fields(model.schema);
-  json["format_version"] = format_version_for(model);
+  json["format_version"] = kModelFormatVersion;
   json["members"] = model.members.size();
   const Shape& first = model.members.front().shape;
   json["shape"] = {{"inputs", first.inputs}, {"hidden", first.hidden}, {"outputs", first.outputs}};
-  if (!is_plain(model)) add_networks(model, json);
+  add_networks(model, json);
   if (model.calibration.rows() > 0) json["calibration"] = calibration_fields(model.calibration);
   std::vector<TensorInfo> tensors;
   for (std::size_t member = 0; member < model.members.size(); ++member) {

@@ -4,10 +4,9 @@ find_package(nanobind CONFIG REQUIRED)
 # This project's warnings are not for nanobind's own sources.
 get_directory_property(warnings COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
-nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS arrow.cpp columns.cpp fitted.cpp module.cpp training.cpp)
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS module.cpp)
 target_compile_options(_core PRIVATE ${warnings})
-mlptrain_unity(_core)
-target_link_libraries(_core PRIVATE mlptrain_export mlptrain_predict mlptrain_run)
+target_link_libraries(_core PRIVATE mlptrain_api mlptrain_export mlptrain_report)
 
 # NVIDIA's wheels put cuBLAS in one of these. Before auditwheel, the CUDA runtime is the toolkit's.
 set(cublas_folders nvidia/cu13/lib nvidia/cublas/lib)

@@ -1,64 +1,56 @@
-// A caller's columns, each read once into the form that a Table holds.
+// The library's view of the columns that python/mlptrain/_columns.py has decoded.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <functional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
-#include "features/training_set.hpp"
-#include "table/column_builder.hpp"
-#include "table/table.hpp"
+#include <deque>
+
+#include "mlptrain/mlptrain.hpp"
 
 namespace mlptrain::python {
 
-// Text means what it would in a CSV file. Timestamps are kept as text, in the column's `verbatim`.
-class ColumnWriter {
- public:
-  ColumnWriter(std::string name, const CellClassifier& classifier);
+namespace nb = nanobind;
 
-  void add_number(double value);  // One that is not finite is missing.
-  void add_text(std::string_view text);
-  void add_time(std::string_view text) { column_.verbatim.push_back(text); }
-  [[nodiscard]] const std::string& name() const { return column_.name; }
-  TableColumn finish() &&;
-
- private:
-  ColumnBuilder builder_;
-  TableColumn column_;
-};
-
-double widen_half(std::uint16_t bits);
-
-// The functions that make tables move the cells out. All throw InputError.
+// It borrows the arrays, so the list of columns must outlive it.
 class Columns {
  public:
-  // `type` is NumPy's code for a floating-point type, and `stride` counts bytes.
-  void add_array(std::string name, const std::byte* first, std::size_t rows, std::ptrdiff_t stride, char type);
-  void add_texts(std::string name, const std::vector<std::string>& cells, bool are_times);
+  explicit Columns(nb::handle columns) {
+    for (const nb::handle column : columns)
+      view.push_back({nb::cast<std::string>(column.attr("name")), values_of(column)});
+  }
 
-  // Reads an ArrowArrayStream: a table, or one column with this name. `utc_offset` gives a time zone's, in seconds.
-  using UtcOffset = std::function<std::int64_t(const std::string& zone, std::int64_t seconds)>;
-  void add_stream(const std::string& name, void* stream, const UtcOffset& utc_offset);
-
-  [[nodiscard]] std::vector<std::string> names() const;
-  void rename(const std::vector<std::string>& names);
-  [[nodiscard]] std::int64_t rows(const char* label) const;
-
-  // Columns of timestamps are never features, and the first is the time unless `keys` names another.
-  TrainingTable training_table(Columns& targets, KeyColumns keys, const std::vector<std::string>& na);
-
-  // The schema's features, any targets, and those key columns that there are.
-  Table model_table(const Schema& schema, Columns* targets, DataNotes& notes);
+  TableView view;
 
  private:
-  void copy_keys(const KeyColumns& keys, Table& table) const;
-  void move_targets(Table& table);
+  template <class Value>
+  static Strided<Value> strided(nb::handle array) {
+    const auto values = nb::cast<nb::ndarray<const Value, nb::ndim<1>>>(array, /*convert=*/false);
+    return {values.data(), values.shape(0), values.stride(0)};
+  }
 
-  CellClassifier classifier_{{}};
-  std::vector<TableColumn> columns_;
+  // The array is contiguous.
+  template <class Value>
+  static std::span<const Value> span_of(nb::handle array) {
+    const Strided<Value> values = strided<Value>(array);
+    return {values.data, values.rows};
+  }
+
+  decltype(ColumnView::values) values_of(nb::handle column) {
+    const auto kind = nb::cast<std::string>(column.attr("kind"));
+    const nb::object values = column.attr("values");
+    if (kind == "time") return Timestamps{span_of<double>(values), span_of<double>(column.attr("utc_offsets"))};
+    if (kind == "text") {
+      return Categories{span_of<std::int32_t>(values),
+                        labels_.emplace_back(nb::cast<std::vector<std::string>>(column.attr("labels")))};
+    }
+    if (nb::cast<std::size_t>(values.attr("itemsize")) == sizeof(float)) return strided<float>(values);
+    return strided<double>(values);
+  }
+
+  std::deque<std::vector<std::string>> labels_;
 };
 
 }  // namespace mlptrain::python

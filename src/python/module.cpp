@@ -1,27 +1,31 @@
-// The extension module mlptrain._core. python/mlptrain/_core.pyi describes it.
+// The extension module mlptrain._core: an adapter from Python's arrays and parameters to the library's views and
+// settings. python/mlptrain/_core.pyi describes it.
+#include <fmt/core.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/function.h>
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <memory>
 
+#include "api/specs.hpp"
+#include "api/state.hpp"
 #include "core/setting.hpp"
 #include "core/text.hpp"
 #include "export/export.hpp"
-#include "mlptrain/error.hpp"
-#include "python/fitted.hpp"
+#include "python/columns.hpp"
+#include "python/parameters.hpp"
+#include "report/evaluator.hpp"
+#include "report/extras.hpp"
 
 namespace mlptrain::python {
 namespace {
-
-namespace nb = nanobind;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 nb::object to_array(std::vector<double> values, std::size_t columns) {
   auto owned = std::make_unique<std::vector<double>>(std::move(values));
@@ -32,110 +36,123 @@ nb::object to_array(std::vector<double> values, std::size_t columns) {
   return nb::cast(nb::ndarray<nb::numpy, double>(first, {rows, columns}, owner));
 }
 
-// Python notices Ctrl-C whenever it runs, and so within these calls. `object` must outlive the result.
-Listener listener_of(nb::handle object) {
-  return {[object](const std::string& stage, double share_done) {
-            const nb::gil_scoped_acquire gil;
-            object.attr("progress")(stage, share_done);
-          },
-          [object](const std::string& text) {
-            const nb::gil_scoped_acquire gil;
-            object.attr("warning")(printable(text));
-          }};
+// Python notices Ctrl-C whenever it runs, and so within these calls. `listener` must outlive the results.
+ProgressCallback progress_to(nb::handle listener) {
+  return [listener](const std::string& stage, double share_done) {
+    const nb::gil_scoped_acquire gil;
+    listener.attr("progress")(stage, share_done);
+    return true;
+  };
 }
 
-void bind_columns(nb::module_& module) {
-  nb::class_<Columns>(module, "Columns")
-      .def(nb::init<>())
-      .def(
-          "add_array",
-          [](Columns& columns, std::string name, std::uintptr_t address, std::size_t rows, std::ptrdiff_t stride,
-             char type) {
-            // NOLINTNEXTLINE(performance-no-int-to-ptr): NumPy gives an array's address as a number.
-            columns.add_array(std::move(name), reinterpret_cast<const std::byte*>(address), rows, stride, type);
-          },
-          WithoutGil())
-      .def("add_texts", &Columns::add_texts, WithoutGil())
-      .def("add_stream",
-           [](Columns& columns, const std::string& name, const nb::capsule& capsule,
-              const Columns::UtcOffset& utc_offset) {
-             void* stream = PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream");
-             if (stream == nullptr) throw nb::python_error();
-             const nb::gil_scoped_release released;
-             columns.add_stream(name, stream, utc_offset);
-           })
-      .def("rename", &Columns::rename)
-      .def_prop_ro("names", &Columns::names);
+void warn(nb::handle listener, const std::string& text) {
+  const nb::gil_scoped_acquire gil;
+  listener.attr("warning")(printable(text));
+}
+
+// CUDA does not survive a fork, and a call in the child may never return. This is the process that has used a GPU.
+std::atomic<pid_t> gpu_process = 0;
+
+template <class Options, Regressor (*Train)(const TableView&, const TableView&, const Options&)>
+Regressor train(nb::handle x, nb::handle y, const nb::dict& parameters, nb::handle listener) {
+  auto options = options_from<Options>(parameters);
+  if (gpu_process != 0 && gpu_process != getpid() && options.device != "cpu") {
+    throw DeviceError(
+        "this process was forked from one that has used a GPU, and so cannot use any. Start workers with 'spawn', "
+        "'forkserver' or joblib's default, or give device='cpu'");
+  }
+  options.on_progress = progress_to(listener);
+  options.on_start = [listener](const std::string& device, const std::string& engine) {
+    if (device.starts_with("cuda")) gpu_process = getpid();
+    const nb::gil_scoped_acquire gil;
+    listener.attr("start")(device, engine);
+  };
+  const Columns features(x), targets(y);
+  const nb::gil_scoped_release released;
+  const Regressor model = Train(features.view, targets.view, options);
+  for (const std::string& text : model.warnings()) warn(listener, text);
+  return model;
+}
+
+nb::tuple predict(const Regressor& model, nb::handle x, const nb::dict& parameters, nb::handle listener,
+                  std::optional<double> level, bool with_status) {
+  auto options = options_from<InferenceOptions>(parameters);
+  options.on_progress = progress_to(listener);
+  options.on_warning = [listener](const std::string& text) { warn(listener, text); };
+  const Columns columns(x);
+  Predictions all;
+  {
+    const nb::gil_scoped_release released;
+    all = predict_view(model.state().model, columns.view, level, with_status, options);
+  }
+  const std::size_t targets = model.state().model.outputs();
+  return nb::make_tuple(to_array(std::move(all.predicted), targets), to_array(std::move(all.lower), targets),
+                        to_array(std::move(all.upper), targets), all.status);
+}
+
+// Writes report.html into the folder: of these rows or, without any, of some training rows.
+void write_page(const Regressor& regressor, nb::handle x, nb::handle y, const nb::dict& parameters, nb::handle listener,
+                const std::filesystem::path& folder) {
+  const Model& model = regressor.state().model;
+  const auto options = options_from<InferenceOptions>(parameters);
+  const Columns features(x), targets(y);
+  const nb::gil_scoped_release released;
+  const Device cpu = choose_device({.device = "cpu", .threads = options.threads});
+  if (features.view.empty()) {
+    if (regressor.state().sample.rows.empty())
+      throw InputError("a model that was loaded or unpickled has no rows of its own; give X and y");
+    write_report(folder, report_on_training_rows(model, cpu, regressor.state().sample), cpu.threads);
+    return;
+  }
+  const NewScores scores = evaluate_sources(
+      model, cpu, model_sources(model.schema, features.view, targets.view), read_options(options, cpu.threads),
+      model.calibration.supports(kUsualLevel) ? std::optional(kUsualLevel) : std::nullopt, /*for_report=*/true);
+  for (const std::string& text : scores.notes.warnings) warn(listener, text);
+  write_report(folder, scores.run.value(), cpu.threads);
 }
 
 void bind_fitted(nb::module_& module) {
-  nb::class_<Fitted>(module, "Fitted")
+  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  // Pickles hold this class's name.
+  nb::class_<Regressor>(module, "Fitted")
       .def("__getstate__",
-           [](const Fitted& fitted) {
-             const std::string bytes = encode_model(fitted.model);
+           [](const Regressor& model) {
+             const std::string bytes = model.to_bytes();
              return nb::bytes(bytes.data(), bytes.size());
            })
       .def("__setstate__",
-           [](Fitted& fitted, const nb::bytes& bytes) {
-             new (&fitted) Fitted{decode_model({bytes.c_str(), bytes.size()}, "the pickle")};
+           [](Regressor& model, const nb::bytes& bytes) {
+             new (&model) Regressor(Regressor::from_bytes({bytes.c_str(), bytes.size()}));
            })
-      .def_ro("device", &Fitted::device)
-      .def_ro("engine", &Fitted::engine)
-      .def_ro("train_seconds", &Fitted::train_seconds)
-      .def_prop_ro("network", [](const Fitted& fitted) { return fitted.model.describe(); })
-      .def_prop_ro("targets", [](const Fitted& fitted) { return names_of(fitted.model.schema.targets); })
-      .def_prop_ro("features",
-                   [](const Fitted& fitted) {
-                     std::vector<std::string> names;
-                     for (const InputSource& source : fitted.model.schema.sources()) names.push_back(source.name);
-                     return names;
+      .def_prop_ro("device", &Regressor::trained_on)
+      .def_prop_ro("engine", [](const Regressor& model) { return model.state().engine; })
+      .def_prop_ro("train_seconds", [](const Regressor& model) { return model.state().train_seconds; })
+      .def_prop_ro("test_r2",
+                   [](const Regressor& model) {
+                     return model.state().test ? std::optional(model.state().test->r2) : std::nullopt;
                    })
+      .def_prop_ro("network", [](const Regressor& model) { return model.state().model.describe(); })
+      .def_prop_ro("targets", &Regressor::target_names)
+      .def_prop_ro("features", &Regressor::feature_names)
       .def("losses",
-           [](const Fitted& fitted) {
+           [](const Regressor& model) {
              std::vector<double> losses;
-             for (const EpochRecord& epoch : fitted.history)
+             for (const EpochLosses& epoch : model.history())
                losses.insert(losses.end(), {epoch.train_loss, epoch.val_loss});
              return to_array(std::move(losses), 2);
            })
-      .def("predict",
-           [](const Fitted& fitted, Columns& x, const std::string& groups, int threads, nb::handle listener) {
-             Prediction prediction;
-             {
-               const nb::gil_scoped_release released;
-               prediction = fitted.predict(x, groups, threads, listener_of(listener));
-             }
-             return to_array(std::move(prediction.values), fitted.model.outputs());
-           })
-      .def("predict_interval",
-           [](const Fitted& fitted, Columns& x, const std::string& groups, int threads, nb::handle listener,
-              double level) {
-             Bounds bounds;
-             {
-               const nb::gil_scoped_release released;
-               fitted.model.calibration.require(level);
-               bounds =
-                   fitted.model.calibration.bounds(fitted.predict(x, groups, threads, listener_of(listener)), level);
-             }
-             return std::pair(to_array(std::move(bounds.lower), fitted.model.outputs()),
-                              to_array(std::move(bounds.upper), fitted.model.outputs()));
-           })
-      .def(
-          "report",
-          [](const Fitted& fitted, Columns* x, Columns* y, const std::string& groups,
-             const std::filesystem::path& folder,
-             nb::handle listener) { fitted.report(x, y, groups, folder, listener_of(listener)); },
-          nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), WithoutGil())
-      .def(
-          "save", [](const Fitted& fitted, const std::filesystem::path& file) { save_model(fitted.model, file); },
-          WithoutGil())
+      .def("predict", &predict, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("report", &write_page)
+      .def("save", &Regressor::save, WithoutGil())
       .def(
           "export",
-          [](const Fitted& fitted, const std::filesystem::path& file, bool named_inputs,
+          [](const Regressor& model, const std::filesystem::path& file, bool named_inputs,
              std::optional<double> interval) {
-            const Exported exported = export_model(fitted.model, file, {named_inputs, interval});
+            const Exported exported = export_model(model.state().model, file, {named_inputs, interval});
             return std::pair(exported.description, exported.warning);
           },
           nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
+  module.def("load", &Regressor::load, WithoutGil());
 }
 
 void bind(nb::module_& module) {
@@ -151,17 +168,11 @@ void bind(nb::module_& module) {
       PyErr_SetString(PyExc_ValueError, fault.what());
     }
   });
-  bind_columns(module);
   bind_fitted(module);
-  for (const auto& [name, train] : {std::pair("fit", &fit_columns), {"tune", &tune_columns}}) {
-    module.def(
-        name,
-        [call = train](Columns& x, Columns& y, const Parameters& parameters, nb::handle listener) {
-          return call(x, y, parameters, listener_of(listener));
-        },
-        WithoutGil());
-  }
-  module.def("load", [](const std::filesystem::path& path) { return Fitted{load_model(path)}; }, WithoutGil());
+  module.def("fit", &train<FitOptions, Regressor::fit_table>);
+  module.def("tune", &train<TuneOptions, Regressor::tune_table>);
+  module.def("fit_parameters", &describe_parameters<FitOptions>);
+  module.def("tune_parameters", &describe_parameters<TuneOptions>);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ find_file(MLPTRAIN_FONT_FILE DejaVuSans.ttf REQUIRED DOC "The font that is built
           PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF)
 
 add_library(mlptrain_report STATIC
-  analysis.cpp canvas.cpp chart.cpp diagnosis.cpp embedded.cpp extras.cpp font.cpp linear_fit.cpp page.cpp run_charts.cpp
+  analysis.cpp canvas.cpp chart.cpp diagnosis.cpp embedded.cpp evaluator.cpp extras.cpp font.cpp linear_fit.cpp page.cpp run_charts.cpp
   run_json.cpp run_page.cpp stored_run.cpp scale.cpp tensorboard.cpp timeline.cpp)
 set(page_template ${CMAKE_CURRENT_SOURCE_DIR}/page.html)
 set_source_files_properties(embedded.cpp PROPERTIES OBJECT_DEPENDS "${MLPTRAIN_FONT_FILE};${page_template}"

@@ -5,7 +5,7 @@
 
 #include "core/random.hpp"
 #include "features/encoder.hpp"
-#include "model/predict.hpp"
+#include "model/predictor.hpp"
 #include "report/linear_fit.hpp"
 #include "table/column_builder.hpp"
 

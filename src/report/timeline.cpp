@@ -20,7 +20,7 @@ class Timeline {
       : run_(run), outcomes_(run.outcomes), reader_(found(run.summary.time), TimeUse::kLabels) {
     table_.rows = std::ssize(outcomes_.numbers);
     table_.group_cells = outcomes_.groups;
-    table_.time_cells = outcomes_.times;
+    table_.time_cells.text = outcomes_.times;
     reader_.read(table_);
     rows_of_group_.resize(std::max<std::size_t>(1, reader_.group_names().size()));
     for (std::int64_t place = 0; place < table_.rows; ++place) {

@@ -9,9 +9,10 @@
 #include <utility>
 
 #include "core/atomic_file.hpp"
-#include "model/json.hpp"
+#include "model/ramps_json.hpp"
 #include "model/safetensors.hpp"
 #include "run/options.hpp"
+#include "run/plan_json.hpp"
 
 namespace mlptrain {
 namespace {
@@ -22,6 +23,7 @@ constexpr const char* kNextFile = "checkpoint.next.safetensors";
 constexpr const char* kLatestFile = "checkpoint.safetensors";
 constexpr const char* kPreviousFile = "checkpoint.previous.safetensors";
 constexpr const char* kMetadataKey = "mlptrain_checkpoint";
+constexpr const char* kPlanKey = "mlptrain_plan";
 
 // The checksum covers the whole file with its own digits as zeros. This holds for every format, so that a damaged file
 // can be told from a newer one.
@@ -86,12 +88,9 @@ Json member_fields(const Cursor& cursor, std::size_t parameters, bool fp32) {
 
 std::string encode_header(const CheckpointInfo& info, bool fp32, std::span<const MemberRecord> members,
                           const LossArchive& archive) {
-  const bool needs_format_2 = archive.records > 0 || std::ranges::any_of(members, [](const MemberRecord& member) {
-                                return member.cursor.step == 0;
-                              });
-  Json fields = {{"format", needs_format_2 ? 2 : 1}, {"data", fmt::format("{:016x}", info.data_fingerprint)},
-                 {"settings", info.settings},        {"engine", info.engine},
-                 {"members", Json::array()},         {"precision", info.precision}};
+  Json fields = {{"format", kCheckpointFormat}, {"data", fmt::format("{:016x}", info.data_fingerprint)},
+                 {"settings", info.settings},   {"engine", info.engine},
+                 {"members", Json::array()},    {"precision", info.precision}};
   if (archive.records > 0) fields["archive"] = {{"records", archive.records}, {"crc", archive.crc32}};
   for (const auto& [name, phase] : kPhases) fields["seconds"][name] = info.seconds.*phase;
   std::vector<TensorInfo> tensors;
@@ -99,13 +98,18 @@ std::string encode_header(const CheckpointInfo& info, bool fp32, std::span<const
     const MemberRecord& member = members[i];
     const std::size_t parameters = member.shape.parameter_count();
     fields["members"].push_back(member_fields(member.cursor, parameters, fp32));
+    if (const std::string bins = std::to_string(member.shape.bins);
+        member.shape.bins > 0 && !fields["ramps"].contains(bins))
+      fields["ramps"][bins] = ramps_to_json(member.shape.ramps);
     for (std::size_t part = 0; part < stored_tensors(member.cursor, member.constants.patience > 0); ++part) {
       tensors.push_back(
           {tensor_name(i, kStateTensors[part].first), {parameters}, fp32 ? sizeof(float) : sizeof(double)});
     }
     tensors.push_back({tensor_name(i, "history"), {member.loss_curve.size() - archive.epochs[i], 3}, sizeof(double)});
   }
-  return safetensors_header(tensors, {{"crc32", std::string(kBlankChecksum)}, {kMetadataKey, dump_json(fields)}});
+  TensorMetadata metadata = {{"crc32", std::string(kBlankChecksum)}, {kMetadataKey, dump_json(fields)}};
+  if (info.plan) metadata[kPlanKey] = plan_to_json(*info.plan);
+  return safetensors_header(tensors, metadata);
 }
 
 Cursor decode_cursor(const Json& fields, const SafetensorsFile& file) {
@@ -175,6 +179,10 @@ Checkpoint read_checkpoint(const fs::path& path, LossArchive& archive) {
     fields.at("engine").get_to(checkpoint.engine);
     fields.at("precision").get_to(checkpoint.precision);
     for (const auto& [name, phase] : kPhases) checkpoint.seconds.*phase = fields.at("seconds").value(name, 0.0);
+    if (file.metadata().contains(kPlanKey)) checkpoint.plan = plan_from_json(file.metadata().at(kPlanKey));
+    const Json ramps = checkpoint.plan ? fields.value("ramps", Json::object()) : Json::object();
+    for (const auto& each : ramps.items())
+      checkpoint.ramps[std::stoi(each.key())] = ramps_from_json(each.value(), checkpoint.plan->schema.inputs());
     const Json::array_t& members = json_list(fields, "members");
     checkpoint.members.resize(members.size());
     archive = {};

@@ -10,25 +10,28 @@
 #include <utility>
 #include <vector>
 
+#include "features/training_set.hpp"
 #include "fit/timings.hpp"
 #include "fit/trainer.hpp"
 #include "run/loss_archive.hpp"
 
 namespace mlptrain {
 
-inline constexpr int kCheckpointFormat = 2;
+inline constexpr int kCheckpointFormat = 3;
 
 struct CheckpointInfo {
   std::uint64_t data_fingerprint = 0;
   std::map<std::string, std::string> settings;  // Those that must not change, by the names of their flags.
-  std::string engine, precision;                // Of the last steps.
+  std::string engine, precision;                // Those that took the last steps.
   Timings seconds;
+  std::optional<Plan> plan = {};  // Formats 1 and 2 have none.
 };
 
 struct Checkpoint : CheckpointInfo {
-  std::vector<SavedMember> members;  // Their states hold only the cursor.
-  StateSource state;                 // Reads a whole state from the file, so that only one need be in memory.
-  std::string warning;               // Set where the latest checkpoint was damaged, and this is the previous one.
+  std::vector<SavedMember> members;        // Their states hold only the cursor.
+  StateSource state;                       // Reads a whole state from the file, so that only one need be in memory.
+  std::map<int, std::vector<Ramp>> ramps;  // The members' bins, by their number. Formats 1 and 2 have none.
+  std::string warning;                     // Set where the latest checkpoint was damaged, and this is the previous one.
 
   SavedMember take(std::size_t member) { return {state(member), std::move(members[member].loss_curve)}; }
 };

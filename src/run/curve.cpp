@@ -49,24 +49,23 @@ void write_curve(const CurveRun& curve, const TrainingSet& set, RunObserver& obs
 }  // namespace
 
 std::optional<CurveRun> run_curve(const TrainOptions& options, const Destination& destination, RunObserver& observer) {
-  check_spec(options, options.data.split);
-  const FolderClaim claim = claim_new_folder(destination, "curve-" + run_name(options.settings));
+  const ModelSpec spec = options.spec();
+  const FolderClaim claim = claim_new_folder(destination, "curve-" + run_name(options));
   for (const char* name : {kCurveTable, kCurveSummary})
-    refuse_to_overwrite(claim.path() / name, all_paths(options.data));
-  TrainingData data = load_training_data({choose_device(options.compute)}, options.compute, options.data, {});
-  note_clamped_batch(options.settings.batch_size, data.set);
+    refuse_to_overwrite(claim.path() / name, options.files.all_paths());
+  TrainingData data = load_training_data(options, {});
+  note_clamped_batch(options.batch_size, data.set);
   TrainingDevice& device = data.devices.front();
   bool started = false;
   const auto progress = [&](const FitGroup& group) {
-    if (!std::exchange(started, true)) observer.starting(data, device.choice(options.architectures()));
+    if (!std::exchange(started, true)) observer.starting(data, device.choice(spec.architectures()));
     observer.progress("training on 25, 50, 75 and 100% of the rows", share_done(group.all_members()));
   };
   const std::optional<Curve> curve =
-      learning_curve(data, options, options.data.split, {progress, [&] { return observer.should_stop(); }});
+      learning_curve(data, spec, data.set.split, {progress, [&] { return observer.should_stop(); }});
   if (!curve) return std::nullopt;
   CurveRun run = {*curve, claim.path(), ""};
-  run.summary =
-      curve_summary_text(run, device.info(), device.choice(options.architectures()), std::ssize(*data.set.test));
+  run.summary = curve_summary_text(run, device.info(), device.choice(spec.architectures()), std::ssize(*data.set.test));
   claim.require_held();
   claim.remove_unfinished_files();
   write_curve(run, data.set, observer);

@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // A model brings its own columns, so flags that ask for others cannot be obeyed.
-void check_columns(const DataOptions& data, const Schema& schema) {
+void check_columns(const LoadOptions& data, const Schema& schema) {
   const auto refuse = [](std::string_view flag) {
     throw InputError(fmt::format("{0} contradicts --init, which brings its own columns; leave {0} out", flag));
   };
@@ -43,16 +43,16 @@ void check_columns(const DataOptions& data, const Schema& schema) {
   if (!all_match(data.targets, schema.targets)) refuse("--target");
   if (data.exact_levels && !schema.exact_levels) refuse("--exact-levels");
   const HistoryOptions& history = data.history;
-  const HistoryOptions own = history_options_of(schema);
-  const auto differs = [](const std::vector<int>& given, const std::vector<int>& stored) {
-    return !given.empty() && std::set(given.begin(), given.end()) != std::set(stored.begin(), stored.end());
+  const HistoryOptions stored = history_options_of(schema);
+  const auto differs = [](const std::vector<int>& given, const std::vector<int>& own) {
+    return !given.empty() && std::set(given.begin(), given.end()) != std::set(own.begin(), own.end());
   };
-  if (differs(history.spans, own.spans)) refuse("--history");
-  if (differs(history.lags, own.lags)) refuse("--lags");
+  if (differs(history.spans, stored.spans)) refuse("--history");
+  if (differs(history.lags, stored.lags)) refuse("--lags");
   if (history.calendar && !schema.has_calendar()) refuse("--calendar");
   for (const Column& feature : schema.features) {
     if (history.columns.empty() || feature.kind == ColumnKind::kCategory) continue;
-    if (is_among(feature.name, history.columns) != (std::ranges::count(own.columns, feature.name) > 0))
+    if (is_among(feature.name, history.columns) != (std::ranges::count(stored.columns, feature.name) > 0))
       refuse("--history-of");
   }
 }
@@ -67,34 +67,36 @@ Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
     throw InputError(
         fmt::format("--{0} contradicts --init, whose network is {1}; leave --{0} out", name, model.describe()));
   };
-  check_columns(options.data, model.schema);
-  if (!options.mix.empty()) {
-    const auto fits = [&](const MemberSpec& spec, const Network& network) {
-      return !spec.only_calibrates && options.architecture(spec) == network.shape.architecture();
+  check_columns(load_options(options), model.schema);
+  ModelSpec spec = options.spec();
+  if (!spec.mix.empty()) {
+    const auto fits = [&](const MemberSpec& own, const Network& network) {
+      return !own.only_calibrates && spec.architecture(own) == network.shape.architecture();
     };
-    if (!std::ranges::equal(options.mix, model.members, fits)) refuse("member");
+    if (!std::ranges::equal(spec.mix, model.members, fits)) refuse("member");
     return model;
   }
   const auto differs = [&](const char* name, const auto& asked, const auto& found) {
     if (find_flag(flags, name).given && asked != found) refuse(name);
   };
-  differs("hidden", options.hidden, first.hidden);
-  differs("activation", options.activation, first.activation);
-  differs("bins", options.bins, first.bins);
-  if (find_flag(flags, "ensemble").given && members > 1 && options.ensemble != members) {
+  differs("hidden", spec.hidden, first.hidden);
+  differs("activation", spec.activation, first.activation);
+  differs("bins", spec.bins, first.bins);
+  if (find_flag(flags, "ensemble").given && members > 1 && spec.ensemble != members) {
     throw InputError(fmt::format("--ensemble contradicts --init, which has {} members; leave --ensemble out", members));
   }
-  options.hidden = first.hidden;
-  options.activation = first.activation;
-  options.bins = first.bins;
-  if (members > 1) options.ensemble = members;
+  spec.hidden = first.hidden;
+  spec.activation = first.activation;
+  spec.bins = first.bins;
+  if (members > 1) spec.ensemble = members;
   for (int i = 0; members > 1 && model.is_mixed() && i < members; ++i) {
     const auto& [shape, weights, share] = model.members[i];
-    MemberSpec& own = options.mix.emplace_back();
+    MemberSpec& own = spec.mix.emplace_back();
     std::tie(own.hidden, own.activation, own.bins) = std::tie(shape.hidden, shape.activation, shape.bins);
     own.seed = i;
     own.weight = share;
   }
+  set_model(options, spec);
   return model;
 }
 
@@ -108,12 +110,13 @@ std::optional<fs::path> adopt_tuned_recipe(TrainOptions& options, const Flags& f
     // The warm-up belongs to its schedule.
     if (find_flag(flags, name).given || (name == std::string_view("warmup") && find_flag(flags, "schedule").given))
       continue;
-    std::ranges::find(own, name, &Flag::name)->assign(find_flag(stored, name).get());
+    find_flag(own, name).assign(find_flag(stored, name).get());
   }
-  for (std::size_t i = 0; i < std::min(options.mix.size(), tuned.mix.size()) && !find_flag(flags, "member").given;
-       ++i) {
+  ModelSpec spec = options.spec();
+  const std::vector<MemberSpec> tuned_mix = tuned.spec().mix;
+  for (std::size_t i = 0; i < std::min(spec.mix.size(), tuned_mix.size()) && !find_flag(flags, "member").given; ++i) {
     const auto adopt = [&](const char* name, auto field) {
-      if (!find_flag(flags, name).given) options.mix[i].*field = tuned.mix[i].*field;
+      if (!find_flag(flags, name).given) spec.mix[i].*field = tuned_mix[i].*field;
     };
     adopt("epochs", &MemberSpec::length);
     adopt("bs", &MemberSpec::batch_size);
@@ -121,6 +124,7 @@ std::optional<fs::path> adopt_tuned_recipe(TrainOptions& options, const Flags& f
     adopt("dropout", &MemberSpec::dropout);
     adopt("weight-decay", &MemberSpec::weight_decay);
   }
+  set_model(options, spec);
   return folder;
 }
 

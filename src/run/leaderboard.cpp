@@ -74,7 +74,7 @@ void copy_run(const fs::path& from, const fs::path& to) {
 }
 
 // metrics.csv as the TensorBoard log takes it. The log needs no times.
-std::vector<EpochRecord> stored_history(const fs::path& run) {
+std::vector<EpochRecord> stored_loss_curve(const fs::path& run) {
   const report::LossCurves losses = report::read_losses(run);
   std::vector<EpochRecord> loss_curve;
   loss_curve.reserve(losses.train.size());
@@ -99,14 +99,14 @@ void write_best(SweepState& sweep, const TrainingSet* set, int threads) {
     copy_run(source, best);
   }
   if (set != nullptr) {
-    TensorBoardWriter log(best, stored_history(best));
-    const std::string pt_name = pt_file_name(read_run_config(best).settings);
+    TensorBoardWriter log(best, stored_loss_curve(best));
+    const std::string pt_name = pt_file_name(read_run_config(best));
     sweep.warnings = write_extras(best, load_model(best), *set, pt_name, log, threads).warnings;
     if (!is_current && fs::exists(best / report::kAnalysisFile)) {
       copy_whole(best / report::kAnalysisFile, source / report::kAnalysisFile);
     }
   } else {
-    if (!is_current) const TensorBoardWriter log(best, stored_history(best));
+    if (!is_current) const TensorBoardWriter log(best, stored_loss_curve(best));
     rebuild_run_report(best);
   }
   write_trial_result(best, sweep.manifest, trial, result);

@@ -49,11 +49,6 @@ void write_predictions(const fs::path& folder, const TrainingSet& set, const std
 
 }  // namespace
 
-TrainingData load_training_data(const std::vector<Device>& devices, const ComputeOptions& compute,
-                                const DataOptions& data, const Stopwatch& clock, const Schema* fixed) {
-  return {devices, compute, [&](int threads) { return load_training_set(data, fixed, threads); }, clock};
-}
-
 RunWriter::RunWriter(const FolderClaim& claim, TrainOptions options, TrainingDevice& device, const Timings& earlier)
     : claim_(claim), options_(std::move(options)), device_(device), earlier_(earlier) {}
 
@@ -76,9 +71,13 @@ void RunWriter::write_metrics(std::span<const EpochRecord> loss_curve) {
 void RunWriter::save_checkpoint(CheckpointStore& store, const Timings& seconds, std::span<const MemberRecord> members,
                                 const StateSource& state) {
   claim_.require_held();
-  const EngineChoice& choice = device_.choice(options_.architectures());
-  const CheckpointInfo info = {device_.set().fingerprint, fixed_settings(options_), std::string(name_of(choice.engine)),
-                               std::string(name_of(choice.precision)), earlier_ + seconds};
+  const EngineChoice& choice = device_.choice(architectures_);
+  const CheckpointInfo info = {device_.set().fingerprint,
+                               fixed_settings(options_),
+                               std::string(name_of(choice.engine)),
+                               std::string(name_of(choice.precision)),
+                               earlier_ + seconds,
+                               device_.set().plan()};
   store.save(info, members, state);
 }
 
@@ -96,8 +95,8 @@ FinishedRun RunWriter::write_results(FitResult result) {
 void RunWriter::write_extras(FinishedRun& run, RunObserver& observer) {
   claim_.require_held();
   log_epochs(run.result.loss_curve);
-  Extras extras = mlptrain::write_extras(folder_, run.result.model, device_.set(), pt_file_name(options_.settings),
-                                         *log_, device_.info().threads, std::move(baselines_));
+  Extras extras = mlptrain::write_extras(folder_, run.result.model, device_.set(), pt_file_name(options_), *log_,
+                                         device_.info().threads, std::move(baselines_));
   for (const std::string& warning : extras.warnings) observer.warning(warning);
   if (!extras.notice.empty()) observer.notice(extras.notice);
   run.linear = std::move(extras.linear);
@@ -112,7 +111,7 @@ void RunWriter::write_trial_extras(const FinishedRun& run, const Score& ranked_b
     log_->add_hyperparameters(report::read_summary(folder_).options, metrics);
     // The export's warning is about the data's scale, and so the same for every trial: best/ gives it once.
     if (state_dict_obstacle(run.result.model).empty())
-      std::ignore = export_model(run.result.model, folder_ / pt_file_name(options_.settings));
+      std::ignore = export_model(run.result.model, folder_ / pt_file_name(options_));
     if (!log_->failure().empty()) throw Error(log_->failure());
   } catch (const Error& error) {
     observer.warning(fmt::format("{} lacks its log or .pt ({}); the model is safe", folder_.string(), error.what()));

@@ -18,15 +18,11 @@
 
 namespace mlptrain {
 
-// Reads the files that `data` names onto the devices. With `fixed`, the columns and their scaling come from that.
-TrainingData load_training_data(const std::vector<Device>& devices, const ComputeOptions& compute,
-                                const DataOptions& data, const Stopwatch& clock, const Schema* fixed = nullptr);
-
 struct FinishedRun {
   std::filesystem::path folder;
   FitResult result;
   std::string summary;                // The content of summary.json.
-  std::optional<Scores> linear = {};  // The baseline, on the test rows.
+  std::optional<Scores> linear = {};  // The linear baseline's scores on the test rows.
   std::string diagnosis = {};
 };
 
@@ -60,6 +56,7 @@ class RunWriter {
   const FolderClaim& claim_;
   std::filesystem::path folder_ = claim_.path();
   TrainOptions options_;
+  std::vector<Architecture> architectures_ = options_.spec().architectures();
   TrainingDevice& device_;
   Timings earlier_;
   MetricsFile metrics_{folder_};

@@ -25,7 +25,7 @@ constexpr std::array kResultFiles = {kSummaryFile,     kTrialFile,      kTuningF
                                      kPredictionsFile, "analysis.json", "scatter.png", "loss.png",     "report.html"};
 
 // The settings, with the --epochs of the summary in `file`. None where that cannot be read.
-std::optional<Hyperparameters> as_summarized(const fs::path& file, Hyperparameters settings) {
+std::optional<FitOptions> as_summarized(const fs::path& file, FitOptions settings) {
   try {
     report::read_json(file, [&](const report::Json& json) { settings.epochs = json.at("options").at("epochs"); });
     return settings;
@@ -36,7 +36,7 @@ std::optional<Hyperparameters> as_summarized(const fs::path& file, Hyperparamete
 
 }  // namespace
 
-std::string pt_file_name(const Hyperparameters& settings) { return run_name(settings) + ".pt"; }
+std::string pt_file_name(const FitOptions& settings) { return run_name(settings) + ".pt"; }
 
 bool is_run_folder(const fs::path& folder) {
   std::string start(kConfigHeading.size(), '\0');
@@ -71,8 +71,8 @@ FolderClaim claim_new_folder(const Destination& destination, const std::string& 
   }
 }
 
-void protect_inputs(const fs::path& folder, const DataOptions& data) {
-  for (const std::string& input : all_paths(data)) {
+void protect_inputs(const fs::path& folder, const TrainingFiles& files) {
+  for (const std::string& input : files.all_paths()) {
     if (std::error_code absent; fs::equivalent(input, folder, absent)) {
       throw InputError(
           fmt::format("the run's own tables would become part of the data in {}; choose another --out", input));
@@ -90,22 +90,22 @@ void remove_results(const fs::path& folder) {
   if (!is_run_folder(folder)) return;
   for (const char* name : kResultFiles) fs::remove(folder / name);
   try {
-    const Hyperparameters settings = read_run_config(folder).settings;
+    const TrainOptions settings = read_run_config(folder);
     end_extension(folder, settings);
     fs::remove(folder / pt_file_name(settings));
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): unreadable settings do not say which .pt is the run's.
   }
 }
 
-void begin_extension(const fs::path& folder, const Hyperparameters& settings) {
-  const std::optional<Hyperparameters> finished = as_summarized(folder / kSummaryFile, settings);
+void begin_extension(const fs::path& folder, const FitOptions& settings) {
+  const std::optional<FitOptions> finished = as_summarized(folder / kSummaryFile, settings);
   if (!finished || finished->epochs == settings.epochs) return;
   end_extension(folder, *finished);  // In case the last one was killed at its very end.
   fs::rename(folder / kSummaryFile, folder / kPreviousSummaryFile);
 }
 
-void end_extension(const fs::path& folder, const Hyperparameters& settings) {
-  const std::optional<Hyperparameters> earlier = as_summarized(folder / kPreviousSummaryFile, settings);
+void end_extension(const fs::path& folder, const FitOptions& settings) {
+  const std::optional<FitOptions> earlier = as_summarized(folder / kPreviousSummaryFile, settings);
   if (earlier && earlier->epochs != settings.epochs) fs::remove(folder / pt_file_name(*earlier));
   fs::remove(folder / kPreviousSummaryFile);
 }
@@ -119,7 +119,7 @@ TrainOptions read_run_config(const fs::path& folder) {
   TrainOptions options;
   Flags flags = train_flags(options);
   read_config(folder / kConfigFile, flags);
-  apply_dependent_defaults(options, flags);
+  options.resolve();
   return options;
 }
 

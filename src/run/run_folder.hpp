@@ -19,7 +19,7 @@ inline constexpr const char* kPredictionsFile = "test_predictions.csv";
 inline constexpr const char* kTrialFile = "trial.json";   // In a sweep's runs.
 inline constexpr const char* kTuningFile = "tuning.csv";  // In a run that tune wrote.
 
-std::string pt_file_name(const Hyperparameters& settings);
+std::string pt_file_name(const FitOptions& settings);
 
 // Whether it has a config.toml that write_config wrote.
 bool is_run_folder(const std::filesystem::path& folder);
@@ -35,15 +35,15 @@ FolderClaim claim_new_folder(const Destination& destination, const std::string& 
 inline std::filesystem::path file_of(const std::string& input) { return input == "-" ? "/dev/stdin" : input; }
 
 // Throws InputError where a run in `folder` would write over one of the files that it reads.
-void protect_inputs(const std::filesystem::path& folder, const DataOptions& data);
+void protect_inputs(const std::filesystem::path& folder, const TrainingFiles& files);
 
 // Removes what an earlier run wrote, and nothing else. Its config.toml, copy of --init and TensorBoard log stay.
 void remove_results(const std::filesystem::path& folder);
 
 // summary.json says that a run is finished. So when one is given other --epochs, that file is renamed, and the earlier
 // results stay until the new ones replace them. The second then removes the renamed file and the earlier .pt.
-void begin_extension(const std::filesystem::path& folder, const Hyperparameters& settings);
-void end_extension(const std::filesystem::path& folder, const Hyperparameters& settings);
+void begin_extension(const std::filesystem::path& folder, const FitOptions& settings);
+void end_extension(const std::filesystem::path& folder, const FitOptions& settings);
 
 void write_config(const std::filesystem::path& folder, TrainOptions options);
 TrainOptions read_run_config(const std::filesystem::path& folder);  // Throws InputError.

@@ -42,7 +42,7 @@ struct CurveRun : Curve {
   std::string summary;  // The content of curve.json.
 };
 
-// None where the observer stopped it; nothing is then written. Throws DivergedError.
+// `options` are resolved. None where the observer stopped it; nothing is then written. Throws DivergedError.
 std::optional<CurveRun> run_curve(const TrainOptions& options, const Destination& destination, RunObserver& observer);
 
 std::string curve_summary_text(const CurveRun& curve, const Device& device, const EngineChoice& choice,

@@ -43,7 +43,7 @@ Json option_fields(TrainOptions options) {
 
 std::string RunWriter::summary_text(const FitResult& result) const {
   const TrainingSet& set = device_.set();
-  const EngineChoice& choice = device_.choice(options_.architectures());
+  const EngineChoice& choice = device_.choice(architectures_);
   const std::vector<std::string> targets = names_of(set.schema.targets);
   Json summary;
   summary["device"] = device_.info().id();

@@ -14,6 +14,7 @@
 
 #include "mlptrain/error.hpp"
 #include "report/page.hpp"
+#include "run/migration.hpp"
 #include "run/results.hpp"
 #include "run/sweep_folder.hpp"
 #include "run/trial_group.hpp"
@@ -175,13 +176,20 @@ std::vector<Trial> trials_to_train(const SweepOptions& options, const SweepFolde
   return trials;
 }
 
-std::optional<std::uint64_t> stored_fingerprint(const std::string& folder) {
+// A sweep that goes on in the folder of --out keeps to the plan that it began with.
+TrainingSet load_for_sweep(const SweepOptions& options, const Destination& destination, int threads) {
+  const TrainingSources sources = options.base.files.sources(threads);
+  LoadOptions reading = file_load_options(options.base, threads);
+  reading.split.validated_later = options.folds > 0;
+  std::optional<SweepManifest> stored;
   try {
-    if (!folder.empty() && is_sweep_folder(folder))
-      return std::strtoull(read_manifest(folder).data.c_str(), nullptr, 16);
+    if (!destination.force && !destination.out.empty() && is_sweep_folder(destination.out))
+      stored = read_manifest(destination.out);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): claiming the folder reports it.
   }
-  return std::nullopt;
+  if (!stored || changed_setting(stored->settings, sweep_settings(options))) return load_training_set(sources, reading);
+  if (stored->plan) return load_training_set(sources, reading, *stored->plan);
+  return load_without_plan(sources, reading, nullptr, std::strtoull(stored->data.c_str(), nullptr, 16));
 }
 
 }  // namespace
@@ -191,22 +199,22 @@ SweepResult run_sweep(const SweepOptions& options, const Destination& destinatio
   const TrainOptions& base = options.base;
   const Environment environment = this_environment();
   const Shard shard = options.shard ? *options.shard : launcher_shard(environment);
-  DataOptions source = base.data;
-  source.split.validated_later = options.folds > 0;
-  if (!destination.force) source.stored_fingerprint = stored_fingerprint(destination.out);
-  TrainingData data = load_training_data(choose_rank_devices(base.compute, environment), base.compute, source, clock);
+  const ComputeOptions compute = compute_options(base);
+  TrainingData data(
+      choose_rank_devices(compute, environment), compute,
+      [&](int threads) { return load_for_sweep(options, destination, threads); }, clock);
   for (const std::int64_t batch_size : options.batch_sizes) note_clamped_batch(batch_size, data.set);
   const TrainingSet& set = data.set;
   std::deque<TrainingDevice>& devices = data.devices;
   std::vector<Fold> folds;
   try {
-    if (options.folds > 0) folds = FoldCutter(*set.train, set.keys, base.data.split).folds(options.folds);
+    if (options.folds > 0) folds = FoldCutter(*set.train, set.keys, set.split).folds(options.folds);
   } catch (const InputError& error) {
     throw InputError(fmt::format("--folds: {}", error.what()));
   }
   const std::vector<std::string> notices = other_engines(devices, options);
 
-  const SweepFolder folder(destination, make_manifest(options, set), base.data);
+  const SweepFolder folder(destination, make_manifest(options, set), base.files);
   observer.starting(data, devices.front().choice({options.architecture(options.hidden.front())}));
   for (const std::string& notice : notices) observer.notice(notice);
   const SweepContext sweep = {options, folder.manifest(), std::move(folds), data.seconds};

@@ -39,6 +39,17 @@ std::optional<std::string> mismatch(const fs::path& folder, const SweepManifest&
   return fmt::format("the data has changed since the sweep in {} began", folder.string());
 }
 
+// The folder's name is a hash of all settings, and so changes when a release adds one. This finds it under any name.
+std::string same_sweep_under_runs(const SweepManifest& wanted) {
+  std::error_code absent;
+  std::string found;
+  for (const fs::directory_entry& entry : fs::directory_iterator("runs", absent)) {
+    if (entry.path().filename().string().starts_with("sweep-") && !mismatch(entry, wanted))
+      found = std::max(found, entry.path().string());
+  }
+  return found;
+}
+
 void refuse_if_running(const fs::path& folder) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen((folder / kSweepFile).c_str(), "r+e"),
                                                              std::fclose);
@@ -62,10 +73,10 @@ std::vector<fs::path> earlier_runs(const fs::path& folder) {
   return runs;
 }
 
-void clear_for_sweep(const fs::path& folder, const DataOptions& inputs) {
+void clear_for_sweep(const fs::path& folder, const TrainingFiles& inputs) {
   refuse_if_running(folder);
   const std::vector<fs::path> runs = earlier_runs(folder);
-  for (const char* name : {kSweepFile, kLeaderboardFile}) refuse_to_overwrite(folder / name, all_paths(inputs));
+  for (const char* name : {kSweepFile, kLeaderboardFile}) refuse_to_overwrite(folder / name, inputs.all_paths());
   protect_inputs(folder, inputs);
   for (const fs::path& run : runs) protect_inputs(run, inputs);
 
@@ -99,8 +110,9 @@ FolderClaim claim_sweep_folder(const fs::path& folder) {
   return FolderClaim(folder);
 }
 
-SweepFolder::SweepFolder(const Destination& destination, const SweepManifest& wanted, const DataOptions& inputs) {
-  const auto& [out, force] = destination;
+SweepFolder::SweepFolder(const Destination& destination, const SweepManifest& wanted, const TrainingFiles& inputs) {
+  const std::string out = destination.out.empty() ? same_sweep_under_runs(wanted) : destination.out;
+  const bool force = destination.force;
   for (int number = 1;; ++number) {
     const std::string automatic =
         fmt::format("runs/sweep-{}{}", wanted.id, number > 1 ? fmt::format("-{}", number) : "");

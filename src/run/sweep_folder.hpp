@@ -23,7 +23,7 @@ class SweepFolder {
  public:
   // Joins the same sweep in `out`, or begins it there. Where `out` is empty, the name follows from the data and the
   // settings, so that ranks and reruns meet. Throws InputError for a folder with anything else, unless `force` is set.
-  SweepFolder(const Destination& destination, const SweepManifest& wanted, const DataOptions& inputs);
+  SweepFolder(const Destination& destination, const SweepManifest& wanted, const TrainingFiles& inputs);
 
   void require_held() const;  // Throws Error where the folder no longer holds this sweep.
 

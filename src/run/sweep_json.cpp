@@ -10,6 +10,7 @@
 #include "mlptrain/error.hpp"
 #include "model/safetensors.hpp"
 #include "report/json.hpp"
+#include "run/plan_json.hpp"
 #include "run/run_folder.hpp"
 
 namespace mlptrain {
@@ -94,6 +95,7 @@ SweepManifest make_manifest(const SweepOptions& options, const TrainingSet& set)
   manifest.folds = options.folds;
   manifest.ranking_rows = std::ssize(options.folds > 0 ? *set.train : *set.val);
   manifest.test_rows = std::ssize(*set.test);
+  manifest.plan = set.plan();
   manifest.trials = make_trials(options);
   return manifest;
 }
@@ -105,6 +107,7 @@ void write_manifest(const fs::path& folder, const SweepManifest& manifest) {
       {"settings", manifest.settings}, {"target", manifest.targets},
       {"folds", manifest.folds},       {"rows", {{"ranking", manifest.ranking_rows}, {"test", manifest.test_rows}}}};
   for (const Trial& trial : manifest.trials) fields["trials"].push_back(trial_fields(trial));
+  if (manifest.plan) fields["plan"] = Json::parse(plan_to_json(*manifest.plan));
   write_file(folder / kSweepFile, json_text(fields));
 }
 
@@ -123,6 +126,7 @@ SweepManifest read_manifest(const fs::path& folder) {
     fields.at("folds").get_to(manifest.folds);
     fields.at("rows").at("ranking").get_to(manifest.ranking_rows);
     fields.at("rows").at("test").get_to(manifest.test_rows);
+    if (fields.contains("plan")) manifest.plan = plan_from_json(fields.at("plan").dump());
     for (const Json& trial : fields.at("trials")) manifest.trials.push_back(parse_trial(trial));
     if (manifest.trials.empty()) throw InputError("it lists no trials");
   });

@@ -29,7 +29,8 @@ struct SweepManifest {
   std::vector<std::string> targets;
   int folds = 0;
   std::int64_t ranking_rows = 0, test_rows = 0;
-  std::vector<Trial> trials;  // Of their settings, only those that the lists vary are stored.
+  std::optional<Plan> plan;   // A sweep of version 0.1.0 has none.
+  std::vector<Trial> trials;  // The file holds only those of their settings that the lists vary.
 };
 
 SweepManifest make_manifest(const SweepOptions& options, const TrainingSet& set);

@@ -19,15 +19,9 @@ constexpr int kMaxFolds = 1000;
 constexpr double kDefaultValFraction = 0.1;
 
 ValueType<Hidden> layers_value() {
-  return {ValueKind::kText,
-          [](const std::string& text) {
-            Hidden hidden;
-            for (const std::string& item : split_items(text)) {
-              hidden.push_back(static_cast<int>(parse_whole_number(item, 1, kMaxHiddenWidth)));
-            }
-            return hidden;
-          },
-          [](const Hidden& hidden) { return fmt::format("{}", fmt::join(hidden, ",")); }};
+  return {ValueKind::kText, parse_widths,
+          [](const Hidden& hidden) { return fmt::format("{}", fmt::join(hidden, ",")); },
+          /*holds_commas=*/true};
 }
 
 ValueType<Shard> shard_value() {
@@ -46,7 +40,7 @@ Flags list_flags(SweepOptions& options) {
            whole_number<std::uint64_t>(0)),
       flag("hidden", "N,N", "The widths of one network's hidden layers; repeat the flag for another", options.hidden,
            layers_value())
-          .unsplit()
+
           .default_is(layers_value().format(options.base.hidden))};
 }
 
@@ -74,28 +68,27 @@ Flags sweep_flags(SweepOptions& options) {
   add_flags(flags, "Trials (every combination is trained)", list_flags(options));
   add_flags(flags, "Ranking and sharing",
             {flag("folds", "K", "Rank by K-fold cross-validation on the training rows", options.folds,
-                  or_unset(whole_number<int>(2, kMaxFolds), 0))
+                  or_unset(whole_number<int>(2, kMaxFolds)))
                  .default_is("rank on the validation rows"),
              flag("shard", "I/N", "Train only share I, from 0, of N", options.shard, shard_value())
                  .default_is("from mpirun's or Slurm's rank, else 0/1")
                  .unrecorded()});
   for (Flag& shared : train_flags(options.base)) {
     if (shared.name == "init" || std::ranges::count(flags, shared.name, &Flag::name) > 0) continue;
-    if (shared.name == "member") {
-      shared.help = "Has no effect; a tuned run's config.toml holds it, and a sweep varies that run's leading recipe";
-      shared.set = [](const std::vector<std::string>&) {};
-    }
+    if (shared.name == "member") shared.skip();  // A sweep of a tuned run's config.toml varies its leading recipe.
     if (shared.name == "val-fraction") shared.default_text = fmt::format("{}, or 0 with --folds", kDefaultValFraction);
     if (shared.name == "split-seed") shared.default_text = "the first --seed";
     if (shared.name == "device") shared.help = "auto, cpu, cuda or cuda:N; cuda:N,M or cuda:all share the trials out";
-    const auto is_data = [](const Flag& each) { return each.group == "Data"; };  // --help lists these first.
+    const auto is_data = [](const Flag& each) {
+      return each.group == kSettingGroupNames[kColumns];
+    };  // --help lists these first.
     const auto place = is_data(shared) ? std::ranges::find_if_not(flags, is_data) : flags.end();
     flags.insert(place, std::move(shared));
   }
   return flags;
 }
 
-void resolve_sweep_options(SweepOptions& options, const Flags& flags) {
+void resolve_sweep_options(SweepOptions& options) {
   double trials = 1;
   const auto count_values = [&](auto& values, const char* name) {
     drop_repeats(values, name);
@@ -113,38 +106,32 @@ void resolve_sweep_options(SweepOptions& options, const Flags& flags) {
   }
 
   TrainOptions& base = options.base;
-  base.settings.seed = options.seeds.front();
-  apply_dependent_defaults(base, flags);
-  double& val_fraction = base.data.split.val_fraction;
-  if (options.folds == 0 && !find_flag(flags, "val-fraction").given) val_fraction = kDefaultValFraction;
-  if (options.folds == 0 && val_fraction == 0 && base.data.val_paths.empty()) {
+  base.seed = options.seeds.front();
+  if (options.folds == 0) base.val_fraction = base.val_fraction.value_or(kDefaultValFraction);
+  if (options.folds == 0 && base.val_fraction == 0 && base.files.val_paths.empty()) {
     throw InputError("a sweep ranks its trials on validation rows: give --val-fraction a share above 0, or --folds");
   }
   for (const Hidden& hidden : options.hidden) {
     base.hidden = hidden;
-    check_spec(base, base.data.split);
+    base.resolve();
   }
 }
 
-std::map<std::string, std::string> sweep_settings(SweepOptions options) {
+FixedSettings sweep_settings(SweepOptions options) {
   return fixed_settings(sweep_flags(options), /*escape_single_values=*/false);
 }
 
 std::string sweep_command_line(SweepOptions options) {
   SweepOptions defaults;
-  TrainOptions& implied = defaults.base;
-  implied.settings = options.base.settings;
-  implied.settings.warmup = 0;
-  apply_dependent_defaults(implied, {});
-  if (options.folds == 0) implied.data.split.val_fraction = kDefaultValFraction;
-  implied.settings = {.warmup = implied.settings.warmup};
+  defaults.base = implied_defaults(options.base);
+  if (options.folds == 0) defaults.base.val_fraction = kDefaultValFraction;
   return shell_command("mlptrain sweep", sweep_flags(options), sweep_flags(defaults));
 }
 
 std::vector<Trial> make_trials(const SweepOptions& options) {
   std::vector<Trial> trials;
   trials.reserve(options.hidden.size());
-  for (const Hidden& hidden : options.hidden) trials.push_back({"", hidden, options.base.settings});
+  for (const Hidden& hidden : options.hidden) trials.push_back({"", hidden, options.base.spec().settings});
   cross(trials, options.epochs, &Hyperparameters::epochs);
   cross(trials, options.batch_sizes, &Hyperparameters::batch_size);
   cross(trials, options.learning_rates, &Hyperparameters::learning_rate);
@@ -153,16 +140,19 @@ std::vector<Trial> make_trials(const SweepOptions& options) {
   cross(trials, options.seeds, &Hyperparameters::seed);
   const std::size_t digits = std::max<std::size_t>(2, std::to_string(trials.size()).size());
   for (std::size_t i = 0; i < trials.size(); ++i) {
-    trials[i].run = fmt::format("{:0{}}-{}", i + 1, digits, run_name(trials[i].settings));
+    const Hyperparameters& own = trials[i].settings;
+    trials[i].run = fmt::format("{:0{}}-{}", i + 1, digits, run_name(own.epochs, own.batch_size, own.learning_rate));
   }
   return trials;
 }
 
 TrainOptions trial_options(const SweepOptions& options, const Trial& trial, const Device& device) {
   TrainOptions single = options.base;
-  single.hidden = trial.hidden;
-  single.settings = trial.settings;
-  std::string& wanted = single.compute.device;
+  ModelSpec spec = single.spec();
+  spec.hidden = trial.hidden;
+  spec.settings = trial.settings;
+  set_model(single, spec);
+  std::string& wanted = single.device;
   if (wanted == "cuda:all" || wanted.find(',') != wanted.npos) wanted = device.id();
   return single;
 }

@@ -16,23 +16,26 @@ namespace mlptrain {
 struct SweepOptions {
   TrainOptions base;  // What all trials share.
   std::vector<Hidden> hidden = {base.hidden};
-  [[nodiscard]] Architecture architecture(const Hidden& layers) const { return {layers, base.activation, base.bins}; }
-  std::vector<std::int64_t> epochs = {base.settings.epochs}, batch_sizes = {base.settings.batch_size};
-  std::vector<double> learning_rates = {base.settings.learning_rate}, dropouts = {base.settings.dropout},
-                      weight_decays = {base.settings.weight_decay};
-  std::vector<std::uint64_t> seeds = {base.settings.seed};
-  int folds = 0;               // 0: rank on the validation rows.
-  std::optional<Shard> shard;  // None: the launcher's.
+  std::vector<std::int64_t> epochs = {base.epochs}, batch_sizes = {base.batch_size};
+  std::vector<double> learning_rates = {base.learning_rate}, dropouts = {base.dropout},
+                      weight_decays = {base.weight_decay};
+  std::vector<std::uint64_t> seeds = {base.seed};
+  int folds = 0;               // With 0, trials are ranked on the validation rows.
+  std::optional<Shard> shard;  // Without one, the launcher's rank decides.
+
+  [[nodiscard]] Architecture architecture(const Hidden& layers) const {
+    return {layers, base.spec().activation, base.bins};
+  }
 };
 
 // The flags of `train` without --init, with lists in place of single values, and --folds and --shard.
 Flags sweep_flags(SweepOptions& options);
 
 // Drops the repeats from the lists, and sets the defaults that follow other options. Throws InputError.
-void resolve_sweep_options(SweepOptions& options, const Flags& flags);
+void resolve_sweep_options(SweepOptions& options);
 
 // The settings that identify a sweep, by the names of their flags.
-std::map<std::string, std::string> sweep_settings(SweepOptions options);
+FixedSettings sweep_settings(SweepOptions options);
 
 std::string sweep_command_line(SweepOptions options);
 

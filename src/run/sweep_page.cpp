@@ -18,7 +18,7 @@ using namespace report;
 
 constexpr std::size_t kMostListedTrials = 200, kMostCurves = 6;
 
-struct Setting {
+struct VariedSetting {
   const char* flag;
   std::string (*value)(const Trial&);
 };
@@ -28,15 +28,15 @@ std::string field_text(const Trial& trial) {
   return fmt::format("{}", trial.settings.*Field);
 }
 
-std::vector<Setting> varied_settings(const std::vector<Trial>& trials) {
-  std::vector<Setting> settings = {{"hidden", [](const Trial& trial) { return hidden_text(trial.hidden); }},
-                                   {"epochs", field_text<&Hyperparameters::epochs>},
-                                   {"bs", field_text<&Hyperparameters::batch_size>},
-                                   {"lr", field_text<&Hyperparameters::learning_rate>},
-                                   {"dropout", field_text<&Hyperparameters::dropout>},
-                                   {"weight-decay", field_text<&Hyperparameters::weight_decay>},
-                                   {"seed", field_text<&Hyperparameters::seed>}};
-  std::erase_if(settings, [&](const Setting& setting) {
+std::vector<VariedSetting> varied_settings(const std::vector<Trial>& trials) {
+  std::vector<VariedSetting> settings = {{"hidden", [](const Trial& trial) { return hidden_text(trial.hidden); }},
+                                         {"epochs", field_text<&Hyperparameters::epochs>},
+                                         {"bs", field_text<&Hyperparameters::batch_size>},
+                                         {"lr", field_text<&Hyperparameters::learning_rate>},
+                                         {"dropout", field_text<&Hyperparameters::dropout>},
+                                         {"weight-decay", field_text<&Hyperparameters::weight_decay>},
+                                         {"seed", field_text<&Hyperparameters::seed>}};
+  std::erase_if(settings, [&](const VariedSetting& setting) {
     return std::ranges::count(trials, setting.value(trials.front()), setting.value) == std::ssize(trials);
   });
   return settings;
@@ -49,7 +49,7 @@ std::span<const RankedTrial> finished_trials(const SweepState& sweep) {
 // For each value of each setting, how the trials that had it did.
 report::Table effects_table(const SweepState& sweep) {
   report::Table table{.header = {"Setting", "Value", "Trials", "Best R²", "Median R²", "Worst R²"}, .text_columns = 2};
-  for (const Setting& setting : varied_settings(sweep.manifest.trials)) {
+  for (const VariedSetting& setting : varied_settings(sweep.manifest.trials)) {
     std::vector<std::string> values;  // The setting's values, ordered by their best trial.
     std::map<std::string, std::vector<double>> scores;
     for (const auto& [trial, result] : finished_trials(sweep)) {
@@ -143,13 +143,13 @@ void add_best(Page& page, const SweepState& sweep) {
 }  // namespace
 
 report::Table leaderboard_table(const SweepState& sweep, std::size_t most_rows) {
-  const std::vector<Setting> settings = varied_settings(sweep.manifest.trials);
+  const std::vector<VariedSetting> settings = varied_settings(sweep.manifest.trials);
   report::Table table{{"Trial"}};
-  for (const Setting& setting : settings) table.header.emplace_back(setting.flag);
+  for (const VariedSetting& setting : settings) table.header.emplace_back(setting.flag);
   table.header.insert(table.header.end(), {"Validation R²", "RMSE"});
   for (const auto& [trial, result] : std::span(sweep.ranking).first(std::min(most_rows, sweep.ranking.size()))) {
     report::Table::Row row{{trial.run}, sweep.best() != nullptr && table.rows.empty()};
-    for (const Setting& setting : settings) row.cells.push_back(setting.value(trial));
+    for (const VariedSetting& setting : settings) row.cells.push_back(setting.value(trial));
     const bool finished = result.status == TrialStatus::kFinished;
     row.cells.emplace_back(finished ? readable_r2(result.val.r2) : name_of(result.status));
     row.cells.emplace_back(finished ? readable_number(result.val.rmse) : "");

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "core/atomic_file.hpp"
-#include "csv/files.hpp"
 #include "fit/fit.hpp"
 #include "run/initial_model.hpp"
+#include "run/migration.hpp"
 #include "run/run_folder.hpp"
 #include "run/runs.hpp"
 
@@ -18,22 +18,39 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A run that is resumed keeps to the plan in its checkpoint.
+TrainingData load_data(const TrainOptions& options, const std::optional<Model>& initial, const Checkpoint* checkpoint,
+                       const Stopwatch& clock) {
+  const Schema* model = initial ? &initial->schema : nullptr;
+  if (checkpoint == nullptr) return load_training_data(options, clock, model);
+  const auto load = [&](int threads) {
+    const TrainingSources sources = options.files.sources(threads);
+    const LoadOptions reading = file_load_options(options, threads);
+    return checkpoint->plan ? load_training_set(sources, reading, *checkpoint->plan)
+                            : load_without_plan(sources, reading, model, checkpoint->data_fingerprint);
+  };
+  return {{choose_device(compute_options(options))}, compute_options(options), load, clock};
+}
+
 // What starting and resuming share: one process's work in a folder that it has claimed.
 struct Training {
   // Reads the data and allocates everything, but writes nothing.
-  Training(const TrainOptions& options, const std::optional<Model>& initial, const Stopwatch& clock)
-      : data(load_training_data({choose_device(options.compute)}, options.compute, options.data, clock,
-                                initial ? &initial->schema : nullptr)),
-        group(with_bins_of(initial, data.devices.front()), {make_members(options, data.set)}),
-        choice(data.devices.front().choice(options.architectures())) {
-    note_clamped_batch(options.settings.batch_size, data.set);
+  Training(const TrainOptions& options, const std::optional<Model>& initial, const Checkpoint* checkpoint,
+           const Stopwatch& clock)
+      : data(load_data(options, initial, checkpoint, clock)),
+        group(with_stored_bins(data.devices.front(), initial, checkpoint), {make_members(options.spec(), data.set)}),
+        choice(data.devices.front().choice(options.spec().architectures())) {
+    note_clamped_batch(options.batch_size, data.set);
     for (std::size_t i = 0; initial && i < group.members(0).size(); ++i) {
       group.trainer().start_from(i, initial->members[i % initial->members.size()].weights);
     }
   }
 
-  static TrainingDevice& with_bins_of(const std::optional<Model>& initial, TrainingDevice& device) {
+  static TrainingDevice& with_stored_bins(TrainingDevice& device, const std::optional<Model>& initial,
+                                          const Checkpoint* checkpoint) {
     for (std::size_t i = 0; initial && i < initial->members.size(); ++i) device.adopt_bins(initial->members[i].shape);
+    if (checkpoint == nullptr) return device;
+    for (const auto& [bins, ramps] : checkpoint->ramps) device.adopt_bins({.hidden = {}, .bins = bins, .ramps = ramps});
     return device;
   }
 
@@ -59,7 +76,7 @@ struct Training {
       for (const std::string& warning : result.warnings) observer.warning(warning);
       finished = writer.write_results(std::move(result));
       writer.write_extras(*finished, observer);
-      end_extension(claim.path(), options.settings);
+      end_extension(claim.path(), options);
     };
     fit.diverged = [&](std::size_t, const DivergedError& error) {
       writer.write_metrics(group.loss_curve(0));  // They show how it came about.
@@ -88,18 +105,18 @@ void check_against(const Checkpoint& checkpoint, const TrainOptions& options, co
         (folder / kConfigFile).string(), changed->name, changed->now, changed->before));
   }
   const Cursor& cursor = furthest(checkpoint);
-  if (const std::int64_t begun = cursor.epoch + (cursor.batch > 0 ? 1 : 0); options.settings.epochs < begun) {
+  if (const std::int64_t begun = cursor.epoch + (cursor.batch > 0 ? 1 : 0); options.epochs < begun) {
     throw InputError(fmt::format("--epochs {}: the run has already reached epoch {}; --epochs is the new total",
-                                 options.settings.epochs, begun));
+                                 options.epochs, begun));
   }
 }
 
-void restore(Training& training, Checkpoint& checkpoint, const DataOptions& data, const fs::path& folder) {
+void restore(Training& training, Checkpoint& checkpoint, const TrainingFiles& files, const fs::path& folder) {
   if (checkpoint.data_fingerprint != training.data.set.fingerprint) {
     throw InputError(fmt::format(
         "the data has changed since this run began: {} holds other values. If the original is elsewhere, name it "
         "with --data; to go on with new data, train with --init",
-        describe_files(all_paths(data))));
+        describe_files(files.all_paths())));
   }
   if (checkpoint.members.size() != training.group.members(0).size()) {
     throw InputError(fmt::format("the checkpoint in {} belongs to another run", folder.string()));
@@ -130,14 +147,14 @@ std::string starting_point(const std::optional<Checkpoint>& checkpoint, std::int
 
 // Why the result will not be that of an unbroken run.
 std::vector<std::string> resume_warnings(const Checkpoint& checkpoint, const EngineChoice& choice,
-                                         const Hyperparameters& before, const Hyperparameters& now) {
+                                         const FitOptions& before, const FitOptions& now) {
   std::vector<std::string> warnings;
   if (furthest(checkpoint).step == 0) return warnings;
   if (checkpoint.engine != name_of(choice.engine) || checkpoint.precision != name_of(choice.precision)) {
     warnings.push_back(fmt::format("the run was on engine {} ({}) so far, which rounds differently", checkpoint.engine,
                                    checkpoint.precision));
   }
-  if (now.epochs != before.epochs && (now.schedule != Schedule::kConstant || now.warmup > 0)) {
+  if (now.epochs != before.epochs && (now.schedule != "constant" || now.warmup > 0)) {
     warnings.push_back(fmt::format("from here on, the learning rate follows the schedule for {} epochs instead of {}",
                                    now.epochs, before.epochs));
   }
@@ -147,6 +164,7 @@ std::vector<std::string> resume_warnings(const Checkpoint& checkpoint, const Eng
 }  // namespace
 
 RunResult start_run(TrainOptions options, const Flags& given, const Destination& destination, RunObserver& observer) {
+  options.resolve();
   std::optional<Model> initial;
   std::string search;  // The content of tuning.csv, which marks a recipe as tune's and so goes with it.
   if (!options.init.empty()) {
@@ -157,10 +175,9 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
     }
   }
   const Stopwatch clock;
-  check_spec(options, options.data.split);
-  const FolderClaim claim = claim_new_folder(destination, run_name(options.settings));
+  const FolderClaim claim = claim_new_folder(destination, run_name(options));
   const fs::path& folder = claim.path();
-  protect_inputs(folder, options.data);
+  protect_inputs(folder, options.files);
   // The run replaces the model that it starts from, so only its own copy of that can repeat it.
   if (std::error_code absent;
       fs::equivalent(options.init, folder, absent) || fs::equivalent(options.init, folder / kModelFileName, absent)) {
@@ -174,7 +191,7 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
   if (vacant) write_config(folder, options);
   std::optional<Training> training;
   try {
-    training.emplace(options, initial, clock);
+    training.emplace(options, initial, nullptr, clock);
   } catch (...) {
     std::error_code ignored;
     if (vacant && claim.is_held()) fs::remove(folder / kConfigFile, ignored);
@@ -183,10 +200,10 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
   if (!search.empty()) {
     training->data.set.notes.facts.push_back(
         fmt::format("Going on from a tuned model, with its recipe where no flag overrides it: {}.",
-                    describe_recipe(options.architecture(), options.settings)));
+                    describe_recipe(options.spec().architecture(), options.spec().settings)));
   }
   observer.starting(training->data, training->choice);
-  if (initial && !options.data.split.standardize && is_standardized(initial->schema)) {
+  if (initial && !options.standardize && is_standardized(initial->schema)) {
     observer.warning("--no-standardize has no effect: the model of --init brings its own scaling");
   }
 
@@ -216,7 +233,7 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
   const TrainOptions before = read_run_config(folder);
   TrainOptions options = before;
   amend(options);
-  check_spec(options, options.data.split);
+  options.resolve();
   CheckpointStore store(folder);
   std::optional<Checkpoint> checkpoint = store.load();
   if (checkpoint) {
@@ -227,13 +244,12 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
   }
   const std::optional<Model> initial = initial_model(folder, options);
 
-  if (checkpoint) options.data.stored_fingerprint = checkpoint->data_fingerprint;
-  Training training(options, initial, clock);
-  const std::string start = starting_point(checkpoint, options.settings.epochs);
+  Training training(options, initial, checkpoint ? &*checkpoint : nullptr, clock);
+  const std::string start = starting_point(checkpoint, options.epochs);
   std::vector<std::string> warnings;
   if (checkpoint) {
-    warnings = resume_warnings(*checkpoint, training.choice, before.settings, options.settings);
-    restore(training, *checkpoint, options.data, folder);
+    warnings = resume_warnings(*checkpoint, training.choice, before, options);
+    restore(training, *checkpoint, options.files, folder);
   }
   observer.starting(training.data, training.choice);
   if (checkpoint && !checkpoint->warning.empty()) observer.warning(checkpoint->warning);
@@ -243,7 +259,7 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
   claim.require_held();
   claim.remove_unfinished_files();
   if (initial && !fs::exists(folder / kInitialModelFile)) save_model(*initial, folder / kInitialModelFile);
-  begin_extension(folder, options.settings);
+  begin_extension(folder, options);
   write_config(folder, options);
   return training.run(claim, options, std::move(store), checkpoint ? std::optional(checkpoint->seconds) : std::nullopt,
                       observer);

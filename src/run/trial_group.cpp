@@ -72,7 +72,7 @@ class TrialFolder {
     try {
       std::optional<Checkpoint> saved = store.load();
       if (saved && saved->data_fingerprint == expected.data_fingerprint && saved->members.size() == count &&
-          saved->settings == expected.settings) {
+          !changed_setting(saved->settings, expected.settings)) {
         for (std::size_t i = 0; i < count; ++i)
           group_.trainer().restore(group_.first_member(model_) + first + i, saved->take(i));
         return saved->seconds;
@@ -107,7 +107,7 @@ void train_trials(const SweepContext& sweep, TrainingDevice& device, const std::
                   TrialObserver& observer) {
   const auto options_of = [&](std::size_t i) { return trial_options(sweep.options, trials[i].trial, device.info()); };
   std::vector<std::vector<Member>> models(trials.size());
-  for (std::size_t i = 0; i < trials.size(); ++i) models[i] = make_members(options_of(i), device.set());
+  for (std::size_t i = 0; i < trials.size(); ++i) models[i] = make_members(options_of(i).spec(), device.set());
   FitGroup group(device, models, sweep.folds);
   std::deque<TrialFolder> folders;
   for (std::size_t i = 0; i < trials.size(); ++i)

@@ -70,23 +70,16 @@ std::string tuning_table(std::vector<Attempt> attempts) {
 std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, const Destination& destination,
                                  RunObserver& observer) {
   const Stopwatch clock;
-  if (options.trials && find_flag(given, "time-limit").given) {
+  if (options.trials > 0 && find_flag(given, "time-limit").given) {
     throw InputError("--trials takes the place of --time-limit; give only one of them");
   }
-  if (!find_flag(given, "split-seed").given) options.data.split.seed = options.seed;
-  options.choose_spans = options.data.history.choose_spans;
-  SplitOptions validation = options.data.split;
-  if (!options.data.val_paths.empty())
-    validation.val_fraction = kValFractionForTune;  // Not used, but not to be refused.
-  check_spec(options, validation);
-  options.data.split.val_fraction = 0;  // The final model is an ordinary run without validation rows.
-  options.data.split.validated_later = true;
+  options.TuneOptions::operator=(resolved(options, !options.files.val_paths.empty()));
   const FolderClaim claim = claim_new_folder(destination, "tune");
   const std::filesystem::path& folder = claim.path();
-  protect_inputs(folder, options.data);
-  TrainingData data = load_training_data({choose_device(options.compute)}, options.compute, options.data, clock);
+  protect_inputs(folder, options.files);
+  TrainingData data = load_training_data(options, clock);
   std::optional<TuneResult> tuned =
-      tune(data, options, validation.val_fraction,
+      tune(data, tune_spec(options), options.val_fraction,
            {.starting = [&](const EngineChoice& choice) { observer.starting(data, choice); },
             .progress = [&](const std::string& stage, double share_done) { observer.progress(stage, share_done); },
             .round_finished =
@@ -104,12 +97,15 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   data.set.notes.facts.push_back("Chosen by `mlptrain tune`. " + choice);
 
   // The folder is the one that `train` would make with the chosen members.
-  HistoryOptions& history = options.data.history;
-  if (std::exchange(history.choose_spans, false)) {
-    history.spans = history_options_of(data.set.schema).spans;
-    if (!history.uses_past()) history.columns.clear();
+  TrainOptions chosen;
+  chosen.FitOptions::operator=(common_settings(options));
+  chosen.files = options.files;
+  set_model(chosen, tuned->spec);
+  if (options.choose_history) {
+    chosen.log.history = history_options_of(data.set.schema).spans;
+    if (!data.set.schema.has_history()) chosen.log.history_of.clear();
   }
-  const TrainOptions chosen = {tuned->spec, options.data, "", options.compute};
+  chosen.resolve();
   claim.require_held();
   claim.remove_unfinished_files();
   remove_results(folder);
@@ -122,7 +118,7 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   TunedRun run = {writer.write_results(std::move(tuned->fit)), choice, stopped};
   writer.write_extras(run, observer);
   write_file(folder / kTuningFile, tuning_table(tuned->attempts));
-  if (!options.trials && clock.seconds() > options.time_limit) {
+  if (options.trials == 0 && clock.seconds() > options.time_limit) {
     observer.warning(
         fmt::format("this took {:.1f} s, more than --time-limit; {:.1f} s went on reading the data and starting",
                     clock.seconds(), data.seconds.total));

@@ -1,8 +1,10 @@
 // The one splitter: test, calibration and validation rows, folds and samples. It never cuts a group.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/dataset.hpp"
@@ -10,6 +12,7 @@
 namespace mlptrain {
 
 enum class SplitKind { kRandom, kTail };
+inline constexpr std::array<std::string_view, 2> kSplitNames = {"random", "tail"};
 
 struct SplitOptions {
   double test_fraction = 0.2;

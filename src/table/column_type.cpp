@@ -77,7 +77,7 @@ std::optional<CellKind> earliest(const TableColumn& column, const std::vector<Ce
 
 }  // namespace
 
-ColumnType type_of(const TableColumn& column, ColumnRules rules) {
+ColumnType type_of(const TableColumn& column) {
   const auto count = [&](auto... kinds) { return (column.seen(kinds).count + ...); };
   const std::int64_t numbers = count(CellKind::kNumber, CellKind::kBoolean);
   const std::int64_t words = count(CellKind::kText, CellKind::kQuantity, CellKind::kTime);
@@ -92,7 +92,7 @@ ColumnType type_of(const TableColumn& column, ColumnRules rules) {
     const bool binary = count(CellKind::kBoolean) > 0 && all_numbers(column, [](double v) { return v == 0 || v == 1; });
     return binary ? ColumnType::kBoolean : ColumnType::kNumber;
   }
-  if (rules == ColumnRules::kCurrent && has_readings(column)) return ColumnType::kNumber;
+  if (has_readings(column)) return ColumnType::kNumber;
   const std::int64_t levels = count_levels(column);
   const bool few = levels <= kMaxLevels;
   // Readings with a unit beside each must not be dropped as text, or be taken for levels.

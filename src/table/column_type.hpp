@@ -12,13 +12,10 @@ namespace mlptrain {
 
 inline constexpr int kMaxLevels = 32;
 
-// A checkpoint holds no columns, so a run that version 0.1.0 began must choose them again by that version's rules.
-enum class ColumnRules { kCurrent, kFirstRelease };
-
 enum class ColumnType { kNumber, kBoolean, kCategory, kEmpty, kTimestamp, kFreeText };
 
 // A column that is mostly numbers is kNumber, whatever else it holds; require_numbers then finds the rest.
-ColumnType type_of(const TableColumn& column, ColumnRules rules = ColumnRules::kCurrent);
+ColumnType type_of(const TableColumn& column);
 std::string_view name_of(ColumnType type);
 
 // Throws InputError for the first cell that is neither a number nor missing.
@@ -26,8 +23,8 @@ void require_numbers(const Table& table, const TableColumn& column, bool allow_b
 void require_no_missing(const Table& table, const TableColumn& column, const std::vector<std::string>& levels,
                         bool is_category, bool exact_levels);
 
-[[noreturn]] void refuse_value(const Table& table, std::string_view column, RowIndex row,
-                               double value);  // As too large.
+// Throws InputError for a value that is too large to compute with.
+[[noreturn]] void refuse_value(const Table& table, std::string_view column, RowIndex row, double value);
 
 // With exact levels, a marker such as "NA" is a level like any other.
 bool is_missing_level(const TableColumn& column, double cell, bool exact_levels);

@@ -12,6 +12,19 @@
 #include "table/words.hpp"
 
 namespace mlptrain {
+namespace {
+
+Times decoded_times(const TimeCells& cells) {
+  Times times;
+  times.format.kind = TimeKind::kDate;
+  for (const auto& [instant, utc_offset] : cells.typed) {
+    times.instants.push_back(std::isfinite(instant + utc_offset) ? instant : NAN);
+    times.wall_clock.push_back(times.instants.back() + utc_offset);
+  }
+  return times;
+}
+
+}  // namespace
 
 std::string KeyColumns::time_name() const { return fmt::format("{}", fmt::join(time, " ")); }
 
@@ -37,7 +50,10 @@ void KeyReader::read_groups(Table& table) {
 
 void KeyReader::read_times(Table& table) {
   if (table.time_cells.empty() || has_failed_) return;
-  Times times = parse_times(table.time_cells, format_, columns_.date_order, table.text_format.decimal_mark, threads_);
+  const TimeCells& cells = table.time_cells;
+  Times times = cells.text.empty() ? decoded_times(cells)
+                                   : parse_times(cells.text, format_is_typed_ ? std::nullopt : format_,
+                                                 columns_.date_order, table.text_format.decimal_mark, threads_);
   const std::int64_t missing = std::ranges::count_if(times.instants, [](double time) { return std::isnan(time); });
   if (times.unreadable > 0 && unreadable_.empty()) {
     unreadable_ = fmt::format("{} in data row {} of {}", quote(table.time_cells[times.first_unreadable]),
@@ -53,7 +69,10 @@ void KeyReader::read_times(Table& table) {
   }
   has_failed_ = mistaken && !format_;
   if (has_failed_) return;
-  if (!format_ && missing < table.rows) format_ = times.format;
+  if ((!format_ || format_is_typed_) && missing < table.rows) {
+    format_ = times.format;
+    format_is_typed_ = cells.text.empty();
+  }
   if (use_ == TimeUse::kCalendar) {
     if (format_ && format_->kind == TimeKind::kNumber) {
       throw InputError(fmt::format("{} needs dates or times of day, and column {} holds plain numbers",

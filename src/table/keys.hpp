@@ -19,10 +19,10 @@ enum class TimeUse { kLabels, kOrder, kCalendar };
 
 // Which rows belong together, and in what order.
 struct KeyColumns {
-  std::string group;  // Empty: none.
+  std::string group;  // Empty without a group column.
   bool group_by_file = false;
-  std::vector<std::string> time;  // None; one column; or a date and a time of day.
-  bool time_was_found = false;    // The user did not name it.
+  std::vector<std::string> time;  // No column, one, or a date and a time of day.
+  bool time_was_found = false;    // The user did not name the time column.
   DateOrder date_order = DateOrder::kUnknown;
   double interval = 0;  // The median step of the training rows' time, where there is history; otherwise 0.
 
@@ -61,10 +61,10 @@ class KeyReader {
   int threads_;
   std::map<std::string, std::int32_t, std::less<>> group_of_name_;
   std::vector<std::string> names_;
-  std::vector<double>
-      latest_;  // For each group, in earlier parts: the time that it is ordered by, and its last cell's.
-  std::vector<double> last_read_;
+  // For each group, from earlier parts: the latest time that orders it, and the time in its last cell.
+  std::vector<double> latest_, last_read_;
   std::optional<TimeFormat> format_;
+  bool format_is_typed_ = false;  // Typed times say nothing of how a later part's text is to be read.
   bool has_failed_ = false, in_time_order_ = true;
   std::int64_t late_row_ = 0, restarts_ = 0, without_time_ = 0, without_group_ = 0;
   std::string unreadable_;  // The first such cell and its row.

@@ -12,29 +12,9 @@ namespace {
 
 constexpr std::size_t kEnoughRows = 20'000;
 
-// How the numbers change from each row to the next.
-struct Steps {
-  double count = 0, up = 0, down = 0, by_one = 0;
-
-  [[nodiscard]] bool one_way() const { return std::min(up, down) <= 0.05 * std::max(up, down) && up + down > 0; }
-};
-
-Steps steps_of(const TableColumn& column) {
-  Steps steps;
-  for (std::size_t row = 1; row < std::min(column.cells.size(), kEnoughRows); ++row) {
-    const double step = column.cells[row] - column.cells[row - 1];
-    if (std::isnan(step)) continue;
-    ++steps.count;
-    steps.up += step > 0 ? 1 : 0;
-    steps.down += step < 0 ? 1 : 0;
-    steps.by_one += std::abs(step) == 1 ? 1 : 0;
-  }
-  return steps;
-}
-
-bool is_clock(const TableColumn& column, const Steps& steps, ColumnRules rules) {
-  const std::string folded = normalized(column.name);
-  const std::string_view name = trim(std::string_view(folded).substr(0, folded.find_first_of("([")));
+bool is_clock(const TableColumn& column, const Steps& steps) {
+  const std::string plain = normalized(column.name);
+  const std::string_view name = trim(std::string_view(plain).substr(0, plain.find_first_of("([")));
   if (is_listed("|timestamp|time stamp|datetime|date time|date/time|date|datum|unix time|unixtime|", name)) return true;
   if (is_listed("|time|ts|x value|epoch|seconds|millis|zeit|t s|t ms|time s|time ms|time sec|", name) ||
       name.starts_with("timestamp") || (name == "t" && column.name.starts_with('t'))) {  // T is a temperature.
@@ -42,13 +22,12 @@ bool is_clock(const TableColumn& column, const Steps& steps, ColumnRules rules) 
   }
   if (name.starts_with("time ") || name.starts_with("elapsed")) {
     // "Time in cycles" that starts again for each machine is an age.
-    return steps.one_way() && (std::min(steps.up, steps.down) == 0 || rules == ColumnRules::kFirstRelease);
+    return steps.one_way() && std::min(steps.up, steps.down) == 0;
   }
   const auto is_unix_time = [](double value) {
     return (value > 1.2e9 && value < 2.2e9) || (value > 1.2e12 && value < 2.2e12);  // In seconds or milliseconds.
   };
-  const bool ticks = rules == ColumnRules::kFirstRelease ? steps.down == 0 && 2 * steps.up > steps.count
-                                                         : steps.one_way() && 2 * (steps.up + steps.down) > steps.count;
+  const bool ticks = steps.one_way() && 2 * (steps.up + steps.down) > steps.count;
   return steps.count >= 20 && ticks && all_numbers(column, is_unix_time);
 }
 
@@ -75,11 +54,11 @@ Uniqueness uniqueness_of(const TableColumn& column) {
 }
 
 // "PartID" and "part_id", but not "fluid" or "GRID".
-bool has_id_name(const std::string& name, const std::string& folded) {
+bool has_id_name(const std::string& name, const std::string& plain) {
   const bool camel_case = name.size() > 2 && (name.ends_with("ID") || name.ends_with("Id")) &&
                           name[name.size() - 3] >= 'a' && name[name.size() - 3] <= 'z';
-  return camel_case || folded.ends_with(" id") || folded.starts_with("serial") ||
-         is_listed("|id|uid|udi|index|idx|record|rec|recno|seq|sequence|key|", folded);
+  return camel_case || plain.ends_with(" id") || plain.starts_with("serial") ||
+         is_listed("|id|uid|udi|index|idx|record|rec|recno|seq|sequence|key|", plain);
 }
 
 // The name must say so, since an hour, an angle or an age can count just as a row counter does.
@@ -102,22 +81,24 @@ RowPosition counter_kind(const TableColumn& column, const Steps& steps) {
   return count_name && rises && values.distinct ? kind : RowPosition::kNone;
 }
 
-bool was_counter_in_first_release(const TableColumn& column, const Steps& steps) {
-  const std::string name = normalized(column.name);
-  const bool index = column.row_names || name.starts_with("unnamed: ") || is_listed("|#|row|row id|rowid|", name);
-  const bool named =
-      is_listed("|index|idx|id|record|rec|num|number|no|nr|n|sample|scan|seq|sequence|line|counter|", name);
-  const double moves = named ? steps.up + steps.down : steps.by_one;
-  return (index || (steps.count >= 4 && steps.one_way() && moves >= 0.9 * steps.count)) && all_whole(column);
-}
-
 }  // namespace
 
-RowPosition row_position(const TableColumn& column, ColumnRules rules) {
+Steps steps_of(const TableColumn& column) {
+  Steps steps;
+  for (std::size_t row = 1; row < std::min(column.cells.size(), kEnoughRows); ++row) {
+    const double step = column.cells[row] - column.cells[row - 1];
+    if (std::isnan(step)) continue;
+    ++steps.count;
+    steps.up += step > 0 ? 1 : 0;
+    steps.down += step < 0 ? 1 : 0;
+    steps.by_one += std::abs(step) == 1 ? 1 : 0;
+  }
+  return steps;
+}
+
+RowPosition row_position(const TableColumn& column) {
   const Steps steps = steps_of(column);
-  if (is_clock(column, steps, rules)) return RowPosition::kClock;
-  if (rules == ColumnRules::kCurrent) return counter_kind(column, steps);
-  return was_counter_in_first_release(column, steps) ? RowPosition::kCounter : RowPosition::kNone;
+  return is_clock(column, steps) ? RowPosition::kClock : counter_kind(column, steps);
 }
 
 }  // namespace mlptrain

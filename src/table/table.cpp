@@ -112,12 +112,14 @@ void Cells::grow() {
 void Table::append(const Table& more) {
   for (std::size_t i = 0; i < kept.size(); ++i) kept[i].append(more.kept[i]);
   for (std::size_t i = 0; i < columns.size(); ++i) append_column(more.columns[i], more.name, columns[i]);
-  for (const auto text : {&Table::group_cells, &Table::time_cells}) {
-    if ((this->*text).empty() && (more.*text).empty()) continue;
-    (this->*text).resize(rows);
-    (this->*text).append(more.*text);
-    (this->*text).resize(rows + more.rows);
-  }
+  const auto append_keys = [&](auto& cells, const auto& added) {
+    if (cells.empty() && added.empty()) return;
+    cells.resize(rows);
+    cells.append(added);
+    cells.resize(rows + more.rows);
+  };
+  append_keys(group_cells, more.group_cells);
+  append_keys(time_cells, more.time_cells);
   rows += more.rows;
 }
 

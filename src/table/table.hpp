@@ -14,6 +14,7 @@
 #include "table/cell.hpp"
 #include "table/text_cells.hpp"
 #include "table/text_format.hpp"
+#include "table/time_cells.hpp"
 
 namespace mlptrain {
 
@@ -62,9 +63,9 @@ struct Word {
 // How many cells of one kind a column has, and the first of them.
 struct CellStats {
   std::int64_t count = 0;
-  std::int64_t line = 0;  // In a file; elsewhere the row, from 1.
+  std::int64_t line = 0;  // The line in a file; elsewhere the row, from 1.
   std::string text;
-  std::string file = {};  // Where the table joins several.
+  std::string file = {};  // Set where the table joins several files.
 };
 
 struct TableColumn {
@@ -72,9 +73,9 @@ struct TableColumn {
   bool row_names = false;  // The first column, with no name in the header.
   Cells cells;
   std::vector<Word> words = {Word()};  // Word 0 is an empty cell, one that --na names, or a word that was not kept.
-  bool too_many_words = false;         // It has far too many to be a category.
-  std::array<CellStats, kCellKinds> cell_stats = {};  // Of numbers, only the count.
-  TextCells verbatim;                                 // Instead of all the above, for a column that is only copied.
+  bool too_many_words = false;         // The column has far too many words to be a category.
+  std::array<CellStats, kCellKinds> cell_stats = {};  // For numbers, only the count is kept.
+  TextCells verbatim;                                 // A column that is only copied has its cells here instead.
 
   [[nodiscard]] const CellStats& seen(CellKind kind) const { return cell_stats[static_cast<std::size_t>(kind)]; }
   CellStats& seen(CellKind kind) { return cell_stats[static_cast<std::size_t>(kind)]; }
@@ -97,12 +98,13 @@ struct RowKeys {
 };
 
 struct Table {
-  std::string name;            // Of its source, for messages.
+  std::string name;            // The name of its source, for messages.
   std::int64_t first_row = 0;  // How many data rows came before these.
   std::int64_t rows = 0;
   std::vector<TableColumn> columns;
   TextFormat text_format = {};
-  TextCells group_cells = {}, time_cells = {};  // Empty where there is no such column.
+  TextCells group_cells = {};  // These two are empty where there is no such column.
+  TimeCells time_cells = {};
   RowKeys keys = {};
   std::vector<TextCells> kept = {};  // Columns that are only passed on.
 

@@ -136,7 +136,7 @@ std::string refusal(const Call& call) {
 
 TEST_F(Api, MessagesNameASettingByItsField) {
   options.batch_size = 0;
-  EXPECT_EQ(refusal([&] { (void)fit(); }), "batch_size: expected at least 1, found 0");
+  EXPECT_EQ(refusal([&] { (void)fit(); }), "batch_size: expected a whole number of at least 1, found \"0\"");
   EXPECT_THAT(refusal([&] { Regressor::tune({x, 3}, {y, 2}, {.val_fraction = 0}); }),
               testing::HasSubstr("give val_fraction a share"));
   for (const TuneOptions& bad : std::vector<TuneOptions>{{.time_limit = 0},
@@ -197,6 +197,8 @@ TEST_F(Api, TextColumnsAreLevelsAndColumnsMatchByName) {
   EXPECT_NEAR(predicted.at(1), 10, 1);
   EXPECT_EQ(predicted.at(2), predicted.at(1)) << "a missing cell takes the commonest level";
 
+  EXPECT_THAT(model.predict_with_status({{"load", levels}, {"speed", tens}}).status,
+              testing::ElementsAre("ok", "ok", "filled: load"));
   EXPECT_THAT(refusal([&] { (void)model.predict_table({{"speed", tens}}); }), testing::HasSubstr("no column \"load\""));
   EXPECT_THAT(refusal([&] { (void)model.predict_table({{"speed", tens}, {"load", load}}); }),
               testing::HasSubstr("has 3 rows"));

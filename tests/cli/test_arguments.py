@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 
 import pytest
 from conftest import PROGRAM, ROOT, SAMPLE_HEADER, Run, sample_rows, write_csv
@@ -17,10 +18,17 @@ def test_help_lists_commands_defaults_and_examples(mlptrain):
     assert mlptrain("help", "resume").stdout == mlptrain("resume", "-h").stdout
 
 
-def test_the_manual_names_every_flag_of_train_and_resume(mlptrain):
-    manual = (ROOT / "docs" / "command-line.md").read_text()
-    flags = set(re.findall(r"--[a-z-]+", mlptrain("train", "--help").stdout + mlptrain("resume", "--help").stdout))
-    assert {flag for flag in flags if not re.search(f"`{flag}[` ]", manual)} == set()
+def test_the_manuals_tables_are_those_of_the_program():
+    script = [sys.executable, ROOT / "scripts" / "settings_page.py", PROGRAM]
+    page = subprocess.check_output(script, text=True)
+    assert "| `--epochs N` | 10000 | Passes over the training rows | `train` |" in page
+    assert (ROOT / "docs" / "settings.md").read_text() == page, "make docs/settings.md again with that script"
+
+
+def test_curve_passes_over_a_configs_checkpoint_interval_but_has_no_such_flag(mlptrain, train):
+    train()
+    mlptrain("curve", "--config", "run/config.toml", "--out", "curve")
+    assert "unknown flag" in mlptrain("curve", "--data", "data.csv", "--checkpoint-every", 5, code=2).stderr
 
 
 def test_version_names_the_commit_and_the_cuda_build(mlptrain):

@@ -27,7 +27,6 @@ def test_any_level_is_reached_and_the_width_follows_the_noise(train, mlptrain, n
     run = train("--data", noisy, *RECIPE, "--calibrate", 0.4, "--ensemble", 2)
     assert run.summary["rows"] == {"train": 2400, "val": 0, "test": 1000, "dropped": 0, "calibration": 1600}
     assert run.summary["test"]["interval"] == 0.9 and "Prediction intervals" in (run.path / "report.html").read_text()
-    assert description(run)["format_version"] == 1, "an older program can still predict with it"
     use = ("--model", run.path, "--data", unseen)
     for level in (0.5, 0.99, 0.9):
         rows = rows_in(mlptrain("predict", *use, "--interval", level, "--keep", "*"))

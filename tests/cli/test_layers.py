@@ -21,10 +21,10 @@ USES = {
     "verify": ["engines"],
     "export": ["model"],
     "report": ["csv", "export"],
-    "options": ["csv", "engines"],
-    "run": ["fit", "options", "report"],
+    "options": ["api", "csv"],
+    "run": ["options", "report"],
     "cli": ["run", "verify"],
-    "python": ["run"],
+    "python": ["api", "report"],
 }
 
 
@@ -47,6 +47,11 @@ def test_every_folder_has_a_place():
 def test_a_folder_includes_only_those_below_it(folder):
     above = set(USES) - reach(folder)
     assert [found for found in lines_of(folder, r'^#include "(\w+)/') if found[1] in above] == []
+
+
+def test_python_trains_and_predicts_through_the_api_alone():
+    included = {folder for _, folder in lines_of("python", r'^#include "(\w+)/')}
+    assert "api" in included and not included & {"run", "options", "cli", "csv", "fit"}
 
 
 @pytest.mark.parametrize("folder", sorted(reach("api")))

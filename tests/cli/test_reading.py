@@ -15,7 +15,6 @@ def test_predict_reads_a_file_as_training_did(mlptrain, train, tmp_path):
     (tmp_path / "log.txt").write_bytes("\n".join(["rpm\t°C\tamps", *lines, ""]).encode("cp1252"))
     (tmp_path / "new.txt").write_bytes("°C\trpm\n2\t1.500\n2\t1500\n".encode("cp1252"))
     run = train("--data", "log.txt", "--encoding", "WINDOWS-1252")
-    assert description(run)["format_version"] == 1
     _, first, second = mlptrain("predict", "--model", "run", "--data", "new.txt").stdout.split()
     assert first == second
     utf8 = mlptrain("predict", "--model", "run", "--data", "-", "--encoding", "UTF-8", input="°C\trpm\n2\t1500\n")

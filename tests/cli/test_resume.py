@@ -284,7 +284,7 @@ def test_a_finished_model_without_checkpoints_is_not_trained_over(mlptrain, trai
 
 def test_a_newer_checkpoint_format_is_refused(mlptrain, train):
     file = train().path / "checkpoint.safetensors"
-    content = file.read_bytes().replace(b'\\"format\\":1', b'\\"format\\":9')
+    content = file.read_bytes().replace(b'\\"format\\":3', b'\\"format\\":9')
     blank = content.replace(safetensors_header(content)["__metadata__"]["crc32"].encode(), b"0" * 8, 1)
     file.write_bytes(blank.replace(b"0" * 8, b"%08x" % zlib.crc32(blank), 1))
     assert "checkpoint format 9" in mlptrain("resume", "run", code=2).stderr

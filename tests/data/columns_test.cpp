@@ -4,9 +4,9 @@
 
 #include <functional>
 
-#include "csv/column_choice.hpp"
 #include "data/arrays.hpp"
 #include "data/loading.hpp"
+#include "table/column_choice.hpp"
 #include "table/number.hpp"
 
 namespace mlptrain {
@@ -99,14 +99,14 @@ TEST(Columns, TheMarkMayFirstShowFarDown) {
 TEST(Columns, MissingFeaturesAreFilledAndMissingTargetsDropped) {
   for (const std::string cell : {"", "NA", "nan", "#N/A", "-Inf", "1e999", "Bad", "I/O Timeout", "---", "-999.0"}) {
     DataOptions options = plain_options();
-    options.read.na = {"-999"};
+    options.na = {"-999"};
     const std::string text = fmt::format("x,y\n1,5\n{0},6\n100,{0}\n4,7\n", cell);
     const TrainingSet set = load_text(text, options);
     EXPECT_THAT(set.data.x, ElementsAre(1, 2.5, 4)) << cell;
     EXPECT_THAT(set.source_rows, ElementsAre(1, 2, 4));
     EXPECT_EQ(set.dropped_rows, 1);
     EXPECT_THAT(joined(set.notes.facts), AllOf(HasSubstr("missing target: y (1 cell"), HasSubstr("rows: x (1 cell")));
-    options.read.strict = true;
+    options.strict = true;
     EXPECT_THAT(refusal(text, options), AllOf(HasSubstr(":3: column \"x\""), HasSubstr("--strict")));
   }
 }
@@ -182,24 +182,6 @@ TEST(Columns, WhatCountsLikeRowsIsKeptUnlessItsNameSaysSo) {
   EXPECT_THAT(warnings("angle", [](int i) { return i; }), AllOf(HasSubstr(": angle."), HasSubstr("--ignore")));
 }
 
-TEST(Columns, AStoredRunKeepsTheColumnsThatTheFirstReleaseChose) {
-  std::string text = "Hour,m,valve,y\n", as_it_was_read = "m,valve,y\n";
-  for (int i = 0; i < 96; ++i) {
-    const char* level = i % 4 == 0 ? "b" : "a";
-    text += fmt::format("{},{},{},{}\n", i % 24, i % 4 == 1 ? "NA" : level,
-                        i % 3 == 0   ? "Off"
-                        : i % 3 == 1 ? "1"
-                                     : "3",
-                        scattered(i));
-    as_it_was_read += fmt::format("{},{},{}\n", level, i % 3 == 0 ? 2 : i % 3 == 1 ? 1 : 3, scattered(i));
-  }
-  DataOptions options = plain_options();
-  EXPECT_THAT(load_text(text, options).schema.input_names(),
-              ElementsAre("Hour", "m=a", "m=b", "m=NA", "valve", "valve=Off"));
-  options.stored_fingerprint = load_text(as_it_was_read).fingerprint;
-  EXPECT_THAT(load_text(text, options).schema.input_names(), ElementsAre("m=a", "m=b", "valve"));
-}
-
 TEST(Columns, CommonMissingTextIsALevel) {
   const TrainingSet set = load_text("m,y\nTurbo,1\nNA,2\nSuper,3\nNA,4\nTurbo,5\n");
   EXPECT_THAT(set.schema.input_names(), ElementsAre("m=Super", "m=Turbo", "m=NA"));
@@ -226,7 +208,7 @@ TEST(Columns, ACommonStateAmongNumbersHasAnInputOfItsOwn) {
   EXPECT_THAT(set.data.x, ElementsAre(1.5, 0, 3, 1, 4.5, 0, 3, 1, 3, 0, 3, 0));
   EXPECT_THAT(joined(set.notes.facts), HasSubstr("v (2 cells, such as \"Bad\")"));
   EXPECT_THAT(predict_inputs("v\noff\n2\n", set.schema), ElementsAre(3, 1, 2, 0));
-  options.read.strict = true;
+  options.strict = true;
   EXPECT_EQ(load_text("v,y\n1.5,1\nOff,2\n4.5,3\nOFF,4\n", options).data.inputs, 2);
 }
 
@@ -237,7 +219,7 @@ TEST(Columns, ReadingsBesideACommonerWordAreStillNumbers) {
     EXPECT_THAT(refusal(text),
                 AllOf(HasSubstr(":2: column \"b\": expected a number, found \"idle\""), HasSubstr("--na")));
     DataOptions options = plain_options();
-    options.read.na = {"idle"};
+    options.na = {"idle"};
     EXPECT_THAT(load_text(text, options).schema.input_names(), ElementsAre("a", "b"));
   }
 }

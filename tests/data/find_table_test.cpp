@@ -1,6 +1,7 @@
 // However a table is saved, the same values come out, or an error that names the cause.
 #include <gmock/gmock.h>
 
+#include "csv/line_reader.hpp"
 #include "data/loading.hpp"
 
 namespace mlptrain {

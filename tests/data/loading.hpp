@@ -35,14 +35,10 @@ inline std::string refusal(std::string_view text, const DataOptions& options = p
 
 // The inputs that `predict` gives a model of this schema.
 inline std::vector<float> predict_inputs(std::string_view text, const Schema& schema) {
-  ReadOptions options;
-  options.encoding.clear();
   const MemoryFile file(text);
-  const Schema stored = schema_from_json(schema_to_json(schema));
-  BatchReader reader({{file.path()}, options}, stored, Targets::kIgnored, 1);
-  std::vector<float> inputs;
-  for (Batch batch; reader.next(batch);) inputs.insert(inputs.end(), batch.data.x.begin(), batch.data.x.end());
-  return inputs;
+  DataOptions options;
+  options.paths = {file.path()};
+  return read_for_model(options, schema_from_json(schema_to_json(schema))).x;
 }
 
 inline std::string joined(const std::vector<std::string>& lines) {

@@ -42,12 +42,14 @@ std::string edited(const std::string& from, const std::string& to) {
   return with_header(header.replace(header.find(from), from.size(), to), bytes.substr(end));
 }
 
-TEST(ModelFile, Version1StillReadsAndIsStillWhatIsWritten) {
+TEST(ModelFile, Version1StillReadsAndIsWrittenAgainWhole) {
   const Model model = load_model(kVersion1);
   EXPECT_EQ(model.describe(), "4-2-2");
   EXPECT_THAT(model.schema.input_names(), ElementsAre("speed", "mode=idle", "mode=Run", "fan"));
   EXPECT_THAT(SafetensorsFile::read(kVersion1).floats("member1.fc2.weight", {2, 2}), ElementsAre(2, 1, -1, 0.5));
-  EXPECT_EQ(encode_model(model), stored_bytes());
+  const Model again = decode_model(encode_model(model), "again");
+  EXPECT_EQ(again.schema, model.schema);
+  EXPECT_EQ(again.members, model.members);
 }
 
 TEST(ModelFile, ScalingKeepsEveryBit) {

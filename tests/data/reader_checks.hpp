@@ -11,8 +11,10 @@
 #include <string>
 #include <string_view>
 
-#include "csv/batch_reader.hpp"
-#include "csv/load.hpp"
+#include "csv/files.hpp"
+#include "features/encoder.hpp"
+#include "features/load.hpp"
+#include "features/model_reader.hpp"
 #include "mlptrain/error.hpp"
 #include "model/model.hpp"
 
@@ -42,6 +44,34 @@ inline bool all_finite(const std::vector<float>& values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
+// Files, and how to load them.
+struct DataOptions : LoadOptions {
+  std::vector<std::string> paths, test_paths;
+  ReadOptions read;
+};
+
+inline TrainingSet load_training_set(DataOptions options, const Schema* fixed = nullptr, int threads = 1) {
+  options.threads = threads;
+  TrainingSources sources = {file_sources(options.paths, options.read, threads)};
+  if (!options.test_paths.empty()) sources.test = file_sources(options.test_paths, options.read, threads);
+  return load_training_set(sources, options, fixed);
+}
+
+// The rows of the files, as a Predictor encodes them for a model of this schema.
+inline Dataset read_for_model(const DataOptions& options, const Schema& schema) {
+  ModelReader reader(file_sources(options.paths, options.read, 1), schema,
+                     {.na = options.na, .strict = options.strict});
+  KeyReader keys(reader.keys(), time_use_of(schema));
+  Encoder encoder(schema, options.strict, 1, /*in_parts=*/true);
+  Dataset data;
+  std::vector<double> no_targets;
+  while (std::optional<Table> table = reader.next()) {
+    keys.read(*table);
+    encoder.encode(*table, encoder.usable_rows(*table), data, no_targets);
+  }
+  return data;
+}
+
 inline void check_dataset(const Dataset& data, const Schema& schema) {
   require(data.rows > 0 && data.inputs == schema.inputs() && data.inputs > 0, "there are rows and inputs");
   require(std::ssize(data.x) == data.rows * data.inputs, "x is [rows, inputs]");
@@ -65,8 +95,7 @@ inline bool check_table_bytes(std::string_view bytes, DataOptions options = {}) 
           "the split covers the rows");
   require(schema_from_json(schema_to_json(set.schema)).inputs() == set.data.inputs, "the schema can be stored");
   try {
-    BatchReader reader({options.paths, options.read}, set.schema, Targets::kIgnored, 1);
-    for (Batch batch; reader.next(batch);) check_dataset(batch.data, set.schema);
+    if (const Dataset data = read_for_model(options, set.schema); data.rows > 0) check_dataset(data, set.schema);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): rows that training dropped may be at fault.
   }
   return true;

@@ -12,9 +12,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   if (choice == 3) options.read.header_row = size / 16 % 4;
   if (choice == 4) options.read.delimiter = "space";
   if (choice == 5) options.read.decimal = ",";
-  if (choice == 6) options.read.na = {"-999", "x"};
+  if (choice == 6) options.na = {"-999", "x"};
   if (choice == 7) options.read.encoding = size / 16 % 2 == 0 ? "UTF-16" : "WINDOWS-1252";
-  options.read.strict = choice == 8;
+  options.strict = choice == 8;
   options.split.standardize = choice != 9;
   if (choice == 10) options.read.names = {"a", "b", "amps"};
   if (choice == 11) options.include = {"*e*"};

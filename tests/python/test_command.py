@@ -2,6 +2,8 @@
 
 import io
 import json
+import pickle
+import re
 
 import nbclient
 import nbformat
@@ -9,8 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import COMMAND, QUICK, QUICK_FLAGS, ROOT
-from mlptrain import MLPRegressor, TunedRegressor, load
+from mlptrain import DataWarning, MLPRegressor, TunedRegressor, load
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 
 def printed(result):
@@ -31,6 +34,42 @@ def test_the_main_job_gives_the_same_model_both_ways(run, tmp_path):
     assert (model.device_, model.engine_, model.val_loss_curve_) == ("cpu", "cpu", None)
     assert_allclose(model.loss_curve_, pd.read_csv(tmp_path / "run" / "metrics.csv").train_loss, rtol=1e-6)
     assert_array_equal(load(tmp_path / "run").predict(x), model.predict(x))
+
+
+def test_a_log_gives_the_same_model_and_statuses_both_ways(run, tmp_path):
+    frame = sessions("train").reset_index(drop=True)
+    frame.loc[::50, "speed_rpm"] = -999
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    flags = ["--target", "winding_c", "--group", "session", "--history", 12, "--na", -999, "--split", "tail"]
+    run(COMMAND, "--data", "log.csv", *QUICK_FLAGS, "--epochs", 1, *flags, "--out", "run")
+    options = {"epochs": 1, "group": "session", "history": (12,), "na": (-999,), "split": "tail", "test_fraction": 0.2}
+    model = MLPRegressor(**QUICK | options).fit(frame.drop(columns="winding_c"), frame.winding_c)
+    assert model.test_r2_ == json.loads((tmp_path / "run" / "summary.json").read_text())["test"]["r2"]
+    theirs = printed(run(COMMAND, "predict", "--model", "run", "--data", "log.csv", "--status"))
+    values, status = model.predict(frame, return_status=True)
+    assert_allclose(values, theirs.predicted_winding_c, rtol=1e-12)
+    assert list(status) == list(theirs.status) and "filled: speed_rpm" in status[0]
+    with pytest.warns(DataWarning, match="those trained on were"):
+        model.predict(frame[::5])
+
+
+def test_a_pickle_of_the_second_release_predicts_and_fits_again():
+    folder = ROOT / "tests" / "fixtures" / "second_release"
+    model, expected = pickle.loads((folder / "estimator.pickle").read_bytes())
+    frame = pd.read_csv(folder / "data.csv", parse_dates=["at"])
+    assert_allclose(model.predict(frame), expected, atol=1e-5)
+    assert clone(model).fit(frame.drop(columns="amps"), frame.amps).network_ == model.network_
+
+
+def test_every_flag_that_is_not_about_files_is_a_documented_parameter(run):
+    renamed = {"bs": "batch_size", "lr": "learning_rate", "seed": "random_state", "threads": "n_jobs"}
+    of_files = "data test_data val_data group_by_file delimiter decimal header_row names encoding target init"
+    of_runs = "new_rows checkpoint_every out force json quiet config version"
+    for command, estimator in ("train", MLPRegressor), ("tune", TunedRegressor):
+        flags = re.findall(r"^  --([a-z-]+)", run(COMMAND, command, "--help").stdout, re.MULTILINE)
+        names = {renamed.get(flag, flag.replace("-", "_")) for flag in flags} - {*of_files.split(), *of_runs.split()}
+        assert names == set(estimator().get_params()) - {"verbose"}
+        assert all(f"\n{name} : default=" in estimator.__doc__ for name in names)
 
 
 def test_the_command_reads_a_model_with_groups_history_and_intervals(run, tmp_path):
@@ -92,6 +131,17 @@ def test_the_command_reads_parquet_and_workbooks(name, motor, run, tmp_path):
 
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:500])
     assert f"cannot read {name}" in run(COMMAND, "--data", name, code=2).stderr
+
+
+def test_a_workbooks_titles_units_totals_and_notes_are_skipped(motor, run, tmp_path):
+    frame = pd.concat(motor, axis=1)
+    frame.to_csv(tmp_path / "motor.csv", index=False)
+    above = [["Test bench 4"], [], list(frame), ["rpm", None, None, None, "A"]]
+    below = [[frame.speed.sum(), frame.gear.sum(), "Total", None, frame.amps.sum()], [], ["Signed off"]]
+    pd.DataFrame(above + frame.to_numpy().tolist() + below).to_excel(tmp_path / "motor.xlsx", index=False, header=False)
+    ours, theirs = (run(COMMAND, "--data", name, *QUICK_FLAGS, "--json") for name in ("motor.xlsx", "motor.csv"))
+    assert json.loads(ours.stdout)["test"] == json.loads(theirs.stdout)["test"]
+    assert "Skipped 4 of its rows" in ours.stderr
 
 
 def test_the_example_notebook_runs(tmp_path):

@@ -56,13 +56,15 @@ class Cards : public testing::Test {
 
   SweepState sweep(const char* device, Silence& observer) const {
     SweepOptions options;
-    options.base.data.paths = {folder / "data.csv"};
-    options.base.data.split = {.test_fraction = 0.2, .val_fraction = 0.25};
-    options.base.compute = {.device = device, .threads = 1};
+    options.base.files.paths = {folder / "data.csv"};
+    options.base.val_fraction = 0.25;
+    options.base.device = device;
+    options.base.threads = 1;
     options.hidden = {{8, 8}};
     options.epochs = {2};
     options.batch_sizes = {24, 64};
     options.learning_rates = {0.003, 0.03};
+    resolve_sweep_options(options);
     return run_sweep(options, {folder / device}, observer).state;
   }
 

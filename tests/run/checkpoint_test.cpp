@@ -105,7 +105,6 @@ TEST_F(Checkpoints, ReadBackExactly) {
     expect_histories(read);
   }
   EXPECT_GE(sizes[1], sizes[0] + sizeof(float) * 7 * 4);
-  EXPECT_NE(content(latest).find(R"(\"format\":1)"), std::string::npos) << "it uses nothing of format 2";
   EXPECT_FALSE(fs::exists(archive));
 }
 

@@ -1,0 +1,109 @@
+#include "api/specs.hpp"
+
+#include "api/member_words.hpp"
+#include "api/settings.hpp"
+
+namespace mlptrain {
+namespace {
+
+// `names` are in the order of the enumerators, from 0.
+template <class Enum>
+Enum enum_named(const std::string& name, std::span<const std::string_view> names) {
+  return static_cast<Enum>(parse_choice(name, names));
+}
+
+template <class Fields>
+KeyOptions key_options(const Fields& fields) {
+  return {fields.group, false, fields.time,
+          fields.date_order.empty() ? DateOrder::kUnknown : date_order_named(fields.date_order)};
+}
+
+}  // namespace
+
+ModelSpec model_spec(const FitOptions& options) {
+  ModelSpec spec = {options.hidden,
+                    {.seed = options.seed,
+                     .epochs = options.epochs,
+                     .batch_size = options.batch_size,
+                     .learning_rate = options.learning_rate,
+                     .dropout = options.dropout,
+                     .weight_decay = options.weight_decay,
+                     .schedule = enum_named<Schedule>(options.schedule, kScheduleNames),
+                     .warmup = options.warmup.value_or(0),
+                     .patience = options.patience,
+                     .shuffle = options.shuffle,
+                     .drop_last = options.drop_last,
+                     .loss = enum_named<Loss>(options.loss, kLossNames)},
+                    options.ensemble,
+                    enum_named<Activation>(options.activation, kActivationNames),
+                    options.bins};
+  std::ranges::transform(options.member, std::back_inserter(spec.mix), parse_member);
+  return spec;
+}
+
+void set_model(FitOptions& options, const ModelSpec& spec) {
+  const Hyperparameters& settings = spec.settings;
+  options.hidden = spec.hidden;
+  options.seed = settings.seed;
+  options.epochs = settings.epochs;
+  options.batch_size = settings.batch_size;
+  options.learning_rate = settings.learning_rate;
+  options.dropout = settings.dropout;
+  options.weight_decay = settings.weight_decay;
+  options.schedule = kScheduleNames.at(static_cast<std::size_t>(settings.schedule));
+  options.warmup = settings.warmup;
+  options.patience = settings.patience;
+  options.shuffle = settings.shuffle;
+  options.drop_last = settings.drop_last;
+  options.loss = kLossNames.at(static_cast<std::size_t>(settings.loss));
+  options.ensemble = spec.ensemble;
+  options.activation = kActivationNames.at(static_cast<std::size_t>(spec.activation));
+  options.bins = spec.bins;
+  options.member.clear();
+  std::ranges::transform(spec.mix, std::back_inserter(options.member), member_text);
+}
+
+TuneSpec tune_spec(const TuneOptions& options) {
+  const auto unless_zero = [](auto value) { return value != 0 ? std::optional(value) : std::nullopt; };
+  return {.time_limit = options.time_limit,
+          .trials = unless_zero(options.trials),
+          .seed = options.seed,
+          .hidden = options.hidden,
+          .max_epochs = options.max_epochs,
+          .ensemble = unless_zero(options.ensemble),
+          .choose_spans = options.choose_history,
+          .max_weights = unless_zero(options.max_weights)};
+}
+
+LoadOptions load_options(const FitOptions& options) {
+  const LogOptions& log = options.log;
+  return {.targets = options.target,
+          .features = options.features,
+          .ignore = options.ignore,
+          .include = options.include,
+          .exact_levels = options.exact_levels,
+          .na = options.na,
+          .strict = options.strict,
+          .keys = key_options(log),
+          .history = {log.history, log.lags, log.history_of, log.calendar},
+          .split = {.test_fraction = options.test_fraction,
+                    .val_fraction = options.val_fraction.value_or(0),
+                    .kind = enum_named<SplitKind>(options.split, kSplitNames),
+                    .seed = options.split_seed.value_or(options.seed),
+                    .standardize = options.standardize,
+                    .calibrate = options.calibrate}};
+}
+
+// The search cuts its own validation rows from the training rows, and its model learns from them too.
+LoadOptions load_options(const TuneOptions& options) {
+  LoadOptions load = load_options(common_settings(options));
+  load.history.choose_spans = options.choose_history;
+  load.split.validated_later = true;
+  return load;
+}
+
+ModelReadOptions read_options(const InferenceOptions& options, int threads) {
+  return {key_options(options), options.na, options.strict, threads};
+}
+
+}  // namespace mlptrain

@@ -1,0 +1,207 @@
+#include "features/load.hpp"
+
+#include <fmt/core.h>
+#include <malloc.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/setting.hpp"
+#include "features/model_reader.hpp"
+#include "mlptrain/error.hpp"
+#include "table/column_choice.hpp"
+#include "table/words.hpp"
+
+namespace mlptrain {
+namespace {
+
+// The first rows leave the last `spare` features empty. Those that stay empty are removed. Any other is really the
+// last column, and so the default target.
+void resolve_spare_columns(TrainingTable& source, std::size_t spare, bool named, bool default_target) {
+  std::vector<TableColumn>& columns = source.table.columns;
+  auto end = columns.end() - static_cast<std::ptrdiff_t>(source.columns.targets);
+  for (; spare > 0 && type_of(end[-1]) == ColumnType::kEmpty; --spare) {
+    if (named) source.ignored.insert(source.ignored.begin(), end[-1].name + " (empty)");
+    end = columns.erase(end - 1);
+  }
+  if (default_target) std::rotate(end - static_cast<std::ptrdiff_t>(spare), end, columns.end());
+}
+
+// Reads the columns that the options choose in the first table, and joins the same columns of the others to them.
+class ChosenColumnsReader {
+ public:
+  ChosenColumnsReader(const Sources& sources, const LoadOptions& options) : sources_(sources), options_(options) {}
+
+  TrainingTable read() && {
+    // A table with no rows cannot show what its columns hold, so the choice is left to the next.
+    for (std::size_t i = 0; i < sources_.labels.size(); ++i) result_.table.rows == 0 ? read_first(i) : join(i);
+    if (result_.table.rows == 0) throw InputError(fmt::format("{} has a header but no data rows", sources_.name));
+    for (const std::string& pattern : options_.ignore) {
+      if (found_ignored_.contains(pattern)) continue;
+      throw InputError(fmt::format("no file of {} has a column {}, which {} names", sources_.name, quote(pattern),
+                                   setting("ignore")));
+    }
+    if (sources_.labels.size() > 1) result_.table.name = sources_.name;
+    result_.notes = notes_.notes(sources_.name);
+    result_.files = sources_.labels.size();
+    return std::move(result_);
+  }
+
+ private:
+  // Of several tables, only some may have a column that is to be ignored.
+  std::vector<std::string> ignored_in(const ColumnNames& names) {
+    std::vector<std::string> present;
+    for (const std::string& pattern : options_.ignore) {
+      bool found = sources_.labels.size() == 1 || names.has(pattern);
+      for (std::size_t i = 0; i < names.size() && !found; ++i) found = matches_pattern(names[i], pattern);
+      if (found) present.push_back(*found_ignored_.insert(pattern).first);
+    }
+    return present;
+  }
+
+  [[nodiscard]] std::vector<std::string> named_columns() const {
+    std::vector<std::string> all;
+    for (const auto* names :
+         {&options_.targets, &options_.features, &options_.ignore, &options_.include, &options_.keys.time})
+      all.insert(all.end(), names->begin(), names->end());
+    if (!options_.keys.group.empty()) all.push_back(options_.keys.group);
+    std::erase(all, "none");
+    return all;
+  }
+
+  Table read_whole(TableSource& source) {
+    Table table = source.read(INT64_MAX);
+    notes_.add(source);
+    return table;
+  }
+
+  void read_first(std::size_t index) {
+    const auto source = sources_.open(index, {named_columns(), nullptr, options_.na, options_.strict});
+    const ColumnNames& names = source->names();
+    KeyColumns keys = with_options({}, options_.keys);
+    KeyPlaces places = find_keys(names, keys, options_.keys);
+    ChosenColumns chosen = choose_columns(
+        names, {options_.targets, options_.features, ignored_in(names), options_.include, places.group, places.time},
+        source->spare_columns());
+    const bool keeps_all = options_.keeps_all_columns && options_.features.empty();
+    if (keeps_all)
+      std::erase_if(chosen.features, [&](std::size_t i) { return std::ranges::count(places.time, i) > 0; });
+    if (options_.keys.time.empty()) {
+      std::vector<std::size_t> taken = chosen.targets;
+      if (places.group) taken.push_back(*places.group);
+      places.time = find_timestamp(*source, taken);
+      keys.time_was_found = true;
+    }
+    keys.time.clear();
+    for (const std::size_t column : places.time) keys.time.push_back(names[column]);
+    if (places.group) keys.group = names[*places.group];
+
+    Selection selection = {chosen.features, {}, {}, places, keys.group_by_file ? sources_.labels[index] : ""};
+    selection.columns.insert(selection.columns.end(), chosen.targets.begin(), chosen.targets.end());
+    source->select(selection);
+    constexpr std::int64_t kFirstRows = 100;
+    if (const Table* start = source->peek(kFirstRows))
+      refuse_too_wide(*start, start->columns.size() - chosen.features.size());
+    result_ = {read_whole(*source),
+               {chosen.targets.size(), keeps_all || !options_.features.empty(), true, options_.threads,
+                std::move(chosen.included), options_.exact_levels},
+               std::move(chosen.ignored),
+               {},
+               std::move(keys)};
+    std::vector<TableColumn>& columns = result_.table.columns;
+    if (keeps_all) {
+      const auto targets = columns.end() - std::ssize(chosen.targets);
+      const auto holds_times = [](const TableColumn& column) { return type_of(column) == ColumnType::kTimestamp; };
+      columns.erase(std::remove_if(columns.begin(), targets, holds_times), targets);
+    } else if (options_.features.empty()) {
+      const auto is_spare = [&](std::size_t column) { return column + source->spare_columns() >= names.size(); };
+      resolve_spare_columns(result_, std::ranges::count_if(chosen.features, is_spare), source->has_header(),
+                            options_.targets.empty());
+    }
+    first_name_ = source->name();
+    // The others are read like the first, as new files are for a model.
+    first_format_.text_format.delimiter = result_.table.text_format.delimiter;
+    first_format_.text_format.decimal_mark = result_.table.text_format.decimal_mark;
+  }
+
+  void join(std::size_t index) {
+    std::vector<std::string> wanted(result_.table.columns.size());
+    std::ranges::transform(result_.table.columns, wanted.begin(), &TableColumn::name);
+    const auto source = sources_.open(index, {wanted, &first_format_, options_.na, options_.strict});
+    const ColumnNames& names = source->names();
+    const Selection selection = {names.find(wanted, first_name_ + " has"),
+                                 {},
+                                 {},
+                                 find_keys(names, result_.keys, options_.keys),
+                                 result_.keys.group_by_file ? sources_.labels[index] : ""};
+    std::set<std::size_t> known(selection.columns.begin(), selection.columns.end());
+    for (const std::size_t column : names.find_patterns(ignored_in(names), setting("ignore") + " names"))
+      known.insert(column);
+    known.insert(selection.keys.time.begin(), selection.keys.time.end());
+    if (selection.keys.group) known.insert(*selection.keys.group);
+    for (std::size_t i = 0; options_.features.empty() && i + source->spare_columns() < names.size(); ++i) {
+      if (known.contains(i)) continue;
+      throw InputError(fmt::format("{} has a column {}, which {} lacks. Leave it out with {}, or add it to every file",
+                                   source->name(), quote(names[i]), first_name_, setting("ignore")));
+    }
+    source->select(selection);
+    result_.table.append(read_whole(*source));
+    if (result_.table.rows > INT32_MAX) throw InputError("the data has more than 2,147,483,647 rows");
+  }
+
+  const Sources& sources_;
+  const LoadOptions& options_;
+  std::set<std::string> found_ignored_;
+  std::string first_name_;
+  Schema first_format_;
+  SourceNotes notes_;
+  TrainingTable result_;
+};
+
+TrainingTable read_model_columns(const Sources& sources, const Schema& schema, const LoadOptions& options,
+                                 const KeyOptions& keys = {}, bool finds_time = false) {
+  ModelReader reader(sources, schema,
+                     {keys, options.na, options.strict, options.threads, Targets::kRequired, finds_time});
+  return {reader.read_rest(),
+          {.targets = schema.targets.size(), .threads = options.threads},
+          {},
+          reader.notes(),
+          reader.keys(),
+          sources.labels.size()};
+}
+
+TrainingSet load(const TrainingSources& sources, const LoadOptions& options, const Schema* model,
+                 const Plan* plan) try {
+  const auto reader_of = [&](const std::optional<Sources>& held_out) -> std::function<TrainingTable(const Schema&)> {
+    if (!held_out) return {};
+    return [&](const Schema& schema) { return read_model_columns(*held_out, schema, options); };
+  };
+  TrainingSet set = make_training_set(
+      model != nullptr ? read_model_columns(sources.data, *model, options, options.keys, /*finds_time=*/plan == nullptr)
+                       : read_training_table(sources.data, options),
+      {options.split, model, options.na, options.strict, reader_of(sources.test), reader_of(sources.val),
+       options.history, plan != nullptr ? &plan->notes : nullptr});
+  malloc_trim(0);  // The table's memory would otherwise stay with the process all through training.
+  return set;
+} catch (const std::bad_alloc&) {
+  throw InputError(fmt::format("{} is too large for host memory", sources.data.name));
+}
+
+}  // namespace
+
+TrainingTable read_training_table(const Sources& sources, const LoadOptions& options) {
+  return ChosenColumnsReader(sources, options).read();
+}
+
+TrainingSet load_training_set(const TrainingSources& sources, const LoadOptions& options, const Schema* model) {
+  return load(sources, options, model, nullptr);
+}
+
+TrainingSet load_training_set(const TrainingSources& sources, LoadOptions options, const Plan& plan) {
+  options.split = plan.split;
+  options.keys = {};
+  return load(sources, options, &plan.schema, &plan);
+}
+
+}  // namespace mlptrain

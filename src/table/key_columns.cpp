@@ -1,0 +1,89 @@
+#include "table/key_columns.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/setting.hpp"
+#include "mlptrain/error.hpp"
+#include "table/column_builder.hpp"
+#include "table/row_position.hpp"
+
+namespace mlptrain {
+namespace {
+
+// The times of the source's first rows in these columns, joined. None unless most can be read.
+std::optional<Times> sample_times(const TableSource& source, const std::vector<std::size_t>& columns) {
+  const std::vector<std::string> first = source.sample(columns.front()), last = source.sample(columns.back());
+  TextCells cells;
+  for (std::size_t row = 0; row < first.size(); ++row)
+    cells.push_back(joined_cells(first[row], columns.size() > 1 ? last[row] : ""));
+  Times times = parse_times(cells, std::nullopt, DateOrder::kUnknown, '.', 1);
+  std::erase_if(times.instants, [](double time) { return std::isnan(time); });
+  return std::ssize(times.instants) > times.unreadable ? std::optional(std::move(times)) : std::nullopt;
+}
+
+bool is_clock(const TableSource& source, std::size_t column) {
+  const TableColumn sample = text_column(source.names()[column], source.sample(column));
+  const ColumnType type = type_of(sample);
+  return type == ColumnType::kTimestamp || (type == ColumnType::kNumber && row_position(sample) == RowPosition::kClock);
+}
+
+}  // namespace
+
+KeyColumns with_options(KeyColumns keys, const KeyOptions& options) {
+  if (!options.group.empty() && options.group_by_file)
+    throw InputError(setting("group") + " and " + setting("group_by_file") + " cannot both be given");
+  if (options.time.size() > 2) throw InputError(setting("time") + ": expected one column, or a date and a time of day");
+  if (!options.group.empty() || options.group_by_file) {
+    keys.group = options.group;
+    keys.group_by_file = options.group_by_file;
+  }
+  if (!options.time.empty()) {
+    keys.time = options.time;
+    keys.time_was_found = false;
+  }
+  if (options.date_order != DateOrder::kUnknown) keys.date_order = options.date_order;
+  return keys;
+}
+
+KeyPlaces find_keys(const ColumnNames& names, const KeyColumns& keys, const KeyOptions& options, bool has_calendar) {
+  KeyPlaces places;
+  if (!options.group.empty() || (!keys.group.empty() && names.has(keys.group))) {
+    places.group = names.find({keys.group}, setting("group") + " names").front();
+  }
+  // A date and a time of day may also come joined, under the name that the model gives the pair.
+  const std::vector<std::string> time =
+      keys.time.size() > 1 && names.has(keys.time_name()) ? std::vector{keys.time_name()} : keys.time;
+  const bool present = std::ranges::all_of(time, [&](const std::string& name) { return names.has(name); });
+  const bool named = !options.time.empty() && options.time != std::vector<std::string>{"none"};
+  if (present || named || has_calendar)
+    places.time = names.find(time, named ? setting("time") + " names" : "the model's calendar needs");
+  return places;
+}
+
+std::vector<std::size_t> find_timestamp(const TableSource& source, const std::vector<std::size_t>& except) {
+  constexpr std::size_t kColumnsToSearch = 64;  // From each end.
+  const std::size_t columns = source.names().size();
+  std::vector<std::size_t> clocks;
+  for (std::size_t column = 0; column < columns; ++column) {
+    if (std::ranges::count(except, column) > 0) continue;
+    if (source.has_typed_times(column) ||
+        (std::min(column, columns - column) <= kColumnsToSearch && is_clock(source, column)))
+      clocks.push_back(column);
+  }
+  for (const std::size_t date : clocks) {
+    const std::optional<Times> dates = sample_times(source, {date});
+    if (!dates || dates->format.kind != TimeKind::kDate) continue;
+    const auto is_midnight = [](double time) { return std::fmod(time, kSecondsPerDay) == 0; };
+    for (std::size_t i = 0; std::ranges::all_of(dates->instants, is_midnight) && i < clocks.size(); ++i) {
+      const std::optional<Times> own = sample_times(source, {clocks[i]}),
+                                 both = sample_times(source, {date, clocks[i]});
+      if (clocks[i] != date && both && !(own && own->format.is_numeric)) return {date, clocks[i]};
+    }
+    return {date};
+  }
+  clocks.resize(std::min<std::size_t>(clocks.size(), 1));
+  return clocks;
+}
+
+}  // namespace mlptrain
