@@ -12,6 +12,7 @@
 #include "engines/backend.hpp"
 #include "engines/cpu/simd.hpp"
 #include "mlptrain/error.hpp"
+#include "verify/problem.hpp"
 
 #ifdef MLPTRAIN_BENCH_CUDA
 #include <cuda_runtime_api.h>
@@ -40,6 +41,7 @@ class Arguments {
       {"--inputs", "30"},
       {"--width", "128"},
       {"--depth", "2"},
+      {"--bins", "0"},  // Of equal width, for each input.
       {"--batch", "4000"},
       {"--lr", "0.001"},
       {"--members", "1"},
@@ -56,8 +58,7 @@ class Arguments {
       {"--persistent", std::to_string(FusedTuning{}.persistent)},
       {"--wgmma", std::to_string(FusedTuning{}.wgmma)},
       {"--poll-one-first", std::to_string(FusedTuning{}.poll_one_first)},
-      {"--load-w2-early", std::to_string(FusedTuning{}.load_w2_early)},
-      {"--store-w2-late", std::to_string(FusedTuning{}.store_w2_late)},
+      {"--two-layer-form", std::to_string(FusedTuning{}.two_layer_form)},
       {"--max-polls", std::to_string(FusedTuning{}.max_polls)}};
 };
 
@@ -77,6 +78,13 @@ Dataset read_dataset(const Arguments& arguments) {
     read_floats(file, &data.y[row], 1);
   }
   return data;
+}
+
+Shape make_shape(const Arguments& arguments) {
+  Shape shape = {arguments.number("--inputs"), Hidden(arguments.number("--depth"), arguments.number("--width")), 1,
+                 Activation::kRelu, arguments.number("--bins")};
+  for (int input = 0; input < shape.inputs; ++input) add_even_ramps(shape, input, shape.bins);
+  return shape;
 }
 
 RowList first_rows(int count) {
@@ -146,7 +154,7 @@ double training_loss(const ChunkReport& report, int batch_rows) {
 // Returns the fields of the JSON object.
 std::string time_engine(const Arguments& arguments, const ComputeOptions& options, const Device& device) {
   const Dataset data = read_dataset(arguments);
-  const Shape shape = {data.inputs, Hidden(arguments.number("--depth"), arguments.number("--width")), 1};
+  const Shape shape = make_shape(arguments);
   const std::vector<Member> members = make_members(arguments);
   EngineChoice choice = choose_engine(options, device, shape, data, true);
   choice.tuning = {.rows_per_block = arguments.number("--rows-per-block"),
@@ -154,8 +162,7 @@ std::string time_engine(const Arguments& arguments, const ComputeOptions& option
                    .persistent = arguments.number("--persistent") != 0,
                    .wgmma = arguments.number("--wgmma") != 0,
                    .poll_one_first = arguments.number("--poll-one-first") != 0,
-                   .load_w2_early = arguments.number("--load-w2-early") != 0,
-                   .store_w2_late = arguments.number("--store-w2-late") != 0,
+                   .two_layer_form = arguments.number("--two-layer-form") != 0,
                    .max_polls = static_cast<std::uint32_t>(arguments.number("--max-polls"))};
 
   const double context_bytes = gpu_bytes_in_use(device);

@@ -118,7 +118,7 @@ __device__ __forceinline__ float unpack_fp16(std::uint32_t pair, int half) {
   return value;
 }
 
-// The rest needs sm_80.
+// The functions from here on need sm_80.
 
 __device__ __forceinline__ std::uint32_t pack_fp16(float low, float high) {
   std::uint32_t pair = 0;
@@ -166,6 +166,13 @@ __device__ __forceinline__ uint4 load_matrices(const void* row) {
   return v;
 }
 
+// Transposes an 8x8 fp16 matrix that the warp holds as load_matrices leaves it.
+__device__ __forceinline__ std::uint32_t transpose_matrix(std::uint32_t pair) {
+  std::uint32_t transposed = 0;
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(transposed) : "r"(pair));
+  return transposed;
+}
+
 // c[16x8] += a[16x16] b[16x8], fp16 operands and fp32 sums. `c` is the lane's four values.
 __device__ __forceinline__ void mma(float* c, const uint4& a, std::uint32_t b0, std::uint32_t b1) {
   asm volatile(
@@ -175,7 +182,7 @@ __device__ __forceinline__ void mma(float* c, const uint4& a, std::uint32_t b0, 
       : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1), "f"(c[0]), "f"(c[1]), "f"(c[2]), "f"(c[3]));
 }
 
-// The rest exists on sm_90a alone. Elsewhere it compiles to nothing, and must not be reached.
+// The instructions from here on exist on sm_90a alone. Elsewhere they compile to nothing, and must not be reached.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #define MLPTRAIN_HOPPER_ASM(...) asm volatile(__VA_ARGS__)
 __device__ __forceinline__ constexpr bool is_hopper() { return true; }

@@ -80,9 +80,8 @@ def fused_tunings() -> list[Contender]:
         "slices of at least 32 packets": {"packets-per-block": 32},
         "slices of at least 64 packets": {"packets-per-block": 64},
         "polling with all loads": {"poll-one-first": 0},
-        "W2 loaded early": {"load-w2-early": 1},
-        "half of dW2 stored late": {"store-w2-late": 1},
         "as a graph": {"persistent": 0},
+        "the deep form": {"two-layer-form": 0},
     }
     return [
         Contender("mlptrain", name, "step_timer", {"engine": "fused", **flags}) for name, flags in departures.items()

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kThreads = 128;
 
-// A thread a member.
+// Each member has one thread.
 __global__ void begin_chunk_kernel(MemberTable members, int steps) {
   const int member = blockIdx.x * kThreads + threadIdx.x;
   if (member >= members.count) return;

@@ -2,6 +2,8 @@
 
 #include <cuda_runtime.h>
 
+#include <cmath>
+
 // The host never chooses the fused engine for a card without fp16 m16n8k16 products; there its kernels only have to
 // compile.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
@@ -14,6 +16,10 @@ namespace mlptrain {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kAllLanes = 0xffffffffU;
+inline constexpr float kLargestFp16 = 65504;
+
+// The nearest value within the range of fp16.
+__device__ __forceinline__ float saturate_fp16(float value) { return fmaxf(fminf(value, kLargestFp16), -kLargestFp16); }
 
 // False for what ReLU cuts off. NaN passes, so that a broken weight reaches the loss instead of hiding.
 __device__ __forceinline__ bool relu_passes(float z) { return !(z <= 0); }

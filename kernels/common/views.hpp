@@ -57,7 +57,7 @@ struct Parameters {
   float* weights;
   float* first_moment;
   float* second_moment;
-  float* best_weights;  // Only where some member has patience.
+  float* best_weights;  // Null unless some member has patience.
 };
 
 struct MemberTable {
@@ -67,7 +67,7 @@ struct MemberTable {
   ChunkState* chunk_states;
   EpochRecord* records;  // [epoch of the chunk, member]
   float* parameters;     // [member, array, slot], so that one copy moves a member's whole state.
-  int arrays;            // The first three or all four of Parameters.
+  int arrays;            // How many arrays of Parameters a member has: three, or all four.
 
   [[nodiscard]] MLPTRAIN_HD Parameters parameters_of(int member) const {
     float* first = parameters + member * slots * arrays;

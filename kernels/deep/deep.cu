@@ -5,13 +5,14 @@
 namespace mlptrain::deep {
 namespace {
 
-// Keeps the gradients of the first layers clear of fp16's subnormals. An error of 1,024, the largest scaled value that
-// the engine takes, still has room to grow fourfold.
+// Keeps the gradients of the first layers clear of fp16's subnormals. A gradient that it takes beyond the range of fp16
+// saturates.
 constexpr float kLossScale = 16;
 
 // A worker's passes. Mapping: warp w has the 16-line tiles w, w + 8, ... of every layer.
-// Barriers: after the rows' numbers, after their inputs, and after each layer on the way up and down. Between two, a
-//           warp writes only lines of its own tiles, and reads others' only of the layer that the last barrier ended.
+// Barriers: after the rows' numbers, their inputs and their ramps, and after each layer on the way up and down. Between
+//           two of the layers' barriers, a warp writes only lines of its own tiles, and reads others' only of the layer
+//           that the last barrier ended.
 template <int Slabs>
 class Worker {
  public:
@@ -21,9 +22,8 @@ class Worker {
         cursor_(state_of(pass.batch).cursor),
         sources_(static_cast<RowIndex*>(ptx::dynamic_shared())),
         lines_{reinterpret_cast<std::uint16_t*>(sources_ + kRows)},
-        weights_(reinterpret_cast<const std::uint16_t*>(pass.weights) +
-                 member_of(pass.batch) * layers::half_stride(pass.batch.members.slots)),
-        gradient_(pass.partials + (std::size_t{blockIdx.z} * gridDim.x + blockIdx.x) * pass.batch.members.slots),
+        weights_(reinterpret_cast<const uint4*>(pass.weights +
+                                                member_of(pass.batch) * layers::half_stride(pass.batch.members.slots))),
         // The shuffle tells the compiler that the value is the same in all lanes.
         warp_(__shfl_sync(kAllLanes, static_cast<int>(threadIdx.x / kWarpSize), 0)) {}
 
@@ -38,6 +38,10 @@ class Worker {
       __syncthreads();
       gather();
       __syncthreads();
+      if (has_ramps()) {
+        expand_ramps();
+        __syncthreads();
+      }
       for (int layer = 0; layer < pass_.hidden_layers; ++layer) {
         for (int unit = warp_ * kTile; unit < pass_.layers[layer].units; unit += kWarps * kTile) {
           forward(layer, unit, turn * Slabs);
@@ -48,7 +52,7 @@ class Worker {
       __syncthreads();
       for (int layer = pass_.hidden_layers; layer >= 0 && pass_.batch.training; --layer) {
         for (int input = warp_ * kTile; input < pass_.layers[layer].width; input += kWarps * kTile) {
-          backward(layer, input);
+          backward(layer, input, turn + static_cast<int>(gridDim.x) >= turns);
         }
         if (layer > 0) __syncthreads();  // The next turn's first barrier serves the first layer.
       }
@@ -60,24 +64,68 @@ class Worker {
 
  private:
   static constexpr int kRows = Lines<Slabs>::kRows, kWarps = kThreads / kWarpSize;
+  static constexpr int kLaneValues = kTile * kTile / kWarpSize;
   using Sums = typename Lines<Slabs>::Sums;
+
+  __device__ __forceinline__ static int lane() { return threadIdx.x % kWarpSize; }
+
+  // Where the tile with this corner begins among the weights, counted in lanes' parts. See place_of_weight.
+  __device__ __forceinline__ static int tile_of(const Layer& layer, int unit, int input) {
+    return (layer.weight_slot + unit * layer.width + input * kTile) / kLaneValues;
+  }
+
+  // Where this worker's part begins in a buffer that has `size` elements for each.
+  __device__ __forceinline__ static std::size_t own_partial(std::size_t size) {
+    return (std::size_t{blockIdx.z} * gridDim.x + blockIdx.x) * size;
+  }
+
+  [[nodiscard]] __device__ __forceinline__ bool has_ramps() const { return pass_.encoding.ramp_count > 0; }
+
+  // An input's values in fp32, four rows at a time. The first layer's outputs overwrite them.
+  [[nodiscard]] __device__ __forceinline__ float4* staged(int input) const {
+    return reinterpret_cast<float4*>(lines_.from(pass_.layers[0].width).first) + input * (staged_floats(Slabs) / 4);
+  }
 
   [[nodiscard]] __device__ __forceinline__ const float* record(RowIndex source) const {
     return pass_.data.records + static_cast<std::size_t>(source) * pass_.data.stride;
   }
 
-  // Lanes go across the inputs, so that a warp reads one record at a time. Bins are expanded here, on the way.
+  // Lanes go across the inputs, so that a warp reads one record at a time. It takes four rows of each slab.
   __device__ __forceinline__ void gather() const {
-    for (int input = threadIdx.x % kWarpSize; input < pass_.layers[0].width; input += kWarpSize) {
-      const Ramp ramp = pass_.encoding[input];
-      const auto value = [&](int row) { return sources_[row] < 0 ? 0 : ramp(record(sources_[row])[ramp.input]); };
-      std::uint32_t pairs[kRows / 2 / kWarps];
+    static_assert(4 * kWarps == kSlabRows);
+    const int inputs = pass_.data.inputs;
+    for (int input = lane(); input < (has_ramps() ? inputs : pass_.layers[0].width); input += kWarpSize) {
+      const auto value = [&](int row) {
+        return sources_[row] < 0 || input >= inputs ? 0 : record(sources_[row])[input];
+      };
+      float4 values[Slabs];
 #pragma unroll
-      for (int i = 0; i < kRows / 2 / kWarps; ++i) {
-        pairs[i] = ptx::pack_fp16(value(2 * (warp_ + i * kWarps)), value(2 * (warp_ + i * kWarps) + 1));
+      for (int slab = 0; slab < Slabs; ++slab) {
+        const int row = slab * kSlabRows + 4 * warp_;
+        values[slab] = {value(row), value(row + 1), value(row + 2), value(row + 3)};
       }
 #pragma unroll
-      for (int i = 0; i < kRows / 2 / kWarps; ++i) lines_.pair(input, 2 * (warp_ + i * kWarps)) = pairs[i];
+      for (int slab = 0; slab < Slabs; ++slab) {
+        const int row = slab * kSlabRows + 4 * warp_;
+        const float4& x = values[slab];
+        reinterpret_cast<uint2&>(lines_.pair(input, row)) = {ptx::pack_fp16(x.x, x.y), ptx::pack_fp16(x.z, x.w)};
+        if (has_ramps()) staged(input)[row / 4] = x;
+      }
+    }
+  }
+
+  // A thread takes a ramp, or a line of padding, through all rows. Rows beyond the batch's end get the ramps of zeros,
+  // but no error.
+  __device__ __forceinline__ void expand_ramps() const {
+    for (int line = pass_.data.inputs + threadIdx.x; line < pass_.layers[0].width; line += kThreads) {
+      const Ramp ramp = pass_.encoding[line];
+      const auto pair = [&](float low, float high) { return ptx::pack_fp16(ramp(low), ramp(high)); };
+#pragma unroll 4
+      for (int row = 0; row < kRows; row += 8) {
+        const float4 a = staged(ramp.input)[row / 4], b = staged(ramp.input)[row / 4 + 1];
+        reinterpret_cast<uint4&>(lines_.pair(line, row)) = {pair(a.x, a.y), pair(a.z, a.w), pair(b.x, b.y),
+                                                            pair(b.z, b.w)};
+      }
     }
   }
 
@@ -86,7 +134,7 @@ class Worker {
     const float biases[2] = {bias[0], bias[8]};
 #pragma unroll
     for (int i = 0; i < kRows / 2; ++i) sums[i / 4][i % 4] = biases[i % 4 / 2];
-    multiply<false>(sums, weights_ + layer.weight_slot + unit * layer.width, layer.width, lines_.from(layer.first_line),
+    multiply<false>(sums, weights_ + tile_of(layer, unit, 0) + lane(), kWarpSize, lines_.from(layer.first_line),
                     layer.width);
   }
 
@@ -129,17 +177,20 @@ class Worker {
   // Stores 16 lines of a layer's dZ, and their sums over the rows as the gradient of its biases.
   __device__ __forceinline__ void store_dz(const Sums& dz, const Layer& layer, int unit) const {
     const Lines<Slabs> out = lines_.from(layer.first_line + layer.width + unit);
+    float* biases = pass_.bias_partials + own_partial(pass_.batch.members.slots - pass_.weight_slots) +
+                    (layer.bias_slot - pass_.weight_slots + unit);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       float sum = 0;
 #pragma unroll
       for (int eight = 0; eight < kRows / 8; ++eight) {
-        out.own_pair(half, eight) = ptx::pack_fp16(dz[eight][2 * half], dz[eight][2 * half + 1]);
-        sum += dz[eight][2 * half] + dz[eight][2 * half + 1];
+        const float low = saturate_fp16(dz[eight][2 * half]), high = saturate_fp16(dz[eight][2 * half + 1]);
+        out.own_pair(half, eight) = ptx::pack_fp16(low, high);
+        sum += low + high;
       }
       sum += __shfl_xor_sync(kAllLanes, sum, 1);
       sum += __shfl_xor_sync(kAllLanes, sum, 2);
-      float& bias = gradient_[layer.bias_slot + unit + 8 * half + lane_group()];
+      float& bias = biases[8 * half + lane_group()];
       if (lane_quarter() == 0) bias = (first_turn_ ? 0 : bias) + sum;
     }
   }
@@ -165,13 +216,19 @@ class Worker {
   }
 
   // Only this warp reads these 16 inputs of the layer on the way back, so it can put their dZ in their place.
-  __device__ __forceinline__ void backward(int number, int input) const {
+  __device__ __forceinline__ void backward(int number, int input, bool last_turn) const {
     const Layer& layer = pass_.layers[number];
     const Lines<Slabs> in = lines_.from(layer.first_line + input), dz = lines_.from(layer.first_line + layer.width);
-    add_weight_gradient(gradient_ + layer.weight_slot + input, layer.width, dz, layer.units, in, first_turn_);
+    const int tile = tile_of(layer, 0, input), stride = layer.width / kTile * kWarpSize;
+    const std::size_t partial = own_partial(pass_.weight_slots / kLaneValues) + tile;
+    add_weight_gradient(
+        {reinterpret_cast<uint4*>(pass_.weight_partials) + partial + lane(),
+         first_turn_ && last_turn ? nullptr : as_float4(pass_.unrounded_partials) + 2 * partial + lane(), stride,
+         first_turn_, last_turn},
+        dz, layer.units, in);
     if (number == 0) return;
     Sums sums = {};
-    multiply<true>(sums, weights_ + layer.weight_slot + input, layer.width, dz, layer.units);
+    multiply<true>(sums, weights_ + tile + lane(), stride, dz, layer.units);
     const auto keep_scale = static_cast<float>(plan_.constants.keep_scale);
 #pragma unroll
     for (int i = 0; i < kRows / 2; ++i) {
@@ -186,10 +243,9 @@ class Worker {
   const Pass& pass_;
   const MemberPlan& plan_;
   const Cursor& cursor_;
-  RowIndex* sources_;  // Negative beyond the batch's end.
+  RowIndex* sources_;  // The rows' numbers in the dataset; negative beyond the batch's end.
   Lines<Slabs> lines_;
-  const std::uint16_t* weights_;
-  float* gradient_;
+  const uint4* weights_;
   int warp_;
   bool first_turn_ = true;
 };

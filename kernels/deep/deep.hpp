@@ -11,10 +11,19 @@ inline constexpr int kTile = 16;  // Every width, the outputs' too, is padded wi
 inline constexpr int kThreads = 256;
 inline constexpr int kMaxSlabs = 4;
 
+// The place of a weight among its layer's. The matrix [units, width] is stored tile by tile, and a tile lane by lane:
+// each lane's eight values of an mma operand or result lie together, so that one 16-byte access moves them.
+constexpr int place_of_weight(int unit, int input, int width) {
+  const int tile = unit / kTile * (width / kTile) + input / kTile;
+  const int lane = unit % 8 * 4 + input % 8 / 2;
+  const int word = input % kTile / 8 * 2 + unit % kTile / 8;
+  return tile * kTile * kTile + 8 * lane + 2 * word + input % 2;
+}
+
 struct Layer {
   int width, units;
   int weight_slot, bias_slot;
-  int first_line;  // Of its inputs in shared memory. Its outputs follow them.
+  int first_line;  // Where its inputs begin in shared memory. Its outputs follow them.
 };
 
 // The grid is [worker, 1, member]. A worker takes `slabs` slabs at a time, and sums the gradients of all that it takes.
@@ -22,8 +31,15 @@ struct Pass {
   DataView data;
   Encoding encoding;
   layers::Batch batch;
-  const __half* weights;   // As launch_update writes them.
-  float* partials;         // [member, worker, slot]
+  const __half* weights;  // As launch_update writes them.
+
+  // The partial gradients, each [member, worker, slot]. Those of the weights are rounded to bf16, but only once: a
+  // worker with several turns keeps its sums in fp32 until the last.
+  int weight_slots;  // The biases' slots follow the weights'.
+  std::uint16_t* weight_partials;
+  float* unrounded_partials;  // Null if no worker has more than one turn.
+  float* bias_partials;
+
   double* squared_errors;  // [member, worker]
   int hidden_layers;
   Layer layers[kMaxHiddenLayers + 1];
@@ -36,6 +52,11 @@ MLPTRAIN_HD constexpr int line_halves(int slabs) { return slabs * kSlabRows + 8;
 constexpr std::size_t shared_bytes(std::size_t lines, int slabs) {
   return slabs * kSlabRows * sizeof(RowIndex) + lines * line_halves(slabs) * sizeof(__half);
 }
+
+// With bins, each input is first staged in fp32, in the lines that the hidden layers will use later. An input's values
+// take up to two lines, and are likewise an odd number of 16-byte pieces.
+inline constexpr int kStagingLines = 2;
+MLPTRAIN_HD constexpr int staged_floats(int slabs) { return slabs * kSlabRows + 4; }
 
 using Entry = void (*)(Pass);
 Entry kernel_for(int slabs);  // 1, 2 or 4.

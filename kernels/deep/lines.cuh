@@ -40,60 +40,56 @@ struct Lines {
   }
 };
 
-// The 16 by 16 tile of a row-major matrix at `corner`, or its transpose, as a left operand. Weights come straight from
-// global memory: a warp uses each tile once, for all its rows, and the way back finds them in the first-level cache.
-template <bool Transposed>
-__device__ __forceinline__ uint4 load_weights(const std::uint16_t* corner, int stride) {
-  const auto word = [&](int down, int across) -> std::uint32_t {
-    const int row = lane_group() + down, column = 2 * lane_quarter() + across;
-    if (Transposed) return corner[column * stride + row] | std::uint32_t{corner[(column + 1) * stride + row]} << 16;
-    return *reinterpret_cast<const std::uint32_t*>(corner + row * stride + column);
-  };
-  return {word(0, 0), word(8, 0), word(0, 8), word(8, 8)};
+__device__ __forceinline__ uint4 transposed(const uint4& tile) {
+  return {ptx::transpose_matrix(tile.x), ptx::transpose_matrix(tile.z), ptx::transpose_matrix(tile.y),
+          ptx::transpose_matrix(tile.w)};
 }
 
-// sums += 16 rows of the weights, or of their transpose, times `depth` lines.
+// sums += 16 rows of the weights, or of their transpose, times `depth` lines. The lane's parts of the tiles lie
+// `stride` apart. Weights come straight from global memory: a warp uses each tile once, for all its rows, and the way
+// back finds them in the first-level cache.
 template <bool Transposed, int Slabs>
-__device__ __forceinline__ void multiply(typename Lines<Slabs>::Sums& sums, const std::uint16_t* weights, int stride,
+__device__ __forceinline__ void multiply(typename Lines<Slabs>::Sums& sums, const uint4* weights, int stride,
                                          Lines<Slabs> lines, int depth) {
-  constexpr int kAhead = Transposed ? 4 : 8;  // Tiles that are asked for before the first is used.
+  constexpr int kAhead = 8;  // Tiles that are asked for before the first is used.
 #pragma unroll 1
-  for (int first = 0; first < depth; first += kAhead * kTile) {
+  for (int first = 0; first < depth; first += kAhead * kTile, weights += kAhead * stride) {
     uint4 tiles[kAhead];
 #pragma unroll
-    for (int i = 0; i < kAhead; ++i) {
-      const int k = first + i * kTile;
-      tiles[i] = k < depth ? load_weights<Transposed>(weights + (Transposed ? k * stride : k), stride) : uint4{};
-    }
+    for (int i = 0; i < kAhead; ++i) tiles[i] = first + i * kTile < depth ? weights[i * stride] : uint4{};
 #pragma unroll
     for (int i = 0; i < kAhead; ++i) {
       if (first + i * kTile >= depth) break;
+      const uint4 left = Transposed ? transposed(tiles[i]) : tiles[i];
 #pragma unroll
       for (int column = 0; column < Lines<Slabs>::kRows; column += kTile) {
         const uint4 values = lines.template tile<true>(first + i * kTile, column);
-        ptx::mma(sums[column / 8], tiles[i], values.x, values.y);
-        ptx::mma(sums[column / 8 + 1], tiles[i], values.z, values.w);
+        ptx::mma(sums[column / 8], left, values.x, values.y);
+        ptx::mma(sums[column / 8 + 1], left, values.z, values.w);
       }
     }
   }
 }
 
-// 16 columns of a weight gradient [units, stride]: `units` lines of dz times the transpose of 16 lines of inputs.
+// The lane's part of the first tile in a column of a weight gradient.
+struct GradientColumn {
+  uint4* rounded;     // Written in a worker's last turn.
+  float4* unrounded;  // Carries the sums from turn to turn. The lane's second four lie a warp after its first.
+  int stride;         // To the next tile down, in `rounded`. In `unrounded` it is twice that.
+  bool first_turn, last_turn;
+};
+
+// Adds to 16 columns of a weight gradient: `units` lines of dz times the transpose of 16 lines of inputs.
 template <int Slabs>
-__device__ __forceinline__ void add_weight_gradient(float* gradient, int stride, Lines<Slabs> dz, int units,
-                                                    Lines<Slabs> inputs, bool first) {
+__device__ __forceinline__ void add_weight_gradient(const GradientColumn& to, Lines<Slabs> dz, int units,
+                                                    Lines<Slabs> inputs) {
   uint4 right[2 * Slabs];
 #pragma unroll
   for (int i = 0; i < 2 * Slabs; ++i) right[i] = inputs.template tile<false>(0, i * kTile);
 #pragma unroll 2
-  for (int unit = 0; unit < units; unit += kTile) {
-    const auto own = [&](int i) {
-      const int row = unit + lane_group() + i % 2 * 8, column = i / 2 * 8 + 2 * lane_quarter();
-      return reinterpret_cast<float2*>(gradient + row * stride + column);
-    };
-    float2 earlier[4];
-#pragma unroll
-    for (int i = 0; i < 4; ++i) earlier[i] = first ? float2{} : *own(i);
+  for (int unit = 0, at = 0; unit < units; unit += kTile, at += to.stride) {
+    float4 low = to.first_turn ? float4{} : to.unrounded[2 * at];
+    float4 high = to.first_turn ? float4{} : to.unrounded[2 * at + kWarpSize];
     float sums[8] = {};
 #pragma unroll
     for (int i = 0; i < 2 * Slabs; ++i) {
@@ -101,8 +97,15 @@ __device__ __forceinline__ void add_weight_gradient(float* gradient, int stride,
       ptx::mma(sums, left, right[i].x, right[i].z);
       ptx::mma(sums + 4, left, right[i].y, right[i].w);
     }
-#pragma unroll
-    for (int i = 0; i < 4; ++i) *own(i) = {earlier[i].x + sums[2 * i], earlier[i].y + sums[2 * i + 1]};
+    add_to(low, {sums[0], sums[1], sums[2], sums[3]});
+    add_to(high, {sums[4], sums[5], sums[6], sums[7]});
+    if (to.last_turn) {
+      to.rounded[at] = {ptx::pack_bf16(low.x, low.y), ptx::pack_bf16(low.z, low.w), ptx::pack_bf16(high.x, high.y),
+                        ptx::pack_bf16(high.z, high.w)};
+    } else {
+      to.unrounded[2 * at] = low;
+      to.unrounded[2 * at + kWarpSize] = high;
+    }
   }
 }
 

@@ -16,7 +16,7 @@ enum class Part : std::int32_t {
   kOneUpdate
 };
 
-inline constexpr int kSupportThreads = 128;  // In each block; they load rows and run the optimizer.
+inline constexpr int kSupportThreads = 128;  // Of each block. They load rows and run the optimizer.
 inline constexpr int kMaxSumGroups = 8;      // At most so many threads share the summing of a packet.
 inline constexpr int kLossRing = 4;          // A worker is never more than three rounds ahead of a reader of its loss.
 
@@ -35,7 +35,7 @@ struct Arguments {
   int slice_packets;  // Each block is the optimizer of this many packets,
   int sum_columns;    // of which it sums this many at a time,
   int sum_groups;     // each in this many threads.
-  bool poll_one_first, load_w2_early, store_w2_late;
+  bool poll_one_first;
 
   std::uint32_t max_polls;
   std::uint32_t* timed_out;  // In pinned host memory. Set before the kernel traps, if a wait exceeds max_polls.
@@ -55,7 +55,7 @@ struct Kernel {
   int threads;
   std::size_t shared_bytes;
   void (*entry)(Arguments);
-  void (*entry_without_wgmma)(Arguments) = nullptr;  // For the default model only, so that the two can be timed.
+  void (*entry_without_wgmma)(Arguments) = nullptr;  // Only the default model's size has this, for the benchmark.
 };
 
 // The compiled sizes, cheapest first.

@@ -28,7 +28,7 @@ struct Geometry {
   static constexpr int kComputeThreads = kTiles1 * kWarpSize;
   static constexpr int kThreads = kComputeThreads + kSupportThreads;
 
-  static constexpr int kBlocksAtOnce = kThreads <= 192 ? 2 : 1;  // On a multiprocessor.
+  static constexpr int kBlocksAtOnce = kThreads <= 192 ? 2 : 1;  // Blocks that share a multiprocessor.
 
   // Twelve warps leave a thread 168 registers, of which the gradients of W1 and W2 may take 96. The columns of dW1 that
   // do not fit wait in shared memory between slabs.
@@ -54,8 +54,8 @@ struct DropoutScale {
 struct alignas(16) SlabInfo {
   enum Flag : std::uint32_t { kTag = 1, kTraining = 2, kNewWeights = 4, kLastOfRound = 8, kStop = 16 };
   static constexpr int kFlagBits = 5;
-  std::uint32_t flags;  // Above them, the round's number in this launch.
-  int rows;             // Those beyond are zeros. It may be outside 0 to 32.
+  std::uint32_t flags;  // The bits above the flags hold the round's number in this launch.
+  int rows;             // Rows from this number on are zeros. The number may lie outside 0 to 32.
   DropoutScale dropout_scale;
 };
 
@@ -74,7 +74,7 @@ struct Weights {
   // W3 transposed and rounded to fp16, then what that rounding left out. Together they are as good as fp32.
   Matrix<G::kHidden2, 2 * kMaxOutputs> w3t;
   Fragment w1[G::kTiles1][G::kInputTiles][kWarpSize];
-  float4 biases[G::kTiles1][8];  // As their packets.
+  float4 biases[G::kTiles1][8];  // Laid out as in their packets.
   float2 b3[kMaxOutputs / 2];
 };
 
@@ -91,11 +91,11 @@ struct Shared {
 
   float4 partial_sums[2][kSupportThreads + 1];  // [first or last four slots, packet, group], padded likewise.
   MemberPlan plan;
-  DropoutScale dropout_scale;  // In training.
+  DropoutScale dropout_scale;  // Applies to training rounds only.
   ChunkState state;  // Every block of a team keeps the same one, and so takes the same decisions without being told.
-  AdamStep adam;     // Of the step under way.
+  AdamStep adam;     // The constants of the step under way.
   float gradient_scale;
-  Permutation orders[2];  // Of the state's epoch and the next, by parity.
+  Permutation orders[2];  // The row orders of the state's epoch and the next, by parity.
 };
 
 // Barrier 0 is __syncthreads, which is used once, before the warps take up their roles.

@@ -13,7 +13,7 @@ struct Round {
   bool training;
   int first_position, rows;
   std::int64_t step, epoch;
-  std::uint32_t flags = 0;  // Those of SlabInfo that all its slabs have.
+  std::uint32_t flags = 0;  // The SlabInfo flags that all slabs of the round share.
 };
 
 __device__ __forceinline__ Round round_at(const TrainingConstants& constants, const Cursor& cursor) {
@@ -23,7 +23,7 @@ __device__ __forceinline__ Round round_at(const TrainingConstants& constants, co
 
 // What a support thread remembers from one slab to the next.
 struct LoaderState {
-  int stage = 0;  // The next to be filled.
+  int stage = 0;  // The stage that is filled next.
   int unused_stages = kStages;
   RowIndex located = 0;  // See Loader::locate.
 };

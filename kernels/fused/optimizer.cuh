@@ -156,8 +156,8 @@ class Optimizer {
   int first_, end_;  // The slice, in packets.
   int group_, column_;
   int share_;        // Workers to a group.
-  int own_workers_;  // In this thread's group; zero or less where the workers have run out.
-  int offset_;       // Of its first packet in the partial gradients.
+  int own_workers_;  // The workers in this thread's group; zero or less where they have run out.
+  int offset_;       // Where this thread's first packet lies in the partial gradients.
 };
 
 }  // namespace mlptrain::fused

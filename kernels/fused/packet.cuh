@@ -123,7 +123,7 @@ class Inbox {
     }
   }
 
-  // Without its tag, so that no result depends on where a chunk began.
+  // A packet without its tag, so that no result depends on where a chunk began.
   [[nodiscard]] __device__ __forceinline__ uint4 operator[](int i) const {
     return {packets_[i].x & ~1U, packets_[i].y, packets_[i].z, packets_[i].w};
   }

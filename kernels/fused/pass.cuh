@@ -57,16 +57,9 @@ __device__ __forceinline__ void receive_weights(const Block<G>& block, std::uint
   const auto w2_address = [&](int tile) { return lane.w2(tile); };
   Inbox<kBiases + 3> first(tag);
   Inbox<G::kTiles2> w2(tag);
-  if (arguments.load_w2_early) {
-    first.load(first_address);
-    w2.load(w2_address);
-    if (!first.complete()) first.receive(arguments, first_address);
-    __syncwarp();
-  } else {
-    first.receive(arguments, first_address);
-    __syncwarp();
-    w2.load(w2_address);
-  }
+  first.receive(arguments, first_address);
+  __syncwarp();
+  w2.load(w2_address);
 
 #pragma unroll
   for (int tile = 0; tile < G::kInputTiles; ++tile) weights.w1[block.warp][tile][lane_index()] = first[tile];
@@ -97,11 +90,9 @@ class GradientSender {
   __device__ __forceinline__ GradientSender(const Block<G>& block, std::uint32_t tag)
       : block_(block), lane_(block, block.exchange().partials + team_rank() * G::layout().stride()), tag_(tag) {}
 
-  // Tiles [First, End) of the warp's rows.
-  template <int First, int End>
   __device__ __forceinline__ void send_w2(const Gradient<G>& gradient) const {
 #pragma unroll
-    for (int tile = First; tile < End; ++tile) send_tile(lane_.w2(tile), gradient.w2t.values + 8 * tile);
+    for (int tile = 0; tile < G::kTiles2; ++tile) send_tile(lane_.w2(tile), gradient.w2t.values + 8 * tile);
   }
 
   __device__ __forceinline__ void send_rest(const Gradient<G>& gradient, const DropoutScale& scale) const {
@@ -136,7 +127,7 @@ class GradientSender {
 };
 
 // Barriers: a slab begins when its stage is full. That barrier also says that every warp has finished the slab before,
-//           and with it the weights of the round before. Slab has the rest.
+//           and no longer reads the last round's weights. Slab describes the other barriers.
 template <class G>
 __device__ __forceinline__ void run_passes(const Block<G>& block) {
   const Arguments& arguments = block.arguments;
@@ -166,10 +157,7 @@ __device__ __forceinline__ void run_passes(const Block<G>& block) {
       slab.forward();
       if (training) {
         slab.backward([&] {
-          if (!last) return;
-          const GradientSender<G> sender(block.in_loop(stage), flags & SlabInfo::kTag);
-          sender.template send_w2<0, G::kTiles2 / 2>(gradient);
-          if (!arguments.store_w2_late) sender.template send_w2<G::kTiles2 / 2, G::kTiles2>(gradient);
+          if (last) GradientSender<G>(block.in_loop(stage), flags & SlabInfo::kTag).send_w2(gradient);
         });
       }
       Barriers<G>::signal_empty(stage);
@@ -181,14 +169,12 @@ __device__ __forceinline__ void run_passes(const Block<G>& block) {
     }
 
     if (training) {
-      const GradientSender<G> sender(block.in_loop(stage), flags & SlabInfo::kTag);
-      if (arguments.store_w2_late) sender.template send_w2<G::kTiles2 / 2, G::kTiles2>(gradient);
-      sender.send_rest(gradient, shared.dropout_scale);
+      GradientSender<G>(block.in_loop(stage), flags & SlabInfo::kTag).send_rest(gradient, shared.dropout_scale);
     }
     if (block.warp == 0) {
       const float loss = warp_sum(gradient.squared_error);
       const LossRow row = loss_row(arguments, block.in_loop(stage).exchange(), flags >> SlabInfo::kFlagBits);
-      send(row.packets + team_rank(), fp32_words(0, loss, 0, 0), row.tag);  // The same in all lanes: one store.
+      send(row.packets + team_rank(), fp32_words(0, loss, 0, 0), row.tag);  // All lanes store the same packet.
     }
   }
 }

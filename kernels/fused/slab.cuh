@@ -14,17 +14,16 @@
 
 namespace mlptrain::fused {
 
-inline constexpr std::uint32_t kOnes = 0x3c003c00;  // In fp16.
-inline constexpr float kLargestFp16 = 65504;
+inline constexpr std::uint32_t kOnes = 0x3c003c00;  // Two ones in fp16.
 
 // The sums over a worker's slabs, for the warp's units.
 template <class G>
 struct Gradient {
   Accumulator<G::kHeldInputs> w1;
   Accumulator<G::kHidden2> w2t;
-  float biases[4], w3[4];  // As their packets.
+  float biases[4], w3[4];  // Laid out as in their packets.
   float b3[2];             // For outputs 2 t and 2 t + 1.
-  float squared_error;     // Of this lane's row of each slab.
+  float squared_error;     // Summed over this lane's row of each slab.
 };
 
 template <class G>
@@ -165,8 +164,7 @@ class Slab {
       const float error = row < info.rows ? difference : 0;
       gradient_.squared_error += error * error;
       // An infinite gradient must not come with a finite loss, which is all that divergence is judged by.
-      const float in_range = fmaxf(fminf(error, kLargestFp16), -kLargestFp16);
-      shared_.errors[warp_][output][row] = static_cast<std::uint16_t>(ptx::pack_fp16(in_range, 0));
+      shared_.errors[warp_][output][row] = static_cast<std::uint16_t>(ptx::pack_fp16(saturate_fp16(error), 0));
     } while (++output < block_.arguments.data.outputs);
     __syncwarp();
   }

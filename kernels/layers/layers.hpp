@@ -29,7 +29,7 @@ struct StepConstants {
   AdamStep adam;
   float loss_scale;      // The backward pass multiplies the errors by this power of two.
   float gradient_scale;  // 2 / (rows x outputs x loss_scale), applied to the summed gradient.
-  int rows;              // Those after them have zero inputs and zero error, and so add to no gradient.
+  int rows;              // Later rows have zero inputs and zero error, and so add to no gradient.
   bool running;          // False for a member that sits this step or validation out.
 };
 
@@ -41,7 +41,7 @@ struct Batch {
   Activation activation;
   bool training;
   int first_val_row;  // When validating, the place in the lists where this batch starts.
-  int padded_rows;    // No member has more.
+  int padded_rows;    // No member's batch has more rows than this.
 };
 
 // The partial sums of one tensor take about this much memory at most.
@@ -79,7 +79,7 @@ template <class T>
 struct HiddenGradient {
   T* dz;
   float* bias_partials;
-  const T* slopes;  // Null with ReLU, whose activations tell them.
+  const T* slopes;  // Null with ReLU, where the activations give the slopes.
 };
 
 // From the errors, computes the partial gradients of the output layer and dZ of the last hidden layer. The weights and
@@ -95,8 +95,9 @@ void launch_activation_backward(const Batch& batch, const T* h, int width, const
 
 // A run of slots and its partial gradients, [member, count, slots].
 struct Tensor {
-  const float* partials;
+  const void* partials;
   int count, first_slot, slots;
+  bool is_bf16 = false;  // Otherwise the partial gradients are fp32.
 };
 
 struct Tensors {
@@ -120,7 +121,7 @@ void launch_loss_scale(const BatchLoss& loss, cudaStream_t stream);
 // weights in fp16, for all members of the table and half_stride apart.
 void launch_update(const Tensors& tensors, const BatchLoss& loss, __half* half_weights, cudaStream_t stream);
 
-// Writes that copy of weights that did not come from an update.
+// Writes the fp16 copy of weights that did not come from an update.
 void launch_round_weights(const float* weights, __half* half_weights, std::size_t slots, cudaStream_t stream);
 
 // After the last validation batch: closes the epoch and, given patience, keeps the weights if they are the best.

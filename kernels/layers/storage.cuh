@@ -4,6 +4,8 @@
 
 #include <cuda_fp16.h>
 
+#include <cstdint>
+
 #include "common/math.cuh"
 
 namespace mlptrain::layers {
@@ -38,6 +40,17 @@ __device__ __forceinline__ void store4(const float4& from, __half* to, std::size
   const __half2 xy = __floats2half2_rn(from.x, from.y);
   const __half2 zw = __floats2half2_rn(from.z, from.w);
   reinterpret_cast<uint2*>(to)[index] = {reinterpret_cast<const unsigned&>(xy), reinterpret_cast<const unsigned&>(zw)};
+}
+
+// The upper half of an fp32 number.
+struct Bf16 {
+  std::uint16_t bits;
+};
+
+__device__ __forceinline__ float4 load4(const Bf16* from, std::size_t index) {
+  const uint2 words = reinterpret_cast<const uint2*>(from)[index];
+  return {__uint_as_float(words.x << 16), __uint_as_float(words.x & 0xffff0000), __uint_as_float(words.y << 16),
+          __uint_as_float(words.y & 0xffff0000)};
 }
 
 }  // namespace mlptrain::layers

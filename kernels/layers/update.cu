@@ -28,7 +28,7 @@ __device__ double total_squared_error(const BatchLoss& loss) {
 // fp16 has all its digits only from 6e-5 to 65504, and the gradients shrink with the errors, the width and the depth.
 // This scales the errors so that their Euclidean norm lies between 64 and 128. A gradient can then overflow only where
 // the output changes 500 times as fast as a hidden unit. The scale depends on this batch alone, so nothing has to be
-// stored for a resumed run, and no step is ever skipped. A block a member.
+// stored for a resumed run, and no step is ever skipped. Each member has one block.
 __global__ void loss_scale_kernel(const __grid_constant__ BatchLoss loss) {
   const double sum = total_squared_error(loss);
   if (threadIdx.x != 0 || !std::isfinite(sum)) return;
@@ -42,10 +42,11 @@ __global__ void loss_scale_kernel(const __grid_constant__ BatchLoss loss) {
 
 // Sums partials `from`, from + step, ... of one vector, in that order. The time goes in waiting for L2, so the loads
 // are issued in batches, all before the first is used.
+template <class T>
 __device__ __forceinline__ float4 sum_partials(const Tensor& tensor, std::uint32_t vector, int from, int step) {
   constexpr int kBatch = 8;
   const std::size_t stride = tensor.slots / 4;
-  const float* partials = part_of(tensor.partials, tensor.count, tensor.slots);
+  const T* partials = part_of(static_cast<const T*>(tensor.partials), tensor.count, tensor.slots);
   float4 sum{};
 #pragma unroll 1
   for (; from < tensor.count; from += kBatch * step) {
@@ -92,7 +93,9 @@ __global__ void __launch_bounds__(kThreads, 3)
   float4 w = updates ? load4(parameters.weights, at) : float4{};
   float4 m = updates ? load4(parameters.first_moment, at) : float4{};
   float4 v = updates ? load4(parameters.second_moment, at) : float4{};
-  float4 sum = inside ? sum_partials(*tensor, vector, group, groups) : float4{};
+  const int from = inside ? group : tensor->count;
+  float4 sum = tensor->is_bf16 ? sum_partials<Bf16>(*tensor, vector, from, groups)
+                               : sum_partials<float>(*tensor, vector, from, groups);
   __shared__ float4 sums[kThreads];
   if (groups > 1) {
     sums[threadIdx.x] = sum;
@@ -112,7 +115,7 @@ __global__ void __launch_bounds__(kThreads, 3)
   if (half_weights != nullptr) store4(w, half_weights + member_of(batch) * half_stride(batch.members.slots), at);
 }
 
-// A block a member.
+// Each member has one block.
 __global__ void close_epoch_kernel(const __grid_constant__ BatchLoss loss) {
   const Batch& batch = loss.batch;
   if (!step_of(batch).running) return;

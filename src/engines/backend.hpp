@@ -21,8 +21,6 @@ struct FusedTuning {
   bool persistent = true;      // One cooperative launch for a chunk, or else a graph with two nodes a step.
   bool wgmma = true;           // Where the card has it. Only the default model's size can go without.
   bool poll_one_first = true;  // The optimizer waits for one gradient packet before it loads the rest.
-  bool load_w2_early = false;  // A worker asks for W2 without waiting until W1 has arrived.
-  bool store_w2_late = false;  // A worker sends half of W2's gradient only after it has computed W1's.
   bool two_layer_form = true;  // For the shapes that it takes. All the above are its own; the deep form has none.
 
   // A block gives up waiting for another after this many polls, some ten seconds or more, and as many again for every

@@ -16,6 +16,13 @@ double draw(int row, int column) {
 
 }  // namespace
 
+void add_even_ramps(Shape& shape, int input, int bins) {
+  const auto count = static_cast<float>(bins);
+  for (int bin = 0; bin < bins; ++bin) {
+    shape.ramps.push_back({input, 3 * (static_cast<float>(bin) + 0.5F) / count - 1.5F, count / 3, 0.5F});
+  }
+}
+
 Problem make_problem(const ProblemSpec& spec) {
   const int inputs = spec.shape.inputs;
   const int rows = spec.train_rows + spec.val_rows + 3;
@@ -36,13 +43,7 @@ Problem make_problem(const ProblemSpec& spec) {
     return make_row_list(std::move(list));
   };
   Shape shape = spec.shape;
-  for (int input = 0; input < inputs && shape.bins > 0; ++input) {
-    const int bins = std::max(shape.bins - input, 0);  // Even ones, and fewer for each input.
-    for (int bin = 0; bin < bins; ++bin) {
-      const auto count = static_cast<float>(bins);
-      shape.ramps.push_back({input, 3 * (static_cast<float>(bin) + 0.5F) / count - 1.5F, count / 3, 0.5F});
-    }
-  }
+  for (int input = 0; input < inputs; ++input) add_even_ramps(shape, input, shape.bins - input);  // Unequal numbers.
   return {std::move(shape),
           std::move(data),
           {spec.settings, rows_from(0, spec.train_rows), rows_from(spec.train_rows, spec.val_rows)}};

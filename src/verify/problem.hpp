@@ -18,6 +18,9 @@ struct Problem {
   Member member;
 };
 
+// Cuts the input's range from -1.5 to 1.5 into bins of equal width.
+void add_even_ramps(Shape& shape, int input, int bins);
+
 // A noisy, mildly non-linear function of random inputs, the same on every machine. The member's rows are scattered over
 // the dataset, among others that it must not touch.
 Problem make_problem(const ProblemSpec& spec);

@@ -1,6 +1,7 @@
 // What every engine promises beyond its arithmetic.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "engines/reference/reference_engine.hpp"
 #include "engines/suite.hpp"
@@ -184,6 +185,21 @@ TEST_P(Behaviour, AMemberThatDivergesStandsStillWhileTheOthersGoOn) {
   EXPECT_TRUE(members[0].epochs.empty());
   EXPECT_EQ(members[1].cursor.status, Status::kFinished);
   EXPECT_EQ(members[1].epochs.size(), 2);
+}
+
+// Errors of 10,000 pass the end of fp16 once they are scaled, and the large output weights take them further still.
+TEST_P(Behaviour, HugeErrorsStillGiveAGradientDownhill) {
+  const Problem problem = make_problem({{6, {24, 16, 16}, 1}, 60, 0, {.batch_size = 60}});
+  MemberState state = fresh_state(initial_weights(problem.shape, 0));
+  state.weights.back() = 10'000;
+  for (std::size_t i = problem.shape.layers().back().weight_offset; i + 1 < state.weights.size(); ++i) {
+    state.weights[i] *= 8;
+  }
+  const std::vector<double> actual = gradient_at(*start(problem), state);
+  const std::vector<double> exact =
+      gradient_at(*make_reference_engine(problem.data, problem.shape, {problem.member}), state);
+  const auto dot = [](const auto& a, const auto& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); };
+  EXPECT_GT(dot(actual, exact), 0.9 * std::sqrt(dot(actual, actual) * dot(exact, exact)));
 }
 
 TEST_P(Behaviour, AccountsForItsTime) {

@@ -5,13 +5,8 @@
 namespace mlptrain {
 
 std::vector<Target> gpu_targets() {
-  const FusedTuning other = {.rows_per_block = 64,
-                             .packets_per_block = 150,
-                             .persistent = false,
-                             .wgmma = false,
-                             .poll_one_first = false,
-                             .load_w2_early = true,
-                             .store_w2_late = true};
+  const FusedTuning other = {
+      .rows_per_block = 64, .packets_per_block = 150, .persistent = false, .wgmma = false, .poll_one_first = false};
   return {{"fused", {EngineKind::kFused, Precision::kMixed}},
           {"fused_graph", {EngineKind::kFused, Precision::kMixed, "", other}},
           {"fused_deep", {EngineKind::kFused, Precision::kMixed, "", {.two_layer_form = false}}},

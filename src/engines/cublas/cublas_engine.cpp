@@ -18,7 +18,8 @@ constexpr std::size_t kMostScratchBytes = std::size_t{256} << 20;
 constexpr int kMostMembersAtOnce = 256;
 
 // A weight gradient is a small matrix summed over many rows, which would keep only a few multiprocessors busy. So the
-// rows are cut into equal shares, each with its own product, and the update adds those up. A power of two.
+// rows are cut into equal shares, each with its own product, and the update adds those up. Their number is a
+// power of two.
 int shares_of(int rows) { return static_cast<int>(std::bit_floor<unsigned>(std::clamp(rows / 64, 1, kMostShares))); }
 
 // Large layers fill the card anyway, and take fewer shares.
@@ -62,6 +63,11 @@ class CublasEngine final : public GraphEngine {
     DeviceBuffer<float> weight_partials, bias_partials;
   };
 
+  // Weights are row-major, [units, width].
+  [[nodiscard]] std::size_t weight_slot(int layer, int unit, int input) const override {
+    return padded_layers()[layer].weight_slot + unit * padded_layers()[layer].width + input;
+  }
+
   // Calls visit(buffer, elements for one member).
   template <class Visit>
   void for_each_buffer(const Visit& visit) {
@@ -94,7 +100,7 @@ class CublasEngine final : public GraphEngine {
     return {first + batch.first_member * stride + layer.weight_slot, layer.width, layer.units, batch.count, stride};
   }
 
-  // Leaves the errors, and the partial sums of their squares.
+  // The forward pass leaves the errors in errors_, and the partial sums of their squares in squared_errors().
   layers::OutputLayer<T> enqueue_forward(const layers::Batch& batch) const {
     layers::launch_gather(data().view(), encoding(), batch, scratch_[0].in.get(), padded_layers()[0].width,
                           errors_.get(), stream());

@@ -9,7 +9,7 @@
 namespace mlptrain {
 namespace {
 
-// From a hidden unit's values to its slopes: past all hidden units and the outputs.
+// The lines from a hidden unit's values to its slopes, which lie past all hidden units and the outputs.
 int slope_lines(const Shape& shape) {
   int lines = round_up(shape.outputs, deep::kTile);
   for (const int width : shape.hidden) lines += round_up(width, deep::kTile);
@@ -32,7 +32,10 @@ class DeepEngine final : public GraphEngine {
         "loading the fused kernel");
     MemoryPlan memory;
     const int turns = ceil_div(most_rows(&TrainingConstants::batch_rows), slabs_ * kSlabRows);
-    memory.add(partials_, members.size() * std::min(turns, most_workers_) * slots());
+    const std::size_t partials = members.size() * std::min(turns, most_workers_);
+    memory.add(weight_partials_, partials * weight_slots());
+    memory.add(unrounded_partials_, turns > most_workers_ ? partials * weight_slots() : 0);
+    memory.add(bias_partials_, partials * bias_slots());
     allocate(memory, static_cast<int>(members.size()), most_workers_);
     record_graphs();
   }
@@ -40,6 +43,13 @@ class DeepEngine final : public GraphEngine {
   ~DeepEngine() override { drain(); }
 
  private:
+  [[nodiscard]] int weight_slots() const { return padded_layers().front().bias_slot; }
+  [[nodiscard]] int bias_slots() const { return static_cast<int>(slots()) - weight_slots(); }
+
+  [[nodiscard]] std::size_t weight_slot(int layer, int unit, int input) const override {
+    return padded_layers()[layer].weight_slot + deep::place_of_weight(unit, input, padded_layers()[layer].width);
+  }
+
   // Returns the workers of each member: no more than make the pass shorter, since each adds a partial gradient.
   [[nodiscard]] int enqueue_pass(const layers::Batch& batch) const {
     const int turns = ceil_div(batch.padded_rows, slabs_ * kSlabRows);
@@ -48,7 +58,10 @@ class DeepEngine final : public GraphEngine {
                        .encoding = encoding(),
                        .batch = batch,
                        .weights = half_weights(),
-                       .partials = partials_.get(),
+                       .weight_slots = weight_slots(),
+                       .weight_partials = weight_partials_.get(),
+                       .unrounded_partials = unrounded_partials_.get(),
+                       .bias_partials = bias_partials_.get(),
                        .squared_errors = squared_errors(),
                        .hidden_layers = static_cast<int>(shape().hidden.size()),
                        .layers = {},
@@ -64,7 +77,9 @@ class DeepEngine final : public GraphEngine {
 
   void enqueue_step(layers::Batch batch) const override {
     const int workers = enqueue_pass(batch);
-    const layers::Tensors all = {1, {{partials_.get(), workers, 0, static_cast<int>(slots())}}};
+    const layers::Tensors all = {2,
+                                 {{weight_partials_.get(), workers, 0, weight_slots(), /*is_bf16=*/true},
+                                  {bias_partials_.get(), workers, weight_slots(), bias_slots()}}};
     layers::launch_update(all, {batch, squared_errors(), workers}, half_weights(), stream());
   }
 
@@ -72,14 +87,17 @@ class DeepEngine final : public GraphEngine {
 
   int most_workers_;
   int slabs_ = 1;
-  DeviceBuffer<float> partials_;
+  DeviceBuffer<std::uint16_t> weight_partials_;
+  DeviceBuffer<float> unrounded_partials_, bias_partials_;
 };
 
 }  // namespace
 
 std::size_t deep_shared_bytes(const Shape& shape, int slabs) {
   const int copies = shape.activation == Activation::kSilu ? 2 : 1;
-  return deep::shared_bytes(round_up(shape.encoded_inputs(), deep::kTile) + copies * slope_lines(shape), slabs);
+  const int staging_lines = shape.ramps.empty() ? 0 : deep::kStagingLines * shape.inputs;
+  return deep::shared_bytes(
+      round_up(shape.encoded_inputs(), deep::kTile) + std::max(copies * slope_lines(shape), staging_lines), slabs);
 }
 
 std::unique_ptr<Engine> make_deep_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members,

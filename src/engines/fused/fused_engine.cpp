@@ -40,8 +40,6 @@ class FusedEngine final : public GpuEngine {
         timed_out_(make_pinned(sizeof(std::uint32_t))) {
     arguments_.slabs_per_block = ceil_div(tuning.rows_per_block, kSlabRows);
     arguments_.poll_one_first = tuning.poll_one_first;
-    arguments_.load_w2_early = tuning.load_w2_early;
-    arguments_.store_w2_late = tuning.store_w2_late;
     plan_teams(tuning.packets_per_block);
     arguments_.max_polls = poll_limit(tuning.max_polls);
     arguments_.timed_out = static_cast<std::uint32_t*>(timed_out_.get());

@@ -23,8 +23,12 @@ GraphEngine::GraphEngine(const GpuData& data, const Shape& shape, const std::vec
   for (const Layer& layer : shape.layers()) {
     const int width = round_up(layer.inputs, alignment), first = static_cast<int>(slots_);
     const int units = round_up(layer.outputs, layers_.size() < shape.hidden.size() ? alignment : output_alignment);
-    layers_.push_back({width, units, first, first + units * width});
-    slots_ += units * width + round_up(units, 4);
+    layers_.push_back({width, units, first, 0});
+    slots_ += static_cast<std::size_t>(units) * width;
+  }
+  for (PaddedLayer& layer : layers_) {
+    layer.bias_slot = static_cast<int>(slots_);
+    slots_ += round_up(layer.units, 4);
   }
 }
 
@@ -115,10 +119,6 @@ void GraphEngine::replay(const Group& group, int steps) {
     for (std::int64_t& step : std::span(next_steps_).subspan(group.first, group.count)) step += taken;
     steps -= taken;
   }
-}
-
-std::size_t GraphEngine::weight_slot(int layer, int unit, int input) const {
-  return layers_[layer].weight_slot + unit * layers_[layer].width + input;
 }
 
 std::size_t GraphEngine::bias_slot(int layer, int unit) const { return layers_[layer].bias_slot + unit; }

@@ -12,7 +12,7 @@ namespace mlptrain {
 // group take each step in the same launches, and groups take turns.
 class GraphEngine : public GpuEngine {
  protected:
-  // Weights are row-major, [units, width].
+  // The slots hold all layers' weights, and then all their biases. An engine orders a layer's weights as it likes.
   struct PaddedLayer {
     int width, units;
     int weight_slot, bias_slot;
@@ -22,7 +22,7 @@ class GraphEngine : public GpuEngine {
   GraphEngine(const GpuData& data, const Shape& shape, const std::vector<Member>& members, int alignment,
               int output_alignment, bool keeps_half_weights);
 
-  // The constructor of an engine calls these in order: the first with its own buffers in `memory`.
+  // An engine's constructor calls allocate, with its own buffers in `memory`, and then record_graphs.
   void allocate(MemoryPlan& memory, int members_at_once, int error_partials);
   void record_graphs();
 
@@ -34,23 +34,22 @@ class GraphEngine : public GpuEngine {
   [[nodiscard]] int members_at_once() const final { return members_at_once_; }
   [[nodiscard]] const std::vector<PaddedLayer>& padded_layers() const { return layers_; }
   [[nodiscard]] std::size_t slots() const { return slots_; }
-  [[nodiscard]] int most_rows(std::int32_t TrainingConstants::* rows) const;  // Of any member.
+  [[nodiscard]] int most_rows(std::int32_t TrainingConstants::* rows) const;  // The most of any member.
   [[nodiscard]] Encoding encoding() const;
-  [[nodiscard]] __half* half_weights() const { return half_weights_.get(); }  // Null unless they are kept.
+  [[nodiscard]] __half* half_weights() const { return half_weights_.get(); }  // Null without keeps_half_weights.
   [[nodiscard]] double* squared_errors() const { return squared_errors_.get(); }
 
  private:
   struct Group {
     int first, count;
     Graph step, run;   // One step, and kRunSteps of them.
-    Graph short_step;  // Where all members end their epochs together, and on a smaller batch.
+    Graph short_step;  // Null unless all members end their epochs together, on a smaller batch.
     Graph validation;
   };
 
   void record(Group& group, bool warm_up) const;
   void enqueue(int steps) final;
   void replay(const Group& group, int steps);
-  [[nodiscard]] std::size_t weight_slot(int layer, int unit, int input) const final;
   [[nodiscard]] std::size_t bias_slot(int layer, int unit) const final;
   void state_was_set(int member, const Cursor& cursor) final;
 

@@ -72,6 +72,13 @@ uint4 load_matrices(const void* row) {
   return load_matrices(row, Transposed);
 }
 
+inline std::uint32_t transpose_matrix(std::uint32_t pair) {
+  const int row = static_cast<int>(threadIdx.x % 32 / 4), column = static_cast<int>(threadIdx.x % 4 * 2);
+  const auto mirrored = [&](int at) { return __shfl_sync(~0U, pair, 4 * at + row / 2) >> row % 2 * 16 & 0xffff; };
+  const std::uint32_t low = mirrored(column);
+  return low | mirrored(column + 1) << 16;
+}
+
 void mma(float* c, const uint4& a, std::uint32_t b0, std::uint32_t b1);
 
 inline bool is_hopper() { return harness::machine.cards[harness::machine.current_card].architecture == 90; }
