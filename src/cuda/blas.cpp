@@ -6,6 +6,7 @@
 #include <string>
 #include <type_traits>
 
+#include "cuda/error.hpp"
 #include "cuda/shared_library.hpp"
 #include "mlptrain/error.hpp"
 
@@ -58,7 +59,8 @@ const Api& api() {
 void check(cublasStatus_t status, const char* doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   const char* cause = status == CUBLAS_STATUS_ALLOC_FAILED ? ", out of GPU memory" : "";
-  throw DeviceError(fmt::format("cuBLAS failed while {} (status {}{})", doing, static_cast<int>(status), cause));
+  throw DeviceError(fmt::format("cuBLAS failed while {} (status {}{}). {}", doing, static_cast<int>(status), cause,
+                                gpu_failure_remedy()));
 }
 
 constexpr float kOne = 1;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <sstream>
 
 #include "core/setting.hpp"
 #include "cuda/architecture.hpp"
@@ -133,6 +134,24 @@ GpuSurvey survey_gpus() {
 }
 
 int architecture_of_code(const Gpu& gpu) { return code_for(gpu.architecture, MLPTRAIN_CUDA_CODE).architecture; }
+
+std::string reconvergence_fault(const Gpu& gpu) {
+  if (gpu.architecture < 100) return "";  // No compiler before CUDA 12.8 knows these cards.
+  constexpr std::array kFixedNvcc = {13, 2, 86};
+  constexpr int kFixedDriver = 13030;  // A driver does not say which update of 13.2 its compiler is.
+  const std::string fault = fmt::format("can miscompile nested branches for sm_{}", gpu.architecture);
+  const std::string cure = "building on this machine with CUDA 13.2 Update 2 or later";
+  if (code_for(gpu.architecture, MLPTRAIN_CUDA_CODE).is_ptx) {
+    int driver = 0;
+    if (cudaDriverGetVersion(&driver) == cudaSuccess && driver >= kFixedDriver) return "";
+    return fmt::format("the driver for CUDA {} {}. A driver for CUDA {} cures that, and so does {}",
+                       version_text(driver), fault, version_text(kFixedDriver), cure);
+  }
+  std::array<int, 3> nvcc{};
+  char dot = 0;
+  std::istringstream(MLPTRAIN_NVCC_VERSION) >> nvcc[0] >> dot >> nvcc[1] >> dot >> nvcc[2];
+  return nvcc >= kFixedNvcc ? "" : fmt::format("nvcc {} {}. The cure is {}", MLPTRAIN_NVCC_VERSION, fault, cure);
+}
 
 std::string describe_cuda_build() {
   return fmt::format("CUDA {}, {}", version_text(CUDART_VERSION), MLPTRAIN_CUDA_CODE);

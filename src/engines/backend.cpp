@@ -72,7 +72,7 @@ EngineChoice choose_gpu_engine(const ComputeOptions& options, const Gpu& gpu, co
   if (options.engine != EngineKind::kCublas) {
     std::string obstacle = fused_obstacle(gpu, shape);
     if (obstacle.empty()) obstacle = against_fp16;
-    if (obstacle.empty()) return {EngineKind::kFused, Precision::kMixed};
+    if (obstacle.empty()) return {EngineKind::kFused, Precision::kMixed, fused_notice(gpu, shape)};
     if (options.engine == EngineKind::kFused) {
       throw InputError(
           fmt::format("the fused engine cannot train this: {}; {} can", obstacle, setting("engine", "cublas")));

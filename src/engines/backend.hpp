@@ -31,7 +31,7 @@ struct FusedTuning {
 struct EngineChoice {
   EngineKind engine = EngineKind::kCpu;    // Never kAuto.
   Precision precision = Precision::kFp32;  // Never kAuto.
-  std::string notice = {};                 // Why `auto` passed over the fused engine; otherwise empty.
+  std::string notice = {};                 // Why the fused engine, or one of its kernels, was passed over; or empty.
   FusedTuning tuning = {};
   std::string advice = {};  // What another precision would gain, where `auto` stayed with fp32; otherwise empty.
   int networks_beside = 0;  // How many networks of other engines train on the card at the same time.

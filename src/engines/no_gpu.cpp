@@ -14,6 +14,8 @@ std::string describe_cuda_build() { return "CPU-only build"; }
 
 std::string fused_obstacle(const Gpu& /*gpu*/, const Shape& /*shape*/) { return kReason; }
 
+std::string fused_notice(const Gpu& /*gpu*/, const Shape& /*shape*/) { return ""; }
+
 void make_context(const Gpu& /*gpu*/) noexcept {}
 
 std::unique_ptr<ResidentData> upload(const Gpu& /*gpu*/, const Dataset& /*data*/) { throw DeviceError(kReason); }

@@ -193,6 +193,29 @@ TEST_F(Devices, AutoTakesFusedWhereItFitsAndElseSaysWhyNot) {
   EXPECT_THROW(engine_for(default_shape, {.precision = Precision::kTf32}), InputError);
 }
 
+TEST_F(Devices, ACompilerWithTheReconvergenceFaultCostsBlackwellTheTwoLayerKernel) {
+  const Problem problem = small_problem();
+  // The notice, after a look at what trains: only the deep form is replayed from graphs.
+  const auto notice = [&](int architecture, const char* code, const char* nvcc, int driver) {
+    machine = {.cards = {{.architecture = architecture}}, .driver_version = driver, .built_code = code};
+    machine.nvcc_version = nvcc;
+    const EngineChoice choice = engine_for(problem.shape);
+    EXPECT_EQ(choice.engine, EngineKind::kFused);
+    const auto resident = make_resident(choose_device({}), problem.data);
+    machine.counts = {};
+    train_to_end(*resident->make_engine(choice, problem.shape, {problem.member}), 4);
+    EXPECT_EQ(machine.counts.graph_launches > 0, !choice.notice.empty());
+    return choice.notice;
+  };
+  EXPECT_THAT(notice(100, "sm_100", "12.8.61", 13030), HasSubstr("CUDA 13.2 Update 2"));
+  EXPECT_THAT(notice(120, "sm_120", "13.2.78", 13030), HasSubstr("nvcc 13.2.78"));
+  EXPECT_EQ(notice(120, "sm_120", "13.2.86", 13020), "");
+  EXPECT_EQ(notice(120, "sm_120", "13.10.1", 13020), "");
+  EXPECT_THAT(notice(120, "compute_80", "13.2.86", 13020), HasSubstr("A driver for CUDA 13.3"));
+  EXPECT_EQ(notice(120, "compute_80", "13.0.88", 13030), "");
+  EXPECT_EQ(notice(90, "sm_90a", "13.0.88", 13010), "");
+}
+
 TEST_F(Devices, MixedGoesToCublasWhereFusedCannotTakeTheShapeOrTheCard) {
   const ComputeOptions mixed = {.precision = Precision::kMixed};
   const auto expect_cublas_mixed = [](const EngineChoice& choice, const char* reason) {

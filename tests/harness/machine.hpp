@@ -31,10 +31,12 @@ struct Machine {
   int driver_version = 13010;  // 0: no driver.
   bool driver_is_stub = false;
   const char* built_code = "compute_75 sm_86 sm_90a";
+  const char* nvcc_version = "13.1.80";
   bool has_nvml = true;
   bool refuses_cooperative_launch = false;
   bool holds_back_a_block = false;  // It accepts a cooperative launch, but runs one block only after the others.
   std::size_t failing_launch = 0;   // This launch, counting from 1, leaves a sticky error.
+  bool fails_by_watchdog = false;   // That error is a display's watchdog's.
 
   int current_card = 0;
   bool failed = false;

@@ -95,14 +95,25 @@ TEST_F(Residency, WhereACooperativeLaunchIsRefusedFusedRunsAsAGraphWithTheSameBi
   EXPECT_EQ(machine.counts.graph_launches, 1);
 }
 
-TEST_F(Residency, AFaultOnTheCardIsADeviceError) {
-  for (const EngineChoice& choice : {kFused, kCublas}) {
-    machine.failed = false;
-    machine.failing_launch = 0;
-    const auto engine = start(choice);
-    machine.failing_launch = 4;
-    EXPECT_THAT([&] { train_to_end(*engine, 2); }, throws_saying<DeviceError>("the GPU failed", "launch failure"));
+// The launches are those of starting an engine, and then those of its first chunks.
+TEST_F(Residency, AFaultInAnyLaunchIsADeviceErrorWithARemedy) {
+  const EngineChoice deep = {EngineKind::kFused, Precision::kMixed, "", {.two_layer_form = false}};
+  for (const EngineChoice& choice : {kFused, deep, kCublas}) {
+    for (std::size_t launch = 1; launch <= 12; ++launch) {
+      machine.failed = false;
+      machine.counts = {};
+      machine.failing_launch = launch;
+      EXPECT_THAT([&] { train_to_end(*resident->make_engine(choice, problem.shape, {problem.member}), 2); },
+                  throws_saying<DeviceError>("failed while", "--engine cublas", "--device cpu"));
+    }
   }
+}
+
+TEST_F(Residency, ADisplaysWatchdogIsNamed) {
+  const auto engine = start(kFused);
+  machine.failing_launch = 3;
+  machine.fails_by_watchdog = true;
+  EXPECT_THAT([&] { train_to_end(*engine, 2); }, throws_saying<DeviceError>("watchdog", "--engine cublas", "--bs"));
 }
 
 }  // namespace

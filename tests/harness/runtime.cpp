@@ -43,7 +43,7 @@ cudaError_t with_context(Action action) {
     card().free_bytes -= kContextBytes;
     card().has_context = true;
   }
-  if (machine.failed) return cudaErrorLaunchFailure;
+  if (machine.failed) return machine.fails_by_watchdog ? cudaErrorLaunchTimeout : cudaErrorLaunchFailure;
   action();
   return cudaSuccess;
 }
@@ -65,6 +65,7 @@ __asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
 }
 
 const char* harness::built_code() { return machine.built_code; }
+const char* harness::nvcc_version() { return machine.nvcc_version; }
 
 cudaError_t harness::submit(cudaStream_t stream, const std::function<void()>& work) {
   return with_context([&] { stream->recording != nullptr ? stream->recording->nodes.push_back(work) : work(); });
@@ -124,7 +125,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*compute_mode*/, 
 cudaError_t cudaSetDevice(int index) {
   machine.current_card = index;
   const cudaError_t status = cudaSetDeviceFlags(0);
-  return status == cudaErrorLaunchFailure ? cudaSuccess : status;
+  return machine.failed ? cudaSuccess : status;
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned /*flags*/) {

@@ -31,6 +31,17 @@ const fused::Kernel* smallest_kernel(const Shape& shape) {
   return found == all.end() ? nullptr : &*found;
 }
 
+bool has_two_layer_kernel(const Gpu& gpu, const Shape& shape) {
+  const fused::Kernel* kernel = smallest_kernel(shape);
+  return kernel != nullptr && kernel->shared_bytes <= gpu.shared_bytes;
+}
+
+// The two-layer kernel polls inside branches that a warp's lanes take differently, and how they diverge depends on
+// timing. So no trial step could show that a compiler with the reconvergence fault has left it right.
+bool takes_two_layer_form(const Gpu& gpu, const Shape& shape) {
+  return has_two_layer_kernel(gpu, shape) && reconvergence_fault(gpu).empty();
+}
+
 class FusedEngine final : public GpuEngine {
  public:
   FusedEngine(const GpuData& data, const Shape& shape, const std::vector<Member>& members, const FusedTuning& tuning)
@@ -133,7 +144,7 @@ class FusedEngine final : public GpuEngine {
         arguments);
   }
 
-  // Asks by launching, before any chunk has given the kernel work. A card shared through MPS, for one, may refuse.
+  // Whether the card accepts a cooperative launch; one shared through MPS may not. The kernel has no work yet.
   [[nodiscard]] bool can_persist() const {
     const cudaError_t status = try_launch_part(fused::Part::kAllRounds);
     if (status == cudaErrorCooperativeLaunchTooLarge || status == cudaErrorNotSupported) {
@@ -211,12 +222,15 @@ std::string fused_obstacle(const Gpu& gpu, const Shape& shape) {
   return "";
 }
 
+std::string fused_notice(const Gpu& gpu, const Shape& shape) {
+  if (!has_two_layer_kernel(gpu, shape) || takes_two_layer_form(gpu, shape)) return "";
+  return "using the fused engine's deep form rather than its two-layer kernel: " + reconvergence_fault(gpu);
+}
+
 std::unique_ptr<Engine> make_fused_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members,
                                           const FusedTuning& tuning) {
-  const fused::Kernel* kernel = smallest_kernel(shape);
   const auto is_robust = [](const Member& member) { return member.settings.loss != Loss::kMse; };
-  if (!tuning.two_layer_form || kernel == nullptr || kernel->shared_bytes > data.gpu().shared_bytes ||
-      std::ranges::any_of(members, is_robust)) {
+  if (!tuning.two_layer_form || !takes_two_layer_form(data.gpu(), shape) || std::ranges::any_of(members, is_robust)) {
     return make_deep_engine(data, shape, members);
   }
   return std::make_unique<FusedEngine>(data, shape, members, tuning);

@@ -17,7 +17,8 @@
 #define __launch_bounds__(...)
 #define __shared__ static  // Kernels that declare any are not cooperative, so their blocks run one after the other.
 #define CUDART_VERSION 13010
-#define MLPTRAIN_CUDA_CODE harness::built_code()  // A real build gets it from CMake.
+#define MLPTRAIN_CUDA_CODE harness::built_code()  // A real build gets these two from CMake.
+#define MLPTRAIN_NVCC_VERSION harness::nvcc_version()
 
 struct alignas(16) float4 {
   float x, y, z, w;
@@ -67,6 +68,7 @@ enum cudaError_t {
   cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
   cudaErrorLaunchFailure,
+  cudaErrorLaunchTimeout,
   cudaErrorCooperativeLaunchTooLarge,
   cudaErrorNotSupported,
   cudaErrorStubLibrary,
@@ -113,6 +115,7 @@ struct cudaLaunchConfig_t {
 
 namespace harness {
 const char* built_code();
+const char* nvcc_version();
 cudaError_t submit(cudaStream_t stream, const std::function<void()>& work);
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const std::function<void()>& thread);
 }  // namespace harness
