@@ -1,5 +1,5 @@
 add_executable(step_timer step_timer.cpp)
-target_link_libraries(step_timer PRIVATE mlptrain_verify mlptrain_engines)
+target_link_libraries(step_timer PRIVATE mlptrain_engines)
 if(MLPTRAIN_HAS_CUDA)
   target_compile_definitions(step_timer PRIVATE MLPTRAIN_BENCH_CUDA)
   target_link_libraries(step_timer PRIVATE CUDA::cudart)

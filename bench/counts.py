@@ -16,7 +16,9 @@ from typing import Any
 ARCHITECTURES = ("86", "90a")
 DEFAULT_KERNEL = "GeometryILi32ELi128ELi128ELb1"  # In the mangled name of the kernel for 30-128-128-1.
 ROWS, INPUTS, STEPS = 4000, 30, 3
-Counts = dict[str, object]
+NARROW = {"members": 2, "depth": 4, "width": 96, "batch": 128}
+BINNED = {"members": 4, "depth": 3, "width": 128, "bins": 21, "batch": 256}
+Counts = dict[str, float]
 
 
 def output_of(command: list[str], folder: str | None = None) -> str:
@@ -68,17 +70,15 @@ def simulate(build: Path, gpusim: Path, scratch: Path, card: list[str], settings
     data, stats = scratch / "rows.f32", scratch / "stats.json"
     generator = random.Random(0)
     data.write_bytes(array.array("f", (generator.gauss(0, 1) for _ in range(ROWS * (INPUTS + 1)))).tobytes())
-    job = {"data": data, "rows": ROWS, "batch": ROWS, "steps": STEPS, "samples": 0, "engine": "fused", **settings}
+    job = {"data": data, "rows": ROWS, "batch": ROWS, "steps": STEPS, "samples": 0, "check": 0, **settings}
     flags = [str(word) for name, value in job.items() for word in (f"--{name}", value)]
     output_of([str(gpusim / "run"), *card, "--stats", str(stats), str(build / "bench" / "step_timer"), *flags])
     return dict(json.loads(stats.read_text()))
 
 
-def deep_counts(build: Path, gpusim: Path, scratch: Path, card: list[str], members: int) -> Counts:
-    """For one step of one network of 4 x 96 at batch 128."""
-    kernels = simulate(build, gpusim, scratch, card, {"members": members, "depth": 4, "width": 96, "batch": 128})[
-        "kernels"
-    ]
+def deep_counts(build: Path, gpusim: Path, scratch: Path, card: list[str], settings: dict[str, int]) -> Counts:
+    """For one step of one network in the deep form."""
+    kernels, members = simulate(build, gpusim, scratch, card, settings)["kernels"], settings["members"]
     counts: Counts = {}
     for label, word in (("pass", "deep_kernel"), ("update", "update_kernel")):
         kernel = next(found for name, found in kernels.items() if word in name)
@@ -124,7 +124,10 @@ def main() -> None:
         for blocks in (4, 1) if arguments.gpusim else ():
             card = ["--card", "h100", "--sms", str(2 * blocks)]
             name = f"a step of 4×96 at batch 128 on h100, with {blocks} block{'s' * (blocks > 1)} a network"
-            counts[name] = deep_counts(arguments.build, arguments.gpusim, scratch, card, 2)
+            counts[name] = deep_counts(arguments.build, arguments.gpusim, scratch, card, NARROW)
+        if arguments.gpusim:
+            name = "a step of 30-128-128-128-1 with 21 bins at batch 256 on h100, among four (target 11 MB in all)"
+            counts[name] = deep_counts(arguments.build, arguments.gpusim, scratch, [], BINNED)
     print(json.dumps(counts))
 
 

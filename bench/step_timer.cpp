@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <chrono>
 #include <fstream>
 #include <map>
 #include <numeric>
@@ -11,8 +12,8 @@
 
 #include "engines/backend.hpp"
 #include "engines/cpu/simd.hpp"
+#include "engines/reference/problem.hpp"
 #include "mlptrain/error.hpp"
-#include "verify/problem.hpp"
 
 #ifdef MLPTRAIN_BENCH_CUDA
 #include <cuda_runtime_api.h>
@@ -41,24 +42,26 @@ class Arguments {
       {"--inputs", "30"},
       {"--width", "128"},
       {"--depth", "2"},
-      {"--bins", "0"},  // Of equal width, for each input.
+      {"--bins", "0"},  // Each input gets this many bins of equal width.
       {"--batch", "4000"},
       {"--lr", "0.001"},
       {"--members", "1"},
       {"--val-rows", "0"},
       {"--steps", "100"},  // Taken before the loss is read and the timing begins.
       {"--samples", "5"},
-      {"--seconds", "0.2"},  // Of each sample, roughly.
+      {"--seconds", "0.2"},  // How long each sample takes, roughly.
       {"--device", "auto"},
       {"--engine", "auto"},
       {"--precision", "auto"},
       {"--threads", "1"},
+      {"--check", "1"},  // 0 takes the fused engine unchecked, so that a simulator counts only the steps.
       {"--rows-per-block", std::to_string(FusedTuning{}.rows_per_block)},
       {"--packets-per-block", std::to_string(FusedTuning{}.packets_per_block)},
       {"--persistent", std::to_string(FusedTuning{}.persistent)},
       {"--wgmma", std::to_string(FusedTuning{}.wgmma)},
       {"--poll-one-first", std::to_string(FusedTuning{}.poll_one_first)},
       {"--two-layer-form", std::to_string(FusedTuning{}.two_layer_form)},
+      {"--deep-slabs", std::to_string(FusedTuning{}.deep_slabs)},
       {"--max-polls", std::to_string(FusedTuning{}.max_polls)}};
 };
 
@@ -142,7 +145,7 @@ LastChunk take_steps(Engine& engine, int steps) {
   return last;
 }
 
-// Over the last epoch, or as much of it as has been trained; the mean of the members.
+// The members' mean loss over the last epoch, or as much of it as has been trained.
 double training_loss(const ChunkReport& report, int batch_rows) {
   double sum = 0;
   for (const auto& [cursor, epochs] : report.members) {
@@ -156,16 +159,20 @@ std::string time_engine(const Arguments& arguments, const ComputeOptions& option
   const Dataset data = read_dataset(arguments);
   const Shape shape = make_shape(arguments);
   const std::vector<Member> members = make_members(arguments);
-  EngineChoice choice = choose_engine(options, device, shape, data, true);
+  const double context_bytes = gpu_bytes_in_use(device);
+  const auto before_choice = std::chrono::steady_clock::now();
+  EngineChoice choice = arguments.number("--check") != 0 ? choose_engine(options, device, shape, data, true)
+                                                         : EngineChoice{EngineKind::kFused, Precision::kMixed};
+  const std::chrono::duration<double, std::milli> choosing = std::chrono::steady_clock::now() - before_choice;
   choice.tuning = {.rows_per_block = arguments.number("--rows-per-block"),
                    .packets_per_block = arguments.number("--packets-per-block"),
                    .persistent = arguments.number("--persistent") != 0,
                    .wgmma = arguments.number("--wgmma") != 0,
                    .poll_one_first = arguments.number("--poll-one-first") != 0,
                    .two_layer_form = arguments.number("--two-layer-form") != 0,
+                   .deep_slabs = arguments.number("--deep-slabs"),
                    .max_polls = static_cast<std::uint32_t>(arguments.number("--max-polls"))};
 
-  const double context_bytes = gpu_bytes_in_use(device);
   const auto resident = make_resident(device, data);
   const auto engine = resident->make_engine(choice, shape, members);
   if (!arguments.text("--init").empty()) start_from(arguments.text("--init"), shape, members.size(), *engine);
@@ -189,7 +196,10 @@ std::string time_engine(const Arguments& arguments, const ComputeOptions& option
   if (!members[0].val_rows->empty()) {
     fields += fmt::format(R"(, "us_per_validation": [{:.6g}])", fmt::join(validation_us, ", "));
   }
-  if (device.gpu) fields += fmt::format(R"(, "gpu_bytes": {})", gpu_bytes_in_use(device) - context_bytes);
+  if (device.gpu) {
+    fields += fmt::format(R"(, "gpu_bytes": {}, "ms_to_choose": {:.4g})", gpu_bytes_in_use(device) - context_bytes,
+                          choosing.count());
+  }
   return fields;
 }
 

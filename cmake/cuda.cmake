@@ -4,8 +4,8 @@ set(MLPTRAIN_KERNEL_SOURCES fused/fused.cu common/begin_chunk.cu common/dense.cu
 list(TRANSFORM MLPTRAIN_KERNEL_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/kernels/)
 set(MLPTRAIN_GPU_SOURCES
     cuda/architecture.cpp cuda/blas.cpp cuda/error.cpp cuda/owners.cpp cuda/survey.cpp engines/cublas/cublas_engine.cpp
-    engines/fused/deep_engine.cpp engines/fused/fused_engine.cpp engines/gpu/gpu_data.cpp engines/gpu/gpu_engine.cpp
-    engines/gpu/graph_engine.cpp)
+    engines/fused/check.cpp engines/fused/deep_engine.cpp engines/fused/fused_engine.cpp engines/gpu/gpu_data.cpp
+    engines/gpu/gpu_engine.cpp engines/gpu/graph_engine.cpp)
 list(TRANSFORM MLPTRAIN_GPU_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/src/)
 
 # Sets MLPTRAIN_HAS_CUDA, and enables the language when there is a usable toolkit.

@@ -97,6 +97,14 @@ def deep(session: Session) -> Results:
         yield str(count), session.race(Workload(width=96, batch=128, rows=40960, members=count), field)
 
 
+def bins(session: Session) -> Results:
+    """networks of three layers of 128 with 21 bins, whose step is mostly memory traffic (GPU)"""
+    options: dict[str, Any] = {"depth": 3, "bins": 21, "init": ""}
+    field = [contenders.gpu_engine("fused", **options), contenders.gpu_engine("cublas", "tf32", **options)]
+    for count in (4, 16, 128) if session.on_gpu else ():
+        yield str(count), session.race(Workload(batch=256, rows=40960, members=count), field)
+
+
 def tune(session: Session) -> Results:
     """five seconds of tune on the card, beside a minute on two CPU threads (GPU)"""
     job = [session.program("mlptrain"), "tune", "--data", BENCH.parent / "data" / "amps.csv", "--force", "--json"]
@@ -230,6 +238,7 @@ ALL: dict[str, Callable[[Session], Results]] = {
     for part in (
         step,
         deep,
+        bins,
         unlike,
         tuning,
         command,

@@ -15,6 +15,7 @@ VARIATIONS = {
     "rows": ("Training rows, at batch 5,000", "Rows"),
     "members": ("Many models at once", "Models"),
     "deep": ("Networks of 4×96 at batch 128", "Networks"),
+    "bins": ("Networks of 30-128-128-128-1 with 21 bins at batch 256", "Networks"),
 }
 
 

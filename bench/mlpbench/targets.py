@@ -87,9 +87,10 @@ def _cublas_lead(race: Json | None, precision: str) -> float | None:
 def gpu_targets(machine: Json) -> list[Target]:
     race, wide = part(machine, "step").get("default"), part(machine, "width").get("1,024")
     fused = best_us(race, engine="fused")
-    memory = None
+    memory = checking = None
     for entry in counted(race, engine="fused"):
         memory = (entry["gpu_bytes"] - 4 * Workload().rows * (INPUTS + 1)) / 1e6
+        checking = entry.get("ms_to_choose")
     command = part(machine, "command")
     many = part(machine, "members").get("128 at batch 4,000")
     ours = best_us(many, family="mlptrain")
@@ -105,6 +106,7 @@ def gpu_targets(machine: Json) -> list[Target]:
         ),
         at_least("`cublas`, mixed, width 1,024: speed against PyTorch in bf16", 1, "×", _cublas_lead(wide, "mixed")),
         at_most("The whole command, 10,000 epochs", 1.1, " s", _median(command.get("mlptrain"), "seconds")),
+        at_most("`fused`: the check before training", 10, " ms", checking),
         at_most("Host CPU while training", 10, "% of a core", ratio(command.get("host", {}).get("cpu_share"), 0.01)),
         at_most("GPU memory beyond the context and the data", 64, " MB", memory),
         _validation(machine, "fused"),

@@ -21,10 +21,37 @@ std::vector<ProblemSpec> problems() {
       {{7, {96, 40, 96}, 2, Activation::kSilu, 9}, 300, 33, {.epochs = 2, .batch_size = 128, .loss = Loss::kHuber}}};
 }
 
+struct VerifyRow {
+  Device device;
+  EngineChoice choice;
+  ProblemSpec spec;
+  std::string kernel = {};  // Empty where the engine chooses.
+  std::size_t members = 1;
+};
+
+// Each compiled kernel of the fused engine that the card can run, with several members and a short last batch.
+void add_fused_kernels(std::vector<VerifyRow>& rows, const Device& device) {
+  const auto add = [&](const Shape& shape, bool two_layer_form, int batch_rows) {
+    const ProblemSpec spec = {shape, batch_rows + 9, 33, {.epochs = 1, .batch_size = batch_rows}};
+    const Shape with_ramps = make_problem(spec).shape;
+    if (!fused_obstacle(*device.gpu, with_ramps).empty()) return;
+    for (const FusedKernel& kernel : fused_kernels(*device.gpu, with_ramps)) {
+      if (kernel.tuning.two_layer_form != two_layer_form) continue;
+      rows.push_back({device, {EngineKind::kFused, Precision::kMixed, "", kernel.tuning}, spec, kernel.name, 3});
+    }
+  };
+  for (const Shape& size : two_layer_sizes()) add(size, true, 70);
+  add({7, {128, 40, 96}, 2, Activation::kRelu, 9}, false, 133);
+}
+
 // Prints a row; false if the engine is wrong or fails. A failure must not hide the rows of the other engines.
-bool verify(const Device& device, const EngineChoice& choice, const Problem& problem) {
-  print_result(fmt::format("{:<7} {:<7} {:<9} {:<31} ", device.id(), name_of(choice.engine), name_of(choice.precision),
-                           problem.shape.describe()));
+bool verify(const VerifyRow& row) {
+  const Device& device = row.device;
+  const EngineChoice& choice = row.choice;
+  const Problem problem = make_problem(row.spec);
+  print_result(fmt::format("{:<7} {:<7} {:<9} {:<11} {:<31} ", device.id(), name_of(choice.engine),
+                           name_of(choice.precision), row.kernel,
+                           (row.members > 1 ? fmt::format("{} x ", row.members) : "") + problem.shape.describe()));
   std::string obstacle = choice.engine == EngineKind::kFused ? fused_obstacle(*device.gpu, problem.shape) : "";
   if (choice.precision == Precision::kTf32 && device.gpu->architecture < 80) obstacle = "it needs sm_80 or later";
   if (!obstacle.empty()) {
@@ -32,8 +59,8 @@ bool verify(const Device& device, const EngineChoice& choice, const Problem& pro
     return true;
   }
   try {
-    const Deviations found = compare_with_reference(*make_resident(device, problem.data), choice, problem);
-    const Deviations limit = tolerances(choice.precision);
+    const Deviations found = compare_with_reference(*make_resident(device, problem.data), choice, problem, row.members);
+    const Deviations limit = tolerances(choice.precision, row.spec.train_rows);
     const auto cell = [&](double Deviations::* kind) {
       return fmt::format("{:.1e} / {:.0e}", found.*kind, limit.*kind);
     };
@@ -57,15 +84,18 @@ void run_verify(const FitOptions& options) {
     engines.push_back({device, {EngineKind::kCublas, Precision::kTf32}});
     engines.push_back({device, {EngineKind::kCublas, Precision::kMixed}});
   }
+  std::vector<VerifyRow> rows;
+  for (const auto& [where, choice] : engines) {
+    for (const ProblemSpec& spec : problems()) rows.push_back({where, choice, spec});
+    if (choice.engine == EngineKind::kFused) add_fused_kernels(rows, device);
+  }
 
   print_result(fmt::format("{}{}\nRelative deviation from the float64 reference / its limit:\n", version_text(),
                            device.describe()));
-  print_result(fmt::format("{:<7} {:<7} {:<9} {:<31} {:<16} {:<16} {:<16} {:<16} result\n", "device", "engine",
-                           "precision", "model", "gradient", "Adam", "loss", "prediction"));
+  print_result(fmt::format("{:<7} {:<7} {:<9} {:<11} {:<31} {:<16} {:<16} {:<16} {:<16} result\n", "device", "engine",
+                           "precision", "kernel", "model", "gradient", "Adam", "loss", "prediction"));
   bool all_right = true;
-  for (const auto& [where, choice] : engines) {
-    for (const ProblemSpec& spec : problems()) all_right = verify(where, choice, make_problem(spec)) && all_right;
-  }
+  for (const VerifyRow& row : rows) all_right = verify(row) && all_right;
   if (!all_right) throw Error("an engine failed or disagrees with the reference; please report the table above");
 }
 

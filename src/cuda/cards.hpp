@@ -18,7 +18,7 @@ struct Gpu {
   std::size_t total_bytes = 0;
   std::optional<std::size_t> free_bytes;  // Unknown where NVML will not say.
   bool is_exclusive = false;              // Its compute mode allows one process at a time.
-  bool is_taken = false;      // It is exclusive and runs a process. If that is an MPS server, it can still be used.
+  bool is_taken = false;      // The card is exclusive and runs a process. If that is an MPS server, it can be used.
   std::string obstacle = {};  // Why this build cannot use the card at all, or empty.
 
   [[nodiscard]] std::string describe() const;  // "cuda:0 (NVIDIA H100, bus 0000:3B:00.0)"

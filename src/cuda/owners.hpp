@@ -61,7 +61,7 @@ class MemoryPlan {
     if (count > 0) entries_.push_back({&buffer.memory_, count * sizeof(T)});
   }
 
-  // For what a library will allocate by itself.
+  // Counts memory that a library will allocate by itself.
   void reserve(std::size_t bytes) { reserved_bytes_ += bytes; }
 
   // Returns the bytes taken. Throws DeviceError; `purpose` and `held_bytes` are for its message.

@@ -43,7 +43,7 @@ std::string range_obstacle(const Dataset& data) {
   return fmt::format("the data has scaled values beyond {}, too large for 16-bit arithmetic", kLargestMixedValue);
 }
 
-// For a run that stays in fp32 although nobody asked for that. The figures are those of docs/performance.md.
+// The advice for a run that stays in fp32 although nobody asked for that. Its figures are from docs/performance.md.
 std::string faster_precisions(const Gpu& gpu, bool suits_fp16) {
   if (gpu.architecture < 80) return suits_fp16 ? setting("precision", "mixed") + " would use the tensor cores" : "";
   return fmt::format(
@@ -72,10 +72,15 @@ EngineChoice choose_gpu_engine(const ComputeOptions& options, const Gpu& gpu, co
   if (options.engine != EngineKind::kCublas) {
     std::string obstacle = fused_obstacle(gpu, shape);
     if (obstacle.empty()) obstacle = against_fp16;
-    if (obstacle.empty()) return {EngineKind::kFused, Precision::kMixed, fused_notice(gpu, shape)};
-    if (options.engine == EngineKind::kFused) {
+    if (options.engine == EngineKind::kFused && !obstacle.empty()) {
       throw InputError(
           fmt::format("the fused engine cannot train this: {}; {} can", obstacle, setting("engine", "cublas")));
+    }
+    if (obstacle.empty()) obstacle = fused_mismatch(gpu, shape);
+    if (obstacle.empty()) return {EngineKind::kFused, Precision::kMixed, fused_notice(gpu, shape)};
+    if (options.engine == EngineKind::kFused) {
+      throw DeviceError(
+          fmt::format("the fused engine failed its check: {}. Use {}", obstacle, setting("engine", "cublas")));
     }
     notice = "using cublas rather than the faster fused engine: " + obstacle;
   }

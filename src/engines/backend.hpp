@@ -21,7 +21,8 @@ struct FusedTuning {
   bool persistent = true;      // One cooperative launch for a chunk, or else a graph with two nodes a step.
   bool wgmma = true;           // Where the card has it. Only the default model's size can go without.
   bool poll_one_first = true;  // The optimizer waits for one gradient packet before it loads the rest.
-  bool two_layer_form = true;  // For the shapes that it takes. All the above are its own; the deep form has none.
+  bool two_layer_form = true;  // Whether that form trains the shapes that it can. The fields above apply to it alone.
+  int deep_slabs = 0;          // The slabs that a block of the deep form takes at a time: 1, 2 or 4, or 0 to choose.
 
   // A block gives up waiting for another after this many polls, some ten seconds or more, and as many again for every
   // million rows that a worker has in one round.
@@ -37,7 +38,8 @@ struct EngineChoice {
   int networks_beside = 0;  // How many networks of other engines train on the card at the same time.
 };
 
-// Throws InputError, naming an engine that would do, where the one asked for cannot train this model.
+// Throws InputError, naming an engine that would do, where the one asked for cannot train this model. The fused engine
+// is chosen only once its kernels have passed a check on the card; if it was asked for and fails, throws DeviceError.
 EngineChoice choose_engine(const ComputeOptions& options, const Device& device, const Shape& shape, const Dataset& data,
                            bool standardized);
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "engines/backend.hpp"
 
@@ -10,6 +12,25 @@ namespace mlptrain {
 
 // Returns the reason that the fused engine cannot train this shape on the card, or an empty string if it can.
 std::string fused_obstacle(const Gpu& gpu, const Shape& shape);
+
+struct FusedKernel {
+  std::string name;    // "32-128-128" for a compiled size of the two-layer form, or "deep x2".
+  FusedTuning tuning;  // Makes the engine take this kernel.
+};
+
+// The compiled sizes of the two-layer form, each as the largest shape that it takes.
+std::vector<Shape> two_layer_sizes();
+
+// Every kernel that may train this shape on the card. Which one does depends on the members, their batches and their
+// loss. Here and below, the shape must have no fused_obstacle.
+std::vector<FusedKernel> fused_kernels(const Gpu& gpu, const Shape& shape);
+
+// How far a trial step of each kernel lies from the CPU's: the worst relative error among its gradients and losses.
+std::vector<double> fused_deviations(const Gpu& gpu, const Shape& shape, std::span<const FusedKernel> kernels);
+inline constexpr double kFusedCheckLimit = 0.02;
+
+// Says which of the shape's kernels exceeds that limit, or is empty. A process tries each kernel once on each card.
+std::string fused_mismatch(const Gpu& gpu, const Shape& shape);
 
 // What the user should know of how the fused engine will train this shape on the card, or empty.
 std::string fused_notice(const Gpu& gpu, const Shape& shape);

@@ -14,6 +14,12 @@ std::string describe_cuda_build() { return "CPU-only build"; }
 
 std::string fused_obstacle(const Gpu& /*gpu*/, const Shape& /*shape*/) { return kReason; }
 
+std::vector<Shape> two_layer_sizes() { return {}; }
+
+std::vector<FusedKernel> fused_kernels(const Gpu& /*gpu*/, const Shape& /*shape*/) { return {}; }
+
+std::string fused_mismatch(const Gpu& /*gpu*/, const Shape& /*shape*/) { return kReason; }
+
 std::string fused_notice(const Gpu& /*gpu*/, const Shape& /*shape*/) { return ""; }
 
 void make_context(const Gpu& /*gpu*/) noexcept {}

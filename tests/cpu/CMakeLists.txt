@@ -14,7 +14,7 @@ add_executable(race_tests race_test.cpp ${instrumented})
 mlptrain_cpu_kernels(race_tests instrumented 4 -O1 -g1 -fsanitize=thread)
 target_compile_options(race_tests PRIVATE -O0 -g1 -fsanitize=thread)
 target_link_options(race_tests PRIVATE -fsanitize=thread)
-target_link_libraries(race_tests PRIVATE mlptrain_verify mlptrain_cpu GTest::gtest_main)
+target_link_libraries(race_tests PRIVATE mlptrain_reference mlptrain_cpu GTest::gtest_main)
 
 # The sanitizer of GCC 11 to 13 cannot start on kernels that randomise 32 bits of an address. Containers may forbid
 # setarch.

@@ -7,7 +7,7 @@
 
 #include "core/thread_pool.hpp"
 #include "engines/cpu/cpu_engine.hpp"
-#include "verify/problem.hpp"
+#include "engines/reference/problem.hpp"
 
 namespace mlptrain {
 namespace cpu {

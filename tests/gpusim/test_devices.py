@@ -65,9 +65,10 @@ def test_the_toolkits_stub_driver_is_an_error_before_the_data_is_read(tmp_path):
 @pytest.mark.parametrize("engine", ["fused", "cublas"])
 def test_a_fault_in_mid_run_gives_one_message_and_leaves_the_checkpoint(sim, tiny, engine):
     sim("--sms 2", *tiny, "--engine", engine, "--out", "run")
-    launch = {"fused": 7, "cublas": 60}[engine]  # Past those that start the engine.
+    # As many launches as a whole short run has take it past the check and the start of the engine.
+    launch = sum(kernel["launches"] for name, kernel in sim.stats["kernels"].items() if "dense" not in name)
     error = sim(f"--sms 2 --fail-launch {launch}", "resume", "run", "--epochs", 300, code=3).stderr
-    assert error.count("failed while") == 1
+    assert error.count("failed while") == 1 and "--engine cublas" in error
     sim("--sms 2", "resume", "run", "--epochs", 4)
     assert sim.column("run/metrics.csv", "epoch") == [1, 2, 3, 4]
 

@@ -1,4 +1,4 @@
-"""What the fused kernel costs in instructions, and its bounded waits. These need the benchmark's step_timer."""
+"""The fused kernels' instructions, traffic and bounded waits. These need the benchmark's step_timer."""
 
 import os
 import sys
@@ -21,6 +21,11 @@ pytestmark = pytest.mark.skipif(not STEP_TIMER.exists(), reason="built without M
 def test_a_step_stays_within_its_instructions(tmp_path, card, members, most):
     found = counts.simulated_counts(PROGRAM.parent, Path(os.environ["GPUSIM"]).parent, tmp_path, card, members)
     assert 128_000 < found["PTX warp instructions"] <= most
+
+
+def test_a_step_of_the_largest_networks_that_tune_begins_with_moves_at_most_11_mb(tmp_path):
+    found = counts.deep_counts(PROGRAM.parent, Path(os.environ["GPUSIM"]).parent, tmp_path, [], counts.BINNED)
+    assert 3 < sum(value for name, value in found.items() if name.startswith("MB")) <= 11
 
 
 def test_a_wait_beyond_its_limit_ends_the_kernel_and_names_a_remedy(sim):

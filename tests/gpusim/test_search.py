@@ -60,7 +60,7 @@ def test_tune_searches_what_it_does_on_the_cpu_and_trains_a_candidates_networks_
         assert [ours[key] for key in ("hidden", "bins")] == [theirs[key] for key in ("hidden", "bins")]
         assert float(ours["val_rmse"]) == pytest.approx(float(theirs["val_rmse"]), rel=0.01)
     updates = sum(kernel["launches"] for name, kernel in sim.stats["kernels"].items() if "update_kernel" in name)
-    assert updates <= 3 * (3 + 2), "three steps and two warm-ups for each candidate's six networks"
+    assert updates <= 3 * (3 + 2) + 3 * 2, "three steps and two warm-ups for each candidate's networks, and the check"
 
 
 def test_tune_keeps_the_fused_engine_on_a_card_with_little_shared_memory(sim, first_rows):
@@ -87,7 +87,8 @@ def test_a_mixture_runs_on_two_engines_and_repeats_its_bits_in_any_order_of_stre
     result = sim("--sms 6 --racecheck --seed 1", *mixture, "--epochs", 4, "--out", "whole")
     assert "engine fused" in result.stderr and "for 30-144-1, with precision fp32, using cublas" in result.stderr
     assert sim.stats["cublas_calls"] > 0 and any("deep_kernel" in name for name in sim.stats["kernels"])
-    assert not any("fused_kernel" in name for name in sim.stats["kernels"]), "its blocks wait for each other"
+    two_layer = sum(kernel["launches"] for name, kernel in sim.stats["kernels"].items() if "fused_kernel" in name)
+    assert two_layer == 2, "its blocks wait for each other, so only the check launches it"
     sim("--sms 6 --seed 2", *mixture, "--out", "parts")
     sim("--sms 6 --seed 3", "resume", "parts", "--epochs", 4)
     whole, parts = ((sim.folder / run / "model.safetensors").read_bytes() for run in ("whole", "parts"))

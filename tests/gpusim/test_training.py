@@ -1,5 +1,7 @@
 """The GPU engines' results, races and traffic."""
 
+import random
+
 import pytest
 from conftest import PROGRAM
 
@@ -58,6 +60,16 @@ def test_divergence_exits_4(sim, tiny, engine):
     assert "epoch" in result.stderr and "--lr" in result.stderr
 
 
+def test_errors_beyond_the_range_of_fp16_do_not_end_a_deep_run(sim):
+    generator = random.Random(1)
+    rows = [[generator.uniform(0, 1000) for _ in range(31)] for _ in range(160)]
+    (sim.folder / "raw.csv").write_text("".join(",".join(f"{value:.2f}" for value in row) + "\n" for row in rows))
+    job = ["--data", "raw.csv", "--no-standardize", "--hidden", "128,128,128", "--lr", 0.03, "--bs", 32, "--epochs", 2]
+    sim("--sms 2", *job, "--engine", "fused", "--out", "run")
+    first, second = sim.column("run/metrics.csv", "train_loss")
+    assert second < first and first > 4094**2 / 4, "one of the first epoch's four steps has such errors"
+
+
 @pytest.mark.parametrize("engine", TOLERANCE)
 def test_a_resumed_run_has_the_bits_of_an_unbroken_one(sim, tiny, engine):
     sim("--sms 2", *tiny, "--engine", engine, "--epochs", 4, "--out", "whole")
@@ -88,7 +100,11 @@ def test_a_model_from_the_gpu_predicts_the_same_without_one(sim, tiny):
     assert sim.column("gpu.csv", "predicted_amps") == pytest.approx(expected, rel=1e-5)
 
 
-def test_verify_lists_every_engine(sim):
+def test_verify_passes_every_engine_and_every_fused_kernel(sim):
     table = sim("--sms 4", "verify").stdout
+    passed = [line for line in table.splitlines() if line.endswith(" ok")]
     for engine in ("cpu     fp32", "fused   mixed", "cublas  fp32", "cublas  tf32", "cublas  mixed"):
-        assert sum(engine in line and line.endswith(" ok") for line in table.splitlines()) == 3
+        assert sum(engine in line and " 3 x " not in line for line in passed) == 3
+    assert sum(" 3 x " in line for line in passed) == 13
+    for kernel, count in (("fused_kernel", 10), ("deep_kernel", 3)):
+        assert sum(kernel in name for name in sim.stats["kernels"]) == count

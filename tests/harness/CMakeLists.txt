@@ -17,6 +17,6 @@ set_source_files_properties(ptx.cpp scheduler.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-sanitize=address;-fno-builtin-memcpy;-fno-builtin-memset")
 set_source_files_properties(half.cpp libraries.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
-mlptrain_test(harness SOURCES device_test.cpp fused_test.cpp mixed_test.cpp residency_test.cpp targets.cpp
+mlptrain_test(harness SOURCES check_test.cpp device_test.cpp fused_test.cpp mixed_test.cpp residency_test.cpp targets.cpp
               LIBRARIES mlptrain_flag_spelling mlptrain_engine_suite mlptrain_harness mlptrain_verify)
 target_include_directories(harness_tests PRIVATE ${PROJECT_SOURCE_DIR}/kernels)

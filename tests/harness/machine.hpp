@@ -18,6 +18,7 @@ struct Card {
   ComputeMode mode = ComputeMode::kDefault;
   bool runs_another_process = false;
   bool has_context = false;
+  float product_factor = 1;  // Multiplies every tensor-core product of our own kernels, as a faulty compiler might.
 };
 
 struct Counts {

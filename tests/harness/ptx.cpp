@@ -86,13 +86,14 @@ void gather(Lane* const* lanes, Left& a) {
 // Adds a b to the lanes' four sums from `first` on.
 template <class Lane>
 void add_product(Lane* const* lanes, int first, const Left& a, const Right& b) {
+  const float factor = harness::machine.cards[harness::machine.current_card].product_factor;
   for (int row = 0; row < 16; ++row) {
     float sums[8] = {};
     for (int k = 0; k < 16; ++k) {
       for (int column = 0; column < 8; ++column) sums[column] += a[row][k] * b[k][column];
     }
     for (int column = 0; column < 8; ++column) {
-      lanes[row % 8 * 4 + column / 2]->c[first + row / 8 * 2 + column % 2] += sums[column];
+      lanes[row % 8 * 4 + column / 2]->c[first + row / 8 * 2 + column % 2] += factor * sums[column];
     }
   }
 }

@@ -18,13 +18,15 @@ int slope_lines(const Shape& shape) {
 
 class DeepEngine final : public GraphEngine {
  public:
-  DeepEngine(const GpuData& data, const Shape& shape, const std::vector<Member>& members, int networks_beside)
+  DeepEngine(const GpuData& data, const Shape& shape, const std::vector<Member>& members, const EngineChoice& choice)
       : GraphEngine(data, shape, members, deep::kTile, deep::kTile, /*keeps_half_weights=*/true),
-        most_workers_(std::max(1, data.gpu().multiprocessors / (static_cast<int>(members.size()) + networks_beside))) {
+        most_workers_(
+            std::max(1, data.gpu().multiprocessors / (static_cast<int>(members.size()) + choice.networks_beside))) {
     // Spare multiprocessors shorten the step. Where there are none, more slabs at a time save partial gradients.
     const int slabs_each = ceil_div(ceil_div(most_rows(&TrainingConstants::batch_rows), kSlabRows), most_workers_);
     const auto fits = [&](int slabs) { return deep_shared_bytes(shape, slabs) <= data.gpu().shared_bytes; };
-    while (slabs_ < std::min(slabs_each, deep::kMaxSlabs) && fits(2 * slabs_)) slabs_ *= 2;
+    const int wanted = choice.tuning.deep_slabs > 0 ? choice.tuning.deep_slabs : slabs_each;
+    while (slabs_ < std::min(wanted, deep::kMaxSlabs) && fits(2 * slabs_)) slabs_ *= 2;
     // The limit belongs to the kernel, which engines of other shapes share.
     check_cuda(
         cudaFuncSetAttribute(reinterpret_cast<const void*>(deep::kernel_for(slabs_)),
@@ -101,8 +103,8 @@ std::size_t deep_shared_bytes(const Shape& shape, int slabs) {
 }
 
 std::unique_ptr<Engine> make_deep_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members,
-                                         int networks_beside) {
-  return std::make_unique<DeepEngine>(data, shape, members, networks_beside);
+                                         const EngineChoice& choice) {
+  return std::make_unique<DeepEngine>(data, shape, members, choice);
 }
 
 }  // namespace mlptrain

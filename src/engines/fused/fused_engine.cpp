@@ -222,18 +222,40 @@ std::string fused_obstacle(const Gpu& gpu, const Shape& shape) {
   return "";
 }
 
+std::vector<Shape> two_layer_sizes() {
+  std::vector<Shape> sizes;
+  for (const fused::Kernel& kernel : fused::kernels()) {
+    sizes.push_back({kernel.layout.inputs, {kernel.layout.hidden1, kernel.layout.hidden2}, fused::kMaxOutputs});
+  }
+  return sizes;
+}
+
+std::vector<FusedKernel> fused_kernels(const Gpu& gpu, const Shape& shape) {
+  std::vector<FusedKernel> kernels;
+  if (takes_two_layer_form(gpu, shape)) {
+    const fused::Layout& size = smallest_kernel(shape)->layout;
+    kernels.push_back({fmt::format("{}-{}-{}", size.inputs, size.hidden1, size.hidden2), {}});
+  }
+  for (int slabs = 1; slabs <= deep::kMaxSlabs && deep_shared_bytes(shape, slabs) <= gpu.shared_bytes; slabs *= 2) {
+    kernels.push_back({fmt::format("deep x{}", slabs), {.two_layer_form = false, .deep_slabs = slabs}});
+  }
+  return kernels;
+}
+
 std::string fused_notice(const Gpu& gpu, const Shape& shape) {
   if (!has_two_layer_kernel(gpu, shape) || takes_two_layer_form(gpu, shape)) return "";
   return "using the fused engine's deep form rather than its two-layer kernel: " + reconvergence_fault(gpu);
 }
 
 std::unique_ptr<Engine> make_fused_engine(const GpuData& data, const Shape& shape, const std::vector<Member>& members,
-                                          const FusedTuning& tuning) {
+                                          const EngineChoice& choice) {
   const auto is_robust = [](const Member& member) { return member.settings.loss != Loss::kMse; };
-  if (!tuning.two_layer_form || !takes_two_layer_form(data.gpu(), shape) || std::ranges::any_of(members, is_robust)) {
-    return make_deep_engine(data, shape, members);
+  // The two-layer kernel's blocks wait for each other, so it runs only where it has the whole card.
+  if (choice.tuning.two_layer_form && choice.networks_beside == 0 && takes_two_layer_form(data.gpu(), shape) &&
+      std::ranges::none_of(members, is_robust)) {
+    return std::make_unique<FusedEngine>(data, shape, members, choice.tuning);
   }
-  return std::make_unique<FusedEngine>(data, shape, members, tuning);
+  return make_deep_engine(data, shape, members, choice);
 }
 
 }  // namespace mlptrain

@@ -5,7 +5,6 @@
 
 #include "common/dense.hpp"
 #include "engines/cublas/cublas_engine.hpp"
-#include "engines/fused/deep_engine.hpp"
 #include "engines/fused/fused_engine.hpp"
 #include "engines/gpu.hpp"
 
@@ -53,10 +52,8 @@ std::unique_ptr<Engine> GpuData::make_engine(const EngineChoice& choice, const S
                                              const std::vector<Member>& members) {
   use_gpu(gpu_);
   workspace_ = {};
-  if (choice.engine != EngineKind::kFused) return make_cublas_engine(*this, shape, members, choice.precision);
-  // The two-layer kernel's blocks wait for each other, so it runs only where it has the whole card.
-  if (choice.networks_beside > 0) return make_deep_engine(*this, shape, members, choice.networks_beside);
-  return make_fused_engine(*this, shape, members, choice.tuning);
+  if (choice.engine == EngineKind::kFused) return make_fused_engine(*this, shape, members, choice);
+  return make_cublas_engine(*this, shape, members, choice.precision);
 }
 
 std::vector<float> GpuData::predict(const Shape& shape, std::span<const float> weights,

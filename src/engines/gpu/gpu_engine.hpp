@@ -62,7 +62,7 @@ class GpuEngine : public Engine {
   std::vector<Member> members_;
   std::vector<MemberPlan> plans_;
   std::vector<Cursor> cursors_;
-  std::vector<std::uint32_t> slot_of_;  // For each parameter, in the order of Shape::layers.
+  std::vector<std::uint32_t> slot_of_;  // Each parameter's slot, in the order of Shape::layers.
 
   std::map<RowList, DeviceBuffer<RowIndex>> row_lists_;
   DeviceBuffer<MemberPlan> device_plans_;

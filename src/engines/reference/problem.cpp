@@ -1,4 +1,4 @@
-#include "verify/problem.hpp"
+#include "engines/reference/problem.hpp"
 
 #include <cmath>
 

@@ -1,0 +1,117 @@
+// The check before training: one step of each fused kernel that a shape can get, against the same step on the CPU.
+// docs/fused-engine.md gives the reasons for its design.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "engines/cpu/cpu_engine.hpp"
+#include "engines/gpu.hpp"
+#include "engines/reference/comparison.hpp"
+
+namespace mlptrain {
+namespace {
+
+// A whole batch is one slab more than the largest deep kernel takes at a time. Both batches end inside a slab.
+constexpr int kWholeBatchRows = 133, kLastBatchRows = 37, kCheckedValRows = 9;
+
+struct CheckedStep {
+  Problem problem;
+  std::vector<Member> members;
+  std::vector<MemberState> starts;
+};
+
+// Made-up rows and even bins keep the verdict independent of the user's data. A tensor of a few numbers can cancel to
+// nothing, and rounding would then look like a fault. So layers are at least as wide as the kernels pad them to, and
+// the targets are shifted, which gives the errors a common sign.
+Problem problem_like(const Shape& shape) {
+  constexpr int kLeastWidth = 16;
+  Shape like = {shape.inputs, shape.hidden, shape.outputs, shape.activation};
+  for (int& width : like.hidden) width = std::max(width, kLeastWidth);
+  std::vector<int> bins(shape.inputs);
+  for (const Ramp& ramp : shape.ramps) ++bins[ramp.input];
+  for (int input = 0; input < shape.inputs; ++input) add_even_ramps(like, input, bins[input]);
+  Problem problem = make_problem({like, kWholeBatchRows, kCheckedValRows, {.epochs = 1}});
+  for (float& target : problem.data.y) target += 2;
+  return problem;
+}
+
+// The first member takes a whole batch. The second stands before the short last batch of an epoch at the default batch
+// size, so it has as many blocks as a real run, and the CPU still has few rows to compute. Both then validate.
+CheckedStep plan_step(const Shape& shape) {
+  CheckedStep step = {problem_like(shape), {}, {}};
+  const Member& first = step.problem.member;
+  Member second = first;
+  ++second.settings.seed;
+  std::vector<RowIndex> rows(second.settings.batch_size + kLastBatchRows);
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = first.train_rows->at(i % kWholeBatchRows);
+  second.train_rows = make_row_list(std::move(rows));
+  step.members = {first, second};
+  step.starts = {state_clear_of_kinks(step.problem, first),
+                 state_clear_of_kinks(step.problem, second, {.step = 1, .batch = 1})};
+  return step;
+}
+
+// What a step leaves of one member. From zero moments, the first moment is in proportion to the gradient. The
+// validation loss shows that the updated weights reached the next pass.
+struct StepOutcome {
+  std::vector<double> first_moment;
+  std::vector<EpochRecord> losses;
+};
+
+std::vector<StepOutcome> take_step(Engine& engine, const CheckedStep& step) {
+  for (std::size_t i = 0; i < step.starts.size(); ++i) engine.set_state(i, step.starts[i]);
+  engine.submit(1);
+  std::vector<StepOutcome> outcomes;
+  for (const MemberProgress& member : engine.collect().members) {
+    outcomes.push_back({engine.state(outcomes.size()).first_moment, member.epochs});
+  }
+  return outcomes;
+}
+
+}  // namespace
+
+std::vector<double> fused_deviations(const Gpu& gpu, const Shape& shape, std::span<const FusedKernel> kernels) {
+  const CheckedStep step = plan_step(shape);
+  const Problem& problem = step.problem;
+  const auto expected = take_step(*make_cpu_engine(problem.data, problem.shape, step.members, 1), step);
+  const auto resident = upload(gpu, problem.data);
+  std::vector<double> deviations;
+  for (const FusedKernel& kernel : kernels) {
+    // Each member gets two workers, or two slabs a worker, so that sums are carried across both slabs and blocks.
+    EngineChoice choice = {EngineKind::kFused, Precision::kMixed, "", kernel.tuning};
+    choice.tuning.rows_per_block = 2 * kSlabRows;
+    if (!kernel.tuning.two_layer_form) choice.networks_beside = std::max(0, gpu.multiprocessors / 2 - 2);
+    const auto actual = take_step(*resident->make_engine(choice, problem.shape, step.members), step);
+    double& worst = deviations.emplace_back();
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      worst = std::max({worst, worst_tensor_error(problem.shape, actual[i].first_moment, expected[i].first_moment),
+                        loss_error(actual[i].losses, expected[i].losses)});
+    }
+  }
+  return deviations;
+}
+
+std::string fused_mismatch(const Gpu& gpu, const Shape& shape) {
+  static std::mutex mutex;
+  static std::map<std::pair<int, std::string>, double> checked;  // Deviations, by card and kernel.
+  const std::scoped_lock lock(mutex);
+  const std::vector<FusedKernel> kernels = fused_kernels(gpu, shape);
+  std::vector<FusedKernel> unchecked = kernels;
+  std::erase_if(unchecked, [&](const FusedKernel& kernel) { return checked.contains({gpu.index, kernel.name}); });
+  if (!unchecked.empty()) {
+    const std::vector<double> deviations = fused_deviations(gpu, shape, unchecked);
+    for (std::size_t i = 0; i < unchecked.size(); ++i) checked[{gpu.index, unchecked[i].name}] = deviations[i];
+  }
+  for (const FusedKernel& kernel : kernels) {
+    const double deviation = checked.at({gpu.index, kernel.name});
+    if (deviation <= kFusedCheckLimit) continue;
+    return fmt::format(
+        "its kernel \"{}\" computes wrongly on {}: a trial step deviates from the CPU's by {:.2g}, and the limit is {}",
+        kernel.name, gpu.name, deviation, kFusedCheckLimit);
+  }
+  return "";
+}
+
+}  // namespace mlptrain
