@@ -91,7 +91,8 @@ def _machine_blocks(machine: Json, measured: set[str]) -> Iterator[str]:
         software = ", ".join(f"{package} {version}" for package, version in record["software"].items())
         mode = " with `--quick`" * record["quick"]
         busy = ", while other processes kept a CPU or more busy" * (record.get("cpus_busy_before", 0) >= 1)
-        made_by.setdefault(f"{record['program']}{mode}, beside {software}{busy}", []).append(f"`{name}`")
+        beside = f", beside {software}" * bool(software)
+        made_by.setdefault(f"{record['program']}{mode}{beside}{busy}", []).append(f"`{name}`")
     yield "\n".join(f"- {', '.join(names)}: {source}" for source, names in made_by.items())
     yield targets_table(
         [each for each in targets.targets(machine) if each.value is not None or each.name not in measured]
