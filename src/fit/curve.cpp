@@ -57,7 +57,7 @@ std::vector<std::vector<Member>> curve_models(ModelSpec spec, const SplitOptions
   return models;
 }
 
-// In the units that the network trains in, so that several targets count alike.
+// The errors are in the units that the network trains in, so that several targets count alike.
 std::vector<double> squared_errors(const TrainingSet& set, const std::vector<double>& predicted) {
   const std::size_t targets = set.data.outputs;
   std::vector<double> errors(set.test->size());

@@ -20,11 +20,11 @@ enum class MoreData { kWouldHelp, kUnclear, kWouldNotHelp };
 // The test error with all the rows, against the lower of those with a quarter and with half.
 struct Verdict {
   MoreData more_data = MoreData::kUnclear;
-  double fall = 0;    // As a share of the latter.
-  double margin = 0;  // Two standard errors of that, from the sampling of the test rows.
+  double fall = 0;    // How much lower the error is with all the rows, as a share.
+  double margin = 0;  // Two standard errors of the fall, from the sampling of the test rows.
 };
 
-// For each of the four points, every test row's squared error.
+// Takes every test row's squared error for each of the four points.
 Verdict judge_more_data(const std::vector<std::vector<double>>& errors);
 
 struct Curve {
@@ -32,8 +32,8 @@ struct Curve {
   Verdict verdict;
 };
 
-// None if the observer stopped it; its `finished` is not used. Throws InputError before the observer's first call, and
-// DivergedError.
+// Returns none if the observer stopped the training; its `finished` is not used. Throws InputError before the
+// observer's first call, and DivergedError.
 std::optional<Curve> learning_curve(TrainingData& data, const ModelSpec& spec, const SplitOptions& split,
                                     FitObserver observer);
 

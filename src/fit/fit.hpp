@@ -15,13 +15,13 @@ namespace mlptrain {
 
 class FitGroup;
 
-// All are called on the training thread. `model` is a position in the group.
+// The callbacks are called on the training thread. `model` is a position in the group.
 struct FitObserver {
-  // Before the first chunk of steps, and after each. It must not read the members' states.
+  // `progress` is called before the first chunk of steps, and after each. It must not read the members' states.
   std::function<void(const FitGroup&)> progress = [](const FitGroup&) {};
   std::function<bool()> should_stop = [] { return false; };
 
-  // When this many seconds have passed, on stopping, and before a model is scored; but only if it has taken new steps.
+  // A model that has taken new steps gets a checkpoint after this many seconds, on stopping, and before it is scored.
   double checkpoint_seconds = INFINITY;
   std::function<void(FitGroup&, std::size_t model)> checkpoint = [](FitGroup&, std::size_t) {};
 
@@ -39,28 +39,29 @@ class FitGroup {
   // trains on the other rows.
   FitGroup(TrainingDevice& device, const std::vector<std::vector<Member>>& models, std::vector<Fold> folds = {});
 
-  // False if the observer stopped it before every model had ended.
+  // Returns false if the observer stopped the training before every model had ended.
   bool run(const FitObserver& observer);
 
-  // Before run, for restoring members.
+  // Saved members are restored through the trainer, before run is called.
   Trainer& trainer() { return trainer_; }
 
   [[nodiscard]] std::span<const MemberRecord> all_members() const { return trainer_.records(); }
   // A model's own members, followed by those of its folds. They start at first_member(model) in the trainer.
   [[nodiscard]] std::span<const MemberRecord> members(std::size_t model) const;
   [[nodiscard]] std::size_t first_member(std::size_t model) const { return model * ensemble_ * (1 + folds_.size()); }
-  StateSource states(std::size_t first);  // It throws DivergedError for a state that is not finite.
+  StateSource states(std::size_t first);  // The source throws DivergedError for a state that is not finite.
 
   [[nodiscard]] bool has_ended(std::size_t model) const;
   [[nodiscard]] std::span<const EpochRecord> loss_curve(std::size_t model) const { return models_[model].loss_curve; }
-  [[nodiscard]] Timings seconds(std::size_t model) const;  // Since construction. The models share their training time.
+  // The times count from construction, and the models share their training time.
+  [[nodiscard]] Timings seconds(std::size_t model) const;
 
  private:
   struct ModelProgress {
     std::vector<EpochRecord> loss_curve;
     Timings seconds;
-    std::int64_t saved_steps = 0;  // Summed over its members, at its last checkpoint.
-    bool open = true;              // Not yet reported as finished or diverged.
+    std::int64_t saved_steps = 0;  // The sum of the members' steps at the last checkpoint.
+    bool open = true;              // The model has not yet been reported as finished or diverged.
   };
 
   [[nodiscard]] std::int64_t steps(std::size_t model) const;
@@ -77,7 +78,8 @@ class FitGroup {
   double setup_seconds_ = clock_.seconds();
 };
 
-// One model, cross-validated if there are folds. None if the observer stopped it; its `finished` is not used.
+// Trains one model, and cross-validates it if there are folds. Returns none if the observer stopped the training. The
+// observer's `finished` is not used.
 std::optional<FitResult> fit(TrainingData& data, const ModelSpec& spec, FitObserver observer = {},
                              std::vector<Fold> folds = {});
 

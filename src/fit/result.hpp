@@ -18,24 +18,24 @@ inline constexpr std::int64_t kCheckedRows = 1024;
 
 struct Evaluation {
   std::vector<double> predicted;    // [rows, targets], in the targets' own units.
-  std::vector<double> half_widths;  // Of the intervals at the usual level, where the model has them.
+  std::vector<double> half_widths;  // Empty unless the model has intervals at the usual level.
   Scores scores;
 };
 
 struct CrossValidation {
-  Score pooled;  // Of all folds' predictions together, so that R² is defined even for folds of one row.
+  Score pooled;  // It scores all folds' predictions together, so that R² is defined even for folds of one row.
   std::vector<double> fold_r2;
 };
 
 struct FitResult {
   Model model;
-  std::vector<EpochRecord> loss_curve;    // As extend_loss_curve gives it.
-  std::int64_t steps = 0;                 // Of the member that took most.
-  std::vector<std::int64_t> best_epochs;  // Whose weights each member kept; empty without patience.
-  bool stopped_early = false;             // Every member did.
+  std::vector<EpochRecord> loss_curve;    // The members' mean losses; see extend_loss_curve.
+  std::int64_t steps = 0;                 // The most steps that a member took.
+  std::vector<std::int64_t> best_epochs;  // The epoch whose weights each member kept; empty without patience.
+  bool stopped_early = false;             // Every member stopped early.
   bool unstable = false;                  // The loss blew up, though it stayed finite.
-  std::optional<Evaluation> train;        // Of a sample of the training rows.
-  std::optional<Evaluation> val, test;    // None without such rows.
+  std::optional<Evaluation> train;        // Only a sample of the training rows is scored.
+  std::optional<Evaluation> val, test;    // Each is none where the set has no such rows.
   std::optional<CrossValidation> cross_validation;
   Timings seconds;
   std::vector<std::string> warnings;
@@ -66,7 +66,7 @@ void calibrate(FitResult& result, std::span<const MemberRecord> members, Trainin
 // Sets result.val and result.test, with a score for each group.
 void score_held_out(FitResult& result, TrainingDevice& device);
 
-// Also adds the predictions to `pooled`, if that is given. None for no rows.
+// Scores the model on these rows, if there are any, and adds its predictions to `pooled`, if that is given.
 std::optional<Evaluation> evaluate(const Model& model, TrainingDevice& device, std::span<const RowIndex> rows,
                                    Scorer* pooled = nullptr);
 

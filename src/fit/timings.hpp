@@ -17,7 +17,7 @@ struct Timings {
   double total = 0;
 };
 
-// As the stored files name them.
+// The phases, under the names that the stored files give them.
 inline constexpr std::array<std::pair<const char*, double Timings::*>, 7> kPhases = {{
     {"load", &Timings::load},
     {"setup", &Timings::setup},
@@ -37,7 +37,7 @@ class Stopwatch {
  public:
   [[nodiscard]] double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
-  // The seconds so far; then it starts again.
+  // Returns the seconds so far, and starts again.
   double lap() {
     const Clock::time_point earlier = std::exchange(start_, Clock::now());
     return std::chrono::duration<double>(start_ - earlier).count();

@@ -57,14 +57,14 @@ class Trainer {
   [[nodiscard]] bool done() const;
   [[nodiscard]] std::span<const MemberRecord> records() const { return records_; }
 
-  // Spent in run so far, by this object. The first includes the second.
+  // The time that this trainer has spent in run, and the part of it that went on validation rows.
   [[nodiscard]] double seconds() const { return seconds_; }
   [[nodiscard]] double validation_seconds() const { return validation_seconds_; }
 
   // None of these may be called from `after_chunk`.
   MemberState state(std::size_t member);
-  // Of a member that has ended: the best where it kept any, else the last. None where its state is not finite. If
-  // state() has been called since it ended, this fetches nothing from the engine.
+  // The weights of a member that has ended: the best where it kept any, else the last, and none where its state is not
+  // finite. If state() has been called since it ended, this fetches nothing from the engine.
   std::vector<float> take_weights(std::size_t member);
   void start_from(std::size_t member, std::span<const float> weights);
   // Throws InputError where the saved position does not fit this member's settings. The times of later epochs follow on
@@ -81,7 +81,7 @@ class Trainer {
 
   std::unique_ptr<Engine> engine_;
   std::vector<MemberRecord> records_;
-  std::vector<double> earlier_seconds_;  // For each member.
+  std::vector<double> earlier_seconds_;  // Each member's training time before it was restored.
   std::vector<std::vector<float>> final_weights_;
   int chunk_steps_;
   double seconds_ = 0, validation_seconds_ = 0;

@@ -1,14 +1,12 @@
 // The best model that the time allows: unlike networks, chosen and weighted by their errors on held-out rows.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "fit/tune_pool.hpp"
+#include "fit/tune/pool.hpp"
 
 namespace mlptrain {
 
@@ -26,12 +24,12 @@ struct TuneObserver {
 
 struct TuneResult {
   FitResult fit;
-  ModelSpec spec;  // Trains the same model without the search.
+  ModelSpec spec;  // This trains the same model without the search.
   std::vector<Attempt> attempts;
-  Score val = {};  // Of the mixture, with each row predicted by the networks that held it out.
+  Score val = {};  // The mixture's score, with each row predicted by the networks that held it out.
   std::int64_t validation_rows = 0;
 
-  // For a checkpoint. Empty where there was no time for some network to see all its rows.
+  // These make a checkpoint. They are empty where there was no time for some network to see all its rows.
   std::vector<MemberRecord> members;
   std::vector<MemberState> states;
 };

@@ -65,7 +65,7 @@ def test_max_weights_bounds_the_whole_model(command):
     for flags, members in (((), 1), (("--ensemble", 3), 3)):
         tuned = command("tune", "--trials", 9, "--epochs", 5, "--max-weights", 300, *flags, out=str(members))
         assert tuned.summary["members"] == members and 150 < tuned.summary["weights"] <= 300
-    assert "3-1-1, has 6" in command("tune", "--max-weights", 5, code=2).process.stderr
+    assert "3-1-1-1-1, has 10" in command("tune", "--max-weights", 5, code=2).process.stderr
     assert "3-50-1, has 251" in command("tune", "--max-weights", 250, "--hidden", 50, code=2).process.stderr
 
 
@@ -78,6 +78,12 @@ def test_a_hopeless_limit_still_gives_a_model_and_says_so(command):
     tuned = command("tune", "--time-limit", 1e-6)
     assert math.isfinite(tuned.summary["test"]["mse"]) and tuned.summary["epochs"] == 1
     assert "more than --time-limit" in tuned.process.stderr
+
+
+def test_an_ensemble_without_time_is_the_networks_that_were_judged_and_says_why(command):
+    tuned = command("tune", "--time-limit", 1e-6, "--ensemble", 64)
+    assert tuned.summary["members"] == 6 and "calibration" not in (tuned.path / "config.toml").read_text()
+    assert "only 6 of the 64 networks that --ensemble asked for; a longer --time-limit" in tuned.process.stderr
 
 
 def test_three_rows_are_enough(command, tmp_path):

@@ -1,1 +1,1 @@
-mlptrain_test(fit SOURCES fit_test.cpp plans_test.cpp trainer_test.cpp LIBRARIES mlptrain_fit)
+mlptrain_test(fit SOURCES budget_test.cpp fit_test.cpp plans_test.cpp trainer_test.cpp LIBRARIES mlptrain_fit)

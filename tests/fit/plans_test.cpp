@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "fit/curve.hpp"
-#include "fit/tune_proposals.hpp"
-#include "fit/tune_weights.hpp"
+#include "fit/tune/proposals.hpp"
+#include "fit/tune/refit.hpp"
 #include "split/split.hpp"
 
 namespace mlptrain {
@@ -79,45 +79,50 @@ TEST(Mixtures, PreferErrorsThatCancelToTheLowestAlone) {
   EXPECT_EQ(mixture_of(errors, 1).weights, (std::vector{0, 0, 0, 32}));
 }
 
-TEST(Mixtures, AreNotDecidedByOneGrossError) {
-  std::vector<std::vector<float>> errors = {std::vector<float>(1000, 1), std::vector<float>(1000, 1.15F)};
-  errors[0][0] = 30;
-  errors[1][0] = 15;  // The second has the lower squared error.
-  EXPECT_EQ(mixture_of(errors, 1).weights, (std::vector{32, 0}));
-}
-
 TEST(Mixtures, ShareOutNetworksByWeightAndLeaveNoRecipeOut) {
-  EXPECT_EQ(apportion(8, std::vector{20, 10, 2}), (std::vector{5, 2, 1}));
-  EXPECT_EQ(apportion(2, std::vector{30, 2}), (std::vector{1, 1}));
+  using Places = std::vector<std::size_t>;
+  EXPECT_EQ(apportion(8, std::vector{20, 10, 2}), (Places{0, 1, 2, 0, 0, 1, 0, 0}));
+  EXPECT_EQ(apportion(2, std::vector{30, 2}), (Places{0, 1}));
 }
 
-TEST(Proposals, GoOnLengtheningOnlyWhileThatPays) {
-  for (const double gain : {0.5, 1.3}) {
-    const Candidate first = {{}, {}, 10, 1};
-    std::vector<Attempt> attempts = {{1, first, {}, {}, 1, 1}};
-    Proposer proposer({first}, 1000);
-    const Candidate longer = proposer.propose(attempts, 1, 2).front();
-    ASSERT_EQ(longer.epochs, 25);
-    attempts.push_back({2, longer, {}, {}, gain, gain < 1 ? 1.0 : 0.0});
-    attempts[0].weight = 1 - attempts[1].weight;
-    EXPECT_EQ(proposer.propose(attempts, 1, 3).front().epochs, gain < 1 ? 62.5 : 10);
+TEST(Proposals, GoThroughTheChangesInOrderAndThenBorrowTheNextArchitecture) {
+  const Candidate first = {{{8}}, recipe_settings(32, 0.01, 0.05, 0.1), 10, 1, 50};
+  const Candidate other = {{{64}}, recipe_settings(256, 0.02, 0, 0), 1, 2, 400};
+  const std::vector<Attempt> attempts = {{1, first, {}, {}, 1, 1}};
+  const std::vector<Candidate> all = Proposer({first, other}, 20).propose(attempts, 10, 3);
+  const auto recipe = [&](std::size_t i) {
+    const Hyperparameters& settings = all[i].settings;
+    return std::tuple(all[i].epochs, settings.dropout, settings.weight_decay, settings.batch_size, all[i].row_work);
+  };
+  EXPECT_EQ(recipe(0), std::tuple(20, 0.05, 0.1, 32, 50));
+  EXPECT_EQ(recipe(1), std::tuple(10, 0.1, 0.3, 32, 50));
+  EXPECT_EQ(recipe(2), std::tuple(10, 0.02, 0.033, 32, 50));
+  EXPECT_EQ(recipe(3), std::tuple(4, 0.05, 0.1, 32, 50));
+  EXPECT_EQ(recipe(4), std::tuple(10, 0.05, 0.1, 256, 400));
+  EXPECT_EQ(all[4].architecture, other.architecture);
+  EXPECT_EQ(all[9].architecture, first.architecture);
+  EXPECT_EQ(all[9].number, 12);
+}
+
+TEST(Proposals, ChangeTheCandidatesOfTheMixtureAboutAsOftenAsTheyWeigh) {
+  std::vector<Attempt> attempts;
+  for (const double weight : {0.0, 0.26, 0.74}) {
+    const int number = static_cast<int>(attempts.size()) + 1;
+    attempts.push_back({1, {{}, recipe_settings(32, number, 0, 0), 10, number}, {}, {}, 1, weight});
   }
+  std::vector<int> children(3);
+  for (const Candidate& each : Proposer({attempts[0].candidate}, 100).propose(attempts, 8, 4))
+    ++children.at(static_cast<std::size_t>(each.settings.learning_rate) - 1);
+  EXPECT_EQ(children, (std::vector{0, 2, 6}));
 }
 
-TEST(Proposals, OfLessThanAnEpochAreAnEpochOfFewerRows) {
+TEST(Candidates, OfLessThanAnEpochAreAnEpochOfFewerRows) {
   const RowList rows = make_row_list(rows_from(0, 4000));
-  EXPECT_EQ(member_for({{}, {}, 7.9}, rows, 0).settings.epochs, 7);
-  const Member brief = member_for({{}, {}, 0.25}, rows, 0);
+  const Member whole = Candidate{{}, {}, 7.9}.member(rows, 0), brief = Candidate{{}, {}, 0.25}.member(rows, 0);
+  EXPECT_EQ(whole.settings.epochs, 7);
+  EXPECT_EQ(whole.train_rows, rows);
   EXPECT_EQ(brief.settings.epochs, 1);
   EXPECT_EQ(brief.train_rows->size(), 1000);
-}
-
-TEST(Cost, OnACardCountsTheNetworksThatShareIt) {
-  const auto work = [](std::size_t networks) { return work_on_card(std::vector(networks, Load{10, 256, 100}), 132); };
-  EXPECT_EQ(work(2), 10 * 32 * 100);
-  EXPECT_EQ(work(16), work(2)) << "each slab still has a multiprocessor";
-  EXPECT_EQ(work(66), 4 * work(2));
-  EXPECT_EQ(work_on_card({{30, 32, 100}, {10, 32, 300}}, 132), 32 * (30 * 100 + 10 * 200));
 }
 
 // Each point's errors are its level times a pattern; `noise` makes the last one's pattern its own.

@@ -96,3 +96,9 @@ def test_a_mixture_runs_on_two_engines_and_repeats_its_bits_in_any_order_of_stre
     sim("", *mixture, "--epochs", 4, "--device", "cpu", "--out", "cpu")
     expected = sim.column("cpu/metrics.csv", "train_loss")
     assert sim.column("whole/metrics.csv", "train_loss") == pytest.approx(expected, rel=3e-4)
+
+
+def test_with_a_time_limit_tune_measures_the_card_and_gives_a_model(sim, first_rows):
+    job = ["--data", first_rows(60), "--features", "speed_rpm,torque_nm", "--hidden", 16, "--time-limit", 1e-6]
+    sim("--sms 24", "tune", *job, "--out", "run")
+    assert sim.summary("run")["engine"] == "fused" and sim.table("run/tuning.csv")[0]["status"] == "finished"

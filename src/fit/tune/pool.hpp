@@ -1,31 +1,36 @@
-// The candidates of `tune` that have been trained, and the best mixture of them.
+// The candidates of `tune` that have been trained, the rows that judge them, and the best mixture of them.
 #pragma once
 
 #include <cmath>
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
 
-#include "fit/tune_space.hpp"
-#include "fit/tune_waves.hpp"
+#include "fit/tune/waves.hpp"
 
 namespace mlptrain {
 
 // One candidate, trained from fresh weights through a whole schedule.
 struct Attempt {
-  int round;  // From 1.
+  int round;  // Rounds are numbered from 1.
   Candidate candidate;
   Member member;             // The first of its networks.
-  std::optional<Score> val;  // None: it diverged.
-  double error = INFINITY;   // Its robust_error.
+  std::optional<Score> val;  // None if the candidate diverged.
+  double error = INFINITY;   // The robust_error on the validation rows.
   double weight = 0;         // Its share of the mixture.
 };
 
 // The root of the squared error times the absolute error, over the target's variance. It is less swayed by a few
 // outliers than the squared error is.
 double robust_error(const Scores& scores);
+
+// What each network of a candidate leaves out. Throws InputError where the rows or groups are too few to leave any out.
+std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction);
+
+struct Mixture {
+  std::vector<int> weights;  // How often each candidate was picked. Most were not.
+  double error;              // The mean squared error of the weighted mean.
+};
+
+// The greedy selection of Caruana et al. (2004), with replacement, of at most `most_members` different candidates.
+Mixture choose_mixture(std::span<const std::span<const float>> errors, int most_members);
 
 class CandidatePool {
  public:
@@ -36,14 +41,13 @@ class CandidatePool {
     std::size_t attempt;
     std::vector<TrainedNetwork> networks;
     std::vector<float> errors;  // On the validation rows, in deviations of the targets.
-    int weight = 0;
+    int weight = 0;             // How often the greedy selection picked the candidate.
   };
 
   [[nodiscard]] const std::vector<Holdout>& holdouts() const { return holdouts_; }
   [[nodiscard]] std::int64_t training_rows() const { return std::ssize(*folds_.front().others); }
-  [[nodiscard]] std::int64_t validation_rows() const;
-  [[nodiscard]] std::vector<Member> members_for(std::span<const Candidate> candidates,
-                                                Purpose purpose = Purpose::kTraining) const;
+  [[nodiscard]] std::int64_t validation_rows() const { return std::ssize(actual_) / device_.set().data.outputs; }
+  [[nodiscard]] std::vector<Member> members_for(std::span<const Candidate> candidates) const;
 
   // Scores those candidates whose networks are all there, and chooses the mixture again.
   void add(int round, std::span<const Candidate> candidates, std::vector<std::optional<TrainedNetwork>> networks);
@@ -55,8 +59,7 @@ class CandidatePool {
   [[nodiscard]] const std::string& last_divergence() const { return last_divergence_; }
 
  private:
-  // Each fold's rows once, however many networks have held them out.
-  [[nodiscard]] std::size_t distinct_folds() const { return holdouts_.front() == holdouts_.back() ? 1 : folds_.size(); }
+  [[nodiscard]] double spread_at(std::size_t value) const;  // The spread of the target of that value in actual_.
   [[nodiscard]] Scores score_errors(std::span<const float> errors) const;
   [[nodiscard]] std::vector<float> errors_of(std::span<const TrainedNetwork> networks) const;
   void choose();
@@ -64,7 +67,8 @@ class CandidatePool {
   TrainingDevice& device_;
   std::vector<Holdout> holdouts_;
   std::vector<Fold> folds_;
-  std::vector<RowList> judged_rows_;  // A bounded sample of each fold's.
+  std::vector<RowList> judged_rows_;  // A bounded sample of the rows of each distinct fold.
+  std::vector<double> actual_;        // The targets of those rows.
   std::uint64_t seed_;
   int most_members_;
   std::vector<Attempt> attempts_;

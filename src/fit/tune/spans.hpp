@@ -1,8 +1,6 @@
 // How far back the averages should reach, chosen on validation rows.
 #pragma once
 
-#include <span>
-
 #include "fit/tune.hpp"
 
 namespace mlptrain {
@@ -10,8 +8,7 @@ namespace mlptrain {
 // The small network by which spans are compared.
 inline const Architecture kSpanArchitecture = {{64, 64}};
 
-// Tries ever longer runs of the training set's spans with a small network, and leaves the set with only the best, which
-// may be none.
+// Tries ever longer runs of the training set's spans, and leaves the set with only the best, which may be none.
 void choose_spans(TrainingData& data, const TuneSpec& spec, std::span<const Holdout> holdouts,
                   const TuneObserver& observer);
 

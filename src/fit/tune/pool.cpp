@@ -1,0 +1,188 @@
+#include "fit/tune/pool.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "mlptrain/error.hpp"
+
+namespace mlptrain {
+
+double robust_error(const Scores& scores) {
+  double sum = 0;
+  for (const Score& target : scores.per_target) {
+    if (target.rmse != 0) sum += selection_error(target) * target.mae / target.rmse;
+  }
+  return sum;
+}
+
+std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction) {
+  // With too few validation rows the choice is left to chance, and intervals are rough. Very many only cost time.
+  constexpr double kEnoughRows = 1000, kMostRows = 20'000, kUsualFoldShare = 0.1;
+  constexpr std::int64_t kMostNetworks = 6, kDependentFolds = 4, kManyGroups = 40;
+  if (!set.val->empty()) return {2, Holdout{.is_validation = true}};
+  const bool grouped = !set.keys.groups.empty();
+  std::set<std::int32_t> groups;
+  for (std::size_t i = 0; grouped && i < set.train->size(); ++i) groups.insert(set.keys.groups[(*set.train)[i]]);
+  const std::int64_t units = grouped ? std::ssize(groups) : std::ssize(*set.train);
+  if (units < 2) {
+    throw InputError(
+        fmt::format("tune needs at least 2 training {}, one to learn from and one to judge by, and has only 1 {}",
+                    grouped ? "groups" : "rows", grouped ? "group" : "sample"));
+  }
+  const auto folds_of = [&](double share) { return std::clamp<std::int64_t>(std::llround(1 / share), 2, units); };
+  const auto rows = static_cast<double>(set.train->size());
+  // In time-ordered data, only the latest rows are a fair test.
+  if (set.split.kind == SplitKind::kTail) return {2, Holdout{0, static_cast<int>(folds_of(val_fraction))}};
+
+  std::int64_t folds = std::min(kDependentFolds, units), used = folds;  // A group's or a period's rows err together.
+  if (units >= kManyGroups && grouped) {
+    folds = folds_of(val_fraction / kDependentFolds);
+  } else if (!grouped && !set.schema.has_history()) {
+    const double share = std::min(std::max(val_fraction, kEnoughRows / rows), kMostRows / rows);
+    folds = folds_of(std::min(share / 2, std::max(val_fraction / 2, kUsualFoldShare)));
+    used = round_up<std::int64_t>(std::llround(share * static_cast<double>(folds)), 2);
+    if (used > kMostNetworks) used = folds = std::min(kMostNetworks, units);
+  }
+  std::vector<Holdout> holdouts;
+  for (int i = 0; i < std::min(std::max<std::int64_t>(used, 2), folds); ++i)
+    holdouts.push_back({i, static_cast<int>(folds)});
+  return holdouts;
+}
+
+Mixture choose_mixture(std::span<const std::span<const float>> errors, int most_members) {
+  constexpr int kPicks = 32;
+  Mixture mixture = {std::vector<int>(errors.size()), 0};
+  std::vector<float> sums(errors.front().size());  // Each row's errors, summed over the picks so far.
+  for (int picks = 1, members = 0; picks <= kPicks; ++picks) {
+    std::size_t best = 0;
+    double lowest = HUGE_VAL;
+    for (std::size_t i = 0; i < errors.size(); ++i) {
+      if (mixture.weights[i] == 0 && members == most_members) continue;
+      double squares = 0;
+      for (std::size_t row = 0; row < sums.size(); ++row) {
+        const double sum = sums[row] + errors[i][row];
+        squares += sum * sum;
+      }
+      if (squares < lowest) best = i;
+      lowest = std::min(lowest, squares);
+    }
+    if (mixture.weights[best]++ == 0) ++members;
+    mixture.error = lowest / (picks * picks * static_cast<double>(sums.size()));
+    std::ranges::transform(sums, errors[best], sums.begin(), std::plus());
+  }
+  std::ranges::replace(mixture.weights, 1, 0);  // One pick is not worth the time of its networks in every prediction.
+  return mixture;
+}
+
+CandidatePool::CandidatePool(TrainingDevice& device, std::vector<Holdout> holdouts, std::uint64_t seed,
+                             int most_members)
+    : device_(device), holdouts_(std::move(holdouts)), seed_(seed), most_members_(most_members) {
+  constexpr std::int64_t kMostRows = 20'000, kLeastRows = 200, kMostValues = 200'000;
+  const std::int64_t rows = std::clamp(kMostValues / device.set().data.outputs, kLeastRows, kMostRows);
+  const std::int64_t distinct = holdouts_.front() == holdouts_.back() ? 1 : std::ssize(holdouts_);
+  for (const Holdout& holdout : std::span(holdouts_).first(distinct))
+    judged_rows_.push_back(
+        sample_rows(folds_.emplace_back(holdout_rows(device.set(), holdout)).chosen, rows / distinct, 0));
+  folds_.resize(holdouts_.size(), Fold(folds_.front()));
+  for (const RowList& list : judged_rows_) {
+    for (const RowIndex row : *list)
+      std::ranges::copy(row_of(device.set().actual, row, device.set().data.outputs), std::back_inserter(actual_));
+  }
+}
+
+std::vector<Member> CandidatePool::members_for(std::span<const Candidate> candidates) const {
+  std::vector<Member> members;
+  for (const Candidate& candidate : candidates) {
+    for (std::size_t i = 0; i < folds_.size(); ++i) {
+      members.push_back(candidate.member(folds_[i].others, seed_ + candidate.number * folds_.size() + i));
+      members.back().val_rows = device_.set().val;
+      members.back().held_out = folds_[i].chosen;
+    }
+  }
+  return members;
+}
+
+std::vector<float> CandidatePool::errors_of(std::span<const TrainedNetwork> networks) const {
+  const std::size_t each = networks.size() / judged_rows_.size();
+  std::vector<float> errors;
+  for (std::size_t fold = 0; fold < judged_rows_.size(); ++fold) {
+    Model model = {device_.set().schema, {}};
+    for (const TrainedNetwork& network : networks.subspan(fold * each, each))
+      model.members.push_back({network.record.shape, final_weights(network.state)});
+    for (const Prediction all = predict(model, device_.data(), *judged_rows_[fold]); const double value : all.values)
+      errors.push_back(static_cast<float>((value - actual_[errors.size()]) / spread_at(errors.size())));
+  }
+  return errors;
+}
+
+double CandidatePool::spread_at(std::size_t value) const {
+  return spread_of(device_.set().schema.targets[value % device_.set().data.outputs]);
+}
+
+Scores CandidatePool::score_errors(std::span<const float> errors) const {
+  std::vector<double> predicted = actual_;
+  for (std::size_t i = 0; i < errors.size(); ++i) predicted[i] += errors[i] * spread_at(i);
+  return score(actual_, predicted, device_.set().data.outputs);
+}
+
+void CandidatePool::add(int round, std::span<const Candidate> candidates,
+                        std::vector<std::optional<TrainedNetwork>> networks) {
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    const auto own = std::span(networks).subspan(i * folds_.size(), folds_.size());
+    if (!std::ranges::all_of(own, [](const auto& network) { return network.has_value(); })) continue;
+    Entry entry = {attempts_.size(), {}, {}};
+    Attempt& attempt = attempts_.emplace_back(Attempt{round, candidates[i], own.front()->record.member, std::nullopt});
+    for (std::optional<TrainedNetwork>& network : own) entry.networks.push_back(std::move(*network));
+    const auto diverged =
+        std::ranges::find_if(entry.networks, [](const auto& each) { return !each.divergence.empty(); });
+    if (diverged != entry.networks.end()) {
+      last_divergence_ = diverged->divergence;
+      continue;
+    }
+    entry.errors = errors_of(entry.networks);
+    const Scores scores = score_errors(entry.errors);
+    if (!std::isfinite(robust_error(scores))) {
+      last_divergence_ = "its predictions are not finite numbers";
+      continue;
+    }
+    attempt.val = scores.overall;
+    attempt.error = robust_error(scores);
+    entries_.push_back(std::move(entry));
+  }
+  if (!entries_.empty()) choose();
+}
+
+void CandidatePool::choose() {
+  constexpr std::size_t kMostEntries = 24;  // The networks of the other candidates are freed.
+  std::vector<std::span<const float>> errors;
+  errors.reserve(entries_.size());
+  for (const Entry& entry : entries_) errors.emplace_back(entry.errors);
+  const Mixture mixture = choose_mixture(errors, most_members_);
+  mixture_error_ = mixture.error;
+  double total = 0;
+  for (std::size_t i = 0; i < entries_.size(); ++i) total += entries_[i].weight = mixture.weights[i];
+  for (const Entry& entry : entries_) attempts_[entry.attempt].weight = entry.weight / total;
+  std::ranges::sort(entries_, {}, [&](const Entry& entry) {
+    return std::tuple(-entry.weight, attempts_[entry.attempt].error, entry.attempt);
+  });
+  entries_.resize(std::min(entries_.size(), kMostEntries));
+}
+
+std::span<const CandidatePool::Entry> CandidatePool::chosen() const {
+  return {entries_.begin(), std::ranges::find(entries_, 0, &Entry::weight)};
+}
+
+Score CandidatePool::mixture_score() const {
+  std::vector<float> errors(entries_.front().errors.size());
+  for (const Entry& entry : chosen()) {
+    const auto weight = static_cast<float>(attempts_[entry.attempt].weight);
+    for (std::size_t i = 0; i < errors.size(); ++i) errors[i] += weight * entry.errors[i];
+  }
+  return score_errors(errors).overall;
+}
+
+}  // namespace mlptrain

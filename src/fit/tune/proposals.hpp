@@ -1,0 +1,28 @@
+// Which candidates `tune` tries after its portfolio: changes to those in the mixture.
+#pragma once
+
+#include <map>
+
+#include "fit/tune/pool.hpp"
+
+namespace mlptrain {
+
+class Proposer {
+ public:
+  Proposer(std::vector<Candidate> portfolio, double most_epochs)
+      : portfolio_(std::move(portfolio)), most_epochs_(most_epochs) {}
+
+  // So many new candidates, numbered from `first_number`. The attempts are changed about as often as they weigh, and
+  // each goes through the kinds of change in one order. At least one of them has a weight.
+  std::vector<Candidate> propose(std::span<const Attempt> attempts, int count, int first_number);
+
+ private:
+  [[nodiscard]] std::vector<Candidate> changes_of(const Candidate& parent) const;
+
+  std::vector<Candidate> portfolio_;
+  double most_epochs_;
+  std::map<int, std::size_t> children_;  // How often each candidate has been changed, by its number.
+  std::size_t borrowed_ = 0;             // How often a change has borrowed an architecture from the portfolio.
+};
+
+}  // namespace mlptrain
