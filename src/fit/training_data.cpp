@@ -45,20 +45,20 @@ const EngineChoice& TrainingDevice::choice_for(const Architecture& architecture)
 const EngineChoice& TrainingDevice::choice(const std::vector<Architecture>& architectures) {
   const std::set<Architecture> distinct(architectures.begin(), architectures.end());
   const EngineChoice* fused = nullptr;
-  std::vector<std::string> exceptions;
+  std::set<std::string> notices;
   for (const Architecture& each : distinct) {
     const EngineChoice& own = choice_for(each);
-    if (own.engine == EngineKind::kFused) {
-      fused = &own;
-    } else {
-      exceptions.push_back(
-          fmt::format("for {}, with precision {}, {}", shape(each).describe(), name_of(own.precision), own.notice));
-    }
+    if (own.engine == EngineKind::kFused) fused = &own;
+    if (own.notice.empty()) continue;
+    notices.insert(
+        own.engine == EngineKind::kFused
+            ? own.notice
+            : fmt::format("for {}, with precision {}, {}", shape(each).describe(), name_of(own.precision), own.notice));
   }
-  if (fused == nullptr || exceptions.empty()) return choice_for(architectures.front());
-  EngineChoice& mixed = choices_[distinct] = *fused;
-  mixed.notice = fmt::format("{}", fmt::join(exceptions, "; "));
-  return mixed;
+  if (fused == nullptr) return choice_for(architectures.front());
+  EngineChoice& all = choices_[distinct] = *fused;
+  all.notice = fmt::format("{}", fmt::join(notices, "; "));
+  return all;
 }
 
 int TrainingDevice::bins_that_fit(Architecture architecture) {
