@@ -46,7 +46,20 @@ def parse_arguments() -> argparse.Namespace:
 
 def run_tune(arguments: argparse.Namespace, files: list[Path], limit: float, seed: int) -> Json:
     with tempfile.TemporaryDirectory(prefix="mlptrain-tune-") as out:
-        flags = ["--data", files[0], "--test-data", files[1], "--time-limit", limit, "--seed", seed, "--out", out]
+        flags = [
+            "--data",
+            files[0],
+            "--test-data",
+            files[1],
+            "--split",
+            "random",
+            "--time-limit",
+            limit,
+            "--seed",
+            seed,
+            "--out",
+            out,
+        ]
         compute = ["--device", arguments.device, "--threads", arguments.threads]
         start = time.perf_counter()
         summary = json.loads(output_of(arguments.program, "tune", *flags, *compute, "--json"))

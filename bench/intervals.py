@@ -38,7 +38,19 @@ def mapies_intervals(tested: pd.DataFrame) -> Json:
 
 def measure(program: Path, file: Path, command: str, seed: int) -> Json:
     with tempfile.TemporaryDirectory(prefix="mlptrain-intervals-") as out:
-        flags = ("--data", file, "--target", TARGETS[file.name], "--seed", seed, "--out", out, "--json")
+        flags = (
+            "--data",
+            file,
+            "--target",
+            TARGETS[file.name],
+            "--split",
+            "random",
+            "--seed",
+            seed,
+            "--out",
+            out,
+            "--json",
+        )
         test = json.loads(output_of(program, *command.split(), *flags))["test"]
         theirs = mapies_intervals(pd.read_csv(Path(out) / "test_predictions.csv"))
     return {"seed": seed, "mlptrain": {"coverage": test["coverage"], "width": test["interval_width"]}, "MAPIE": theirs}

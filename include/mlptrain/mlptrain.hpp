@@ -140,6 +140,7 @@ class MLPTRAIN_API Regressor {
   [[nodiscard]] std::vector<EpochLosses> history() const;
   [[nodiscard]] std::vector<std::string> warnings() const;
   [[nodiscard]] std::optional<TestScore> test_score() const;
+  [[nodiscard]] std::string held_out() const;  // What the split "auto" held out and why. Empty if it had no say.
 
   // The Python package reaches the model through these. Other programs cannot see inside a State.
   struct State;

@@ -50,8 +50,8 @@
       "Train N networks from consecutive seeds, side by side, and predict their mean") \
   FIT(std::vector<std::string>, member, (), member_words(), kModel, "SPEC", \
       "In place of an ensemble, each is one network of a mixture, such as 'hidden=64x64 bins=16'") \
-  TRAINING(std::string, split, ("random"), one_of(kSplitNames), kSplit, "KIND", \
-           "random, or tail: hold out the latest rows or groups, for time-ordered data") \
+  TRAINING(std::string, split, ("auto"), one_of(kSplitNames), kSplit, "KIND", \
+           "auto, random or tail: auto holds out the latest rows of a log, and keeps related rows together") \
   TRAINING(std::optional<std::uint64_t>, split_seed, (), whole_number<std::uint64_t>(0), kSplit, "N", \
            "Fixes which rows are held out", "the seed") \
   TRAINING(double, test_fraction, (0), fraction(), kSplit, "SHARE", "The share of rows kept for the final score") \
@@ -88,7 +88,10 @@
   TRAINING(double, calibrate, (0), fraction(), kSplit, "SHARE", \
            "The share of the training rows that is held out for prediction intervals; tune needs none") \
   TUNE(std::int64_t, max_weights, (0), or_unset(whole_number<std::int64_t>(1)), kSearch, "N", \
-       "The most weights and biases in the model, for a small chip")
+       "The most weights and biases in the model, for a small chip") \
+  TRAINING(Names, together, (), text_value(), kSplit, "A,B", \
+           "Never part rows that agree in these columns; * means identical rows, and file the rows of a file", \
+           "what the split auto finds")
 
 // The rows of the table that are for recordings. In C++, training takes them together as `log`.
 #define MLPTRAIN_LOG_SETTINGS(TRAINING, ALL) \

@@ -28,7 +28,7 @@ class Column:
 
 
 def numbers(name: str, values: NDArray[Any]) -> Column:
-    """Floats are read where they lie. Integers that a float would round, such as long IDs, keep their digits as text."""
+    """Floats are read where they lie. Integers that a float would round, such as long IDs, become text."""
     if values.dtype.kind in "iu" and len(values) and max(int(values.max()), -int(values.min())) > LARGEST_EXACT_INTEGER:
         return texts(name, values.tolist())
     is_single = values.dtype.kind == "f" and values.itemsize <= 4

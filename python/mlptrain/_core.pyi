@@ -21,6 +21,7 @@ class Fitted:
     engine: str
     train_seconds: float
     test_r2: float | None
+    held_out: str
     network: str
     features: list[str]
     targets: list[str]

@@ -98,7 +98,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
                 target.name += "_target"
             model = type(self)._train(x, targets, parameters, listener)
         self._adopt(model, names, named, _columns.is_column(y))
-        self.test_r2_ = model.test_r2
+        self.test_r2_, self.held_out_ = model.test_r2, model.held_out
         self.device_, self.engine_, self.train_seconds_ = model.device, model.engine, model.train_seconds
         self.loss_curve_, validation = model.losses().T
         self.val_loss_curve_ = None if np.isnan(validation).all() else validation
@@ -136,7 +136,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         """The lower and upper bounds that hold this share of the true values.
 
         It needs a TunedRegressor, or `calibrate` above 0. The level holds only for rows like those that were fitted:
-        drift voids it.
+        drift voids it, and a row with a filled cell, an unseen level or a value out of range gets NaN.
         """
         x, parameters = self._read(X, groups)
         with Listener() as listener:
@@ -187,6 +187,8 @@ class MLPRegressor(_Regressor):
         Each epoch's mean squared error. The second is None without validation rows.
     test_r2_ : float or None
         R² on the rows of `test_fraction`.
+    held_out_ : str
+        Which rows `split="auto"` held out for testing, validation and intervals, and why.
     device_, engine_, train_seconds_
         Where it was trained, and how long the engine took. Predictions are made on the CPU.
     network_, target_names_, n_features_in_, feature_names_in_

@@ -10,6 +10,7 @@
 #include "core/setting.hpp"
 #include "fit/fit.hpp"
 #include "fit/tune.hpp"
+#include "split/auto_split.hpp"
 #include "table/view_source.hpp"
 #include "table/words.hpp"
 
@@ -73,7 +74,7 @@ TrainingData make_data(const TableView& given_x, const TableView& given_y, const
 Answers sample_of(const TrainingSet& set) {
   constexpr std::int64_t kSampleRows = 2000;
   Answers sample = {
-      *sample_rows(set.train, kSampleRows, 0), {}, {0, set.data.inputs, set.data.outputs, {}, {}}, {}, {}, {}, {}};
+      *sample_rows(set.train, kSampleRows, 0), {}, {0, set.data.inputs, set.data.outputs, {}, {}}, {}, {}};
   std::ranges::sort(sample.rows);
   for (const std::size_t row : sample.rows) {
     ++sample.encoded.rows;
@@ -94,6 +95,7 @@ class Outcome {
   Outcome(const TrainingData& data, const StartCallback& on_start, const ProgressCallback& on_progress)
       : data_(data), on_start_(on_start), on_progress_(on_progress) {
     state_.warnings = data.set.notes.warnings;
+    if (!data.set.split.reason.empty()) state_.split = describe_split(data.set.split, !data.set.group_names.empty());
     if (data.set.dropped_rows > 0)
       warn(fmt::format("Left out {} without a target.", counted(data.set.dropped_rows, "row")));
   }
@@ -248,6 +250,7 @@ std::vector<std::string> Regressor::target_names() const { return names_of(state
 std::string Regressor::trained_on() const { return state_->device; }
 std::vector<EpochLosses> Regressor::history() const { return state_->loss_curve; }
 std::vector<std::string> Regressor::warnings() const { return state_->warnings; }
+std::string Regressor::held_out() const { return state_->split; }
 std::optional<TestScore> Regressor::test_score() const { return state_->test; }
 
 }  // namespace mlptrain

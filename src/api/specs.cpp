@@ -63,6 +63,11 @@ void set_model(FitOptions& options, const ModelSpec& spec) {
   std::ranges::transform(spec.mix, std::back_inserter(options.member), member_text);
 }
 
+void set_split(FitOptions& options, const SplitOptions& split) {
+  options.split = kSplitNames.at(static_cast<std::size_t>(split.kind));
+  options.together = split.together;
+}
+
 TuneSpec tune_spec(const TuneOptions& options) {
   const auto unless_zero = [](auto value) { return value != 0 ? std::optional(value) : std::nullopt; };
   return {.time_limit = options.time_limit,
@@ -91,7 +96,10 @@ LoadOptions load_options(const FitOptions& options) {
                     .kind = enum_named<SplitKind>(options.split, kSplitNames),
                     .seed = options.split_seed.value_or(options.seed),
                     .standardize = options.standardize,
-                    .calibrate = options.calibrate}};
+                    .validated_later = std::ranges::any_of(
+                        model_spec(options).mix, [](const MemberSpec& each) { return each.holdout.folds > 0; }),
+                    .calibrate = options.calibrate,
+                    .together = options.together}};
 }
 
 // The search cuts its own validation rows from the training rows, and its model learns from them too.

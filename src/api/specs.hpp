@@ -12,7 +12,8 @@ namespace mlptrain {
 inline constexpr std::array<std::string_view, 2> kScheduleNames = {"constant", "cosine"};
 
 ModelSpec model_spec(const FitOptions& options);
-void set_model(FitOptions& options, const ModelSpec& spec);  // The inverse of model_spec.
+void set_model(FitOptions& options, const ModelSpec& spec);      // The inverse of model_spec.
+void set_split(FitOptions& options, const SplitOptions& split);  // Puts what `auto` chose in its place.
 TuneSpec tune_spec(const TuneOptions& options);
 
 LoadOptions load_options(const FitOptions& options);

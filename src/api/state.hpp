@@ -13,6 +13,7 @@ struct Regressor::State {
   std::vector<EpochLosses> loss_curve = {};
   std::vector<std::string> warnings = {};
   std::optional<TestScore> test = {};
+  std::string split = {};
   double train_seconds = 0;
   Answers sample = {};  // Some of the training rows, without predictions, for a report.
 };

@@ -5,6 +5,7 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "report/diagnosis.hpp"
 #include "run/evaluation.hpp"
 
 namespace mlptrain::cli {
@@ -52,7 +53,9 @@ void run_eval(const EvalOptions& options) {
   const Model model = load_model(options.model);
   const FileScores result = evaluate_files(model, options, device, options.destination, options.interval);
   print_notes(result.notes);
-  options.json ? write_output(result.json) : print_result(scores_text(result.scores, model.schema));
+  const std::string meaning = report::explain_scores(result.scores, names_of(model.schema.targets), result.rows);
+  options.json ? write_output(result.json)
+               : print_result(scores_text(result.scores, model.schema) + meaning + (meaning.empty() ? "" : "\n"));
   if (!result.page.empty()) print_notice("Wrote " + result.page.string());
 }
 

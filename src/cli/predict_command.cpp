@@ -82,11 +82,11 @@ std::string header_line(const PredictOptions& options, const Schema& schema, con
   return line;
 }
 
-// Without values, the predictions' cells are empty.
+// Without values, the predictions' cells are empty. So are bounds that would not hold.
 void append_rows(const PredictOptions& options, std::size_t targets, const Table& table, const Answers& answers,
                  std::string& text) {
   const auto append = [&](const std::vector<double>& values, std::size_t at) {
-    if (!values.empty()) fmt::format_to(std::back_inserter(text), "{}", values[at]);
+    if (!values.empty() && !std::isnan(values[at])) fmt::format_to(std::back_inserter(text), "{}", values[at]);
     text += ',';
   };
   for (std::size_t row = 0; std::cmp_less(row, table.rows); ++row) {

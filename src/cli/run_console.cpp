@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "options/config.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain::cli {
 namespace {
@@ -45,6 +46,17 @@ std::string losses_text(std::span<const EpochRecord> loss_curve) {
 }
 
 std::string r2_text(double r2) { return std::isnan(r2) ? "undefined" : fmt::format("{:.6g}", r2); }
+
+std::string interval_line(const Scores& test) {
+  if (std::isnan(test.overall.coverage))
+    return fmt::format("{:12}none for the test rows: each has a filled cell, an unseen level or a value out of range\n",
+                       "intervals");
+  return fmt::format("{:12}{:.1f}% of test rows lie within their {:g}% interval, whose mean width is {:.6g}{}\n",
+                     "intervals", 100 * test.overall.coverage, 100 * test.interval_level, test.overall.interval_width,
+                     test.rows_without_bounds == 0 ? ""
+                                                   : fmt::format("; that leaves out {} without bounds",
+                                                                 counted(test.rows_without_bounds, "row")));
+}
 
 std::string training_line(const FinishedRun& run) {
   const FitResult& result = run.result;
@@ -102,11 +114,7 @@ std::string run_summary(const FinishedRun& run) {
     for (std::size_t i = 0; targets.size() > 1 && i < targets.size(); ++i) {
       text += score_line(fmt::format("  {} ", targets[i].name), test.per_target[i]);
     }
-    if (!std::isnan(test.interval_level)) {
-      text +=
-          fmt::format("{:12}{:.1f}% of test rows lie within their {:g}% interval, whose mean width is {:.6g}\n",
-                      "intervals", 100 * test.overall.coverage, 100 * test.interval_level, test.overall.interval_width);
-    }
+    if (!std::isnan(test.interval_level)) text += interval_line(test);
     if (test.per_group.size() > 1)
       text += score_line("worst group", test.per_group.front().score).insert(12, test.per_group.front().name + ": ");
     if (run.linear) text += score_line("linear fit", run.linear->overall);

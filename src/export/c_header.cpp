@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cfloat>
 #include <cmath>
 #include <kainjow/mustache.hpp>
 #include <map>
@@ -137,12 +138,14 @@ class HeaderWriter {
   void add_columns() {
     Items features, codes, scalings;
     for (std::size_t i = 0; const Column& column : schema_.features) {
-      features.push_back(fmt::format("{{{}, {:d}, {}, {}}}", literal(column.fill), column.kind == ColumnKind::kCategory,
-                                     column.levels.size(),
+      const auto [low, high] = usual_range(column);
+      features.push_back(fmt::format("{{{}, {}, {}, {:d}, {}, {}}}", literal(column.fill),
+                                     literal(std::max(low, -DBL_MAX)), literal(std::min(high, DBL_MAX)),
+                                     column.kind == ColumnKind::kCategory, column.levels.size(),
                                      std::ranges::count(schema_.transforms, i++, &Transform::source)));
     }
     if (const auto count = std::ranges::count(schema_.transforms, kTimeSource, &Transform::source); count > 0)
-      features.push_back(fmt::format("{{0, 0, 0, {}}}", count));
+      features.push_back(fmt::format("{{0, -1e300, 1e300, 0, 0, {}}}", count));
     for (const double code : schema_.missing_codes()) codes.push_back(literal(code));
     std::vector<Scaling> all = schema_.input_scalings();
     for (const Column& target : schema_.targets) all.push_back(target.scaling.front());
@@ -151,7 +154,7 @@ class HeaderWriter {
     set("missing_codes", elements(codes));
     set("missing_code_count", codes.size());
     set("scalings", elements(scalings));
-    flash_bytes_ += 16 * features.size() + 8 * codes.size() + 16 * scalings.size();
+    flash_bytes_ += 32 * features.size() + 8 * codes.size() + 16 * scalings.size();
   }
 
   // Each kind in use has one case of a switch, so the code does not grow with the columns.

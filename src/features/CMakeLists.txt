@@ -1,4 +1,5 @@
 file(GLOB transforms CONFIGURE_DEPENDS transforms/*.cpp)
-add_library(mlptrain_features STATIC advice.cpp bins.cpp encoder.cpp history.cpp load.cpp log_advice.cpp model_reader.cpp
+add_library(mlptrain_features STATIC advice.cpp bins.cpp encoder.cpp history.cpp keyed_table.cpp load.cpp log_advice.cpp
+                                     model_reader.cpp other_columns.cpp
                                      pipeline.cpp schema.cpp schema_fit.cpp sources.cpp span_subset.cpp training_set.cpp ${transforms})
 target_link_libraries(mlptrain_features PUBLIC mlptrain_split)

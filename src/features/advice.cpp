@@ -41,11 +41,11 @@ std::vector<Numbers> numeric_columns(const Table& table, const std::vector<Colum
   return columns;
 }
 
-// Correlates `a` with `b` as it is `lag` rows later, over an even sample of the rows. NaN where either is constant.
-double correlation(const Numbers& a, const Numbers& b, std::span<const RowIndex> rows, std::size_t lag) {
+// Correlates `a` with `b` over an even sample of the rows. NaN where either is constant.
+double correlation(const Numbers& a, const Numbers& b, std::span<const RowIndex> rows) {
   double count = 0, sum_a = 0, sum_b = 0, sum_aa = 0, sum_bb = 0, sum_ab = 0;
-  for (std::size_t i = 0; i + lag < rows.size(); i += rows.size() / kSampleRows + 1) {
-    const double x = a.position(rows[i]), y = b.position(rows[i + lag]);
+  for (std::size_t i = 0; i < rows.size(); i += rows.size() / kSampleRows + 1) {
+    const double x = a.position(rows[i]), y = b.position(rows[i]);
     if (std::isnan(x + y)) continue;
     ++count;
     sum_a += x;
@@ -142,7 +142,7 @@ void warn_of_columns(const Table& table, const Schema& schema, std::span<const R
   }
   for (const Numbers& target : std::span(targets).first(std::min(targets.size(), kMaxTargetsCompared))) {
     std::vector<double> r(features.size());
-    workers.for_each(r.size(), [&](std::size_t i) { r[i] = correlation(features[i], target, rows, 0); });
+    workers.for_each(r.size(), [&](std::size_t i) { r[i] = correlation(features[i], target, rows); });
     for (std::size_t i = 0; i < r.size(); ++i) {
       if (std::abs(r[i]) >= kNearlyEqual)
         copies.push_back(
@@ -158,15 +158,6 @@ void warn_of_columns(const Table& table, const Schema& schema, std::span<const R
   warn(constant, "The target is the same in every training row", "");
   warn(copies, "A feature nearly equals the target",
        " If it is not known when predicting, leave it out with " + setting("ignore") + ".");
-}
-
-bool seems_in_time_order(const Table& table, const Schema& schema, std::span<const RowIndex> rows, bool has_timestamp) {
-  constexpr double kAlike = 0.5;
-  constexpr std::size_t kEnoughRows = 30;
-  if (rows.size() < kEnoughRows) return false;
-  const auto drifts = [&](const Numbers& column) { return correlation(column, column, rows, 1) > kAlike; };
-  return std::ranges::any_of(numeric_columns(table, schema.targets, schema.features.size()), drifts) ||
-         (has_timestamp && std::ranges::any_of(numeric_columns(table, schema.features, 0), drifts));
 }
 
 void warn_of_repeats(const Dataset& data, std::span<const RowIndex> train, std::span<const RowIndex> test, int threads,

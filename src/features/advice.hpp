@@ -12,9 +12,6 @@ namespace mlptrain {
 void warn_of_columns(const Table& table, const Schema& schema, std::span<const RowIndex> rows, int threads,
                      DataNotes& notes);
 
-// Whether the rows resemble their neighbours, which a random split puts on both sides.
-bool seems_in_time_order(const Table& table, const Schema& schema, std::span<const RowIndex> rows, bool has_timestamp);
-
 // Warns of test rows whose inputs and targets are those of a training row.
 void warn_of_repeats(const Dataset& data, std::span<const RowIndex> train, std::span<const RowIndex> test, int threads,
                      DataNotes& notes);

@@ -17,9 +17,31 @@ namespace {
 // straight line there, which serves for a while; bins are flat at once.
 constexpr double kFarMargin = 0.5, kNearMargin = 0.05;
 
-bool is_outside(const Column& column, double value, double margin) {
+std::pair<double, double> widened_range(const Column& column, double margin) {
   const double beyond = margin * column.max - margin * column.min;
-  return value < column.min - beyond || value > column.max + beyond;
+  return {column.min - beyond, column.max + beyond};
+}
+
+bool is_outside(const Column& column, double value, double margin) {
+  const auto [low, high] = widened_range(column, margin);
+  return value < low || value > high;
+}
+
+enum Fault { kFilled, kUnseen, kOutOfRange, kNoFault };
+
+Fault fault_of(const Column& feature, const TableColumn& source, const LevelFinder& level_of, RowIndex row,
+               bool exact_levels) {
+  const double cell = source.cells[row];
+  if (feature.kind == ColumnKind::kCategory) {
+    if (is_missing_level(source, cell, exact_levels)) return kFilled;
+    return level_of(cell) == LevelFinder::kUnseen ? kUnseen : kNoFault;
+  }
+  if (std::isnan(cell)) return level_of(cell) < 0 ? kFilled : kNoFault;
+  return is_outside(feature, cell, kNearMargin) ? kOutOfRange : kNoFault;
+}
+
+bool lacks_time(const Schema& schema, const Table& table, RowIndex row) {
+  return schema.has_calendar() && (table.keys.wall_clock.empty() || std::isnan(table.keys.wall_clock[row]));
 }
 
 // Spreads the page faults of new memory over all threads; the one that fills a vector would otherwise take them alone.
@@ -180,7 +202,6 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
 }
 
 TextCells Encoder::statuses(const Table& table, std::span<const RowIndex> rows) const {
-  enum Fault { kFilled, kUnseen, kOutOfRange };
   constexpr std::array<std::string_view, 3> kLabels = {"filled", "unseen", "out of range"};
   const std::vector<LevelFinder> levels = level_finders(table);
   TextCells statuses;
@@ -188,17 +209,10 @@ TextCells Encoder::statuses(const Table& table, std::span<const RowIndex> rows) 
     std::array<std::vector<std::string>, kLabels.size()> names;
     for (std::size_t i = 0; i < schema_.features.size(); ++i) {
       const Column& feature = schema_.features[i];
-      const double cell = table.columns[i].cells[row];
-      const bool category = feature.kind == ColumnKind::kCategory;
-      if (category ? is_missing_level(table.columns[i], cell, schema_.exact_levels)
-                   : std::isnan(cell) && levels[i](cell) < 0) {
-        names[kFilled].push_back(feature.name);
-      } else if (category ? levels[i](cell) == LevelFinder::kUnseen : is_outside(feature, cell, kNearMargin)) {
-        names[category ? kUnseen : kOutOfRange].push_back(feature.name);
-      }
+      const Fault fault = fault_of(feature, table.columns[i], levels[i], row, schema_.exact_levels);
+      if (fault != kNoFault) names[fault].push_back(feature.name);
     }
-    if (schema_.has_calendar() && (table.keys.wall_clock.empty() || std::isnan(table.keys.wall_clock[row])))
-      names[kFilled].push_back(schema_.keys.time_name());
+    if (lacks_time(schema_, table, row)) names[kFilled].push_back(schema_.keys.time_name());
     std::string status;
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (names[i].empty()) continue;
@@ -208,6 +222,24 @@ TextCells Encoder::statuses(const Table& table, std::span<const RowIndex> rows) 
   }
   return statuses;
 }
+
+RowMarks Encoder::marks(const Table& table, std::span<const RowIndex> rows) const {
+  const std::vector<LevelFinder> levels = level_finders(table);
+  RowMarks marks(rows.size());
+  Workers(threads_, table.cells()).for_each((rows.size() + kStripRows - 1) / kStripRows, [&](std::size_t strip) {
+    const std::size_t begin = strip * kStripRows, end = std::min(rows.size(), begin + kStripRows);
+    for (std::size_t at = begin; at < end; ++at) marks[at] = lacks_time(schema_, table, rows[at]) ? 1 : 0;
+    for (std::size_t i = 0; i < schema_.features.size(); ++i) {
+      for (std::size_t at = begin; at < end; ++at) {
+        if (fault_of(schema_.features[i], table.columns[i], levels[i], rows[at], schema_.exact_levels) != kNoFault)
+          marks[at] = 1;
+      }
+    }
+  });
+  return marks;
+}
+
+std::pair<double, double> usual_range(const Column& feature) { return widened_range(feature, kNearMargin); }
 
 std::uint64_t Encoder::fingerprint() const {
   std::uint64_t hash = 0;

@@ -6,6 +6,9 @@
 
 namespace mlptrain {
 
+// For each row, 1 where its status is not "ok". Such a row gets no prediction interval.
+using RowMarks = std::vector<std::uint8_t>;
+
 // The tables that it is given hold the schema's features, in order, and then perhaps its targets. Their keys have been
 // read.
 class Encoder {
@@ -21,6 +24,8 @@ class Encoder {
 
   // For each of the rows, "ok", or which features were filled, unseen or out of range there.
   [[nodiscard]] TextCells statuses(const Table& table, std::span<const RowIndex> rows) const;
+
+  [[nodiscard]] RowMarks marks(const Table& table, std::span<const RowIndex> rows) const;
 
   void restart_history(std::int32_t group) { pipeline_.restart(group); }
 
@@ -58,5 +63,8 @@ class Encoder {
 
 // The rows in which no column from `first_target` on is missing.
 std::vector<RowIndex> rows_with_targets(const Table& table, std::size_t first_target);
+
+// The least and the greatest value of a feature that are not "out of range".
+std::pair<double, double> usual_range(const Column& feature);
 
 }  // namespace mlptrain

@@ -44,7 +44,7 @@ class ChosenColumnsReader {
     }
     if (sources_.labels.size() > 1) result_.table.name = sources_.name;
     result_.notes = notes_.notes(sources_.name);
-    result_.files = sources_.labels.size();
+    result_.others = others_.take(result_.table, options_.na);
     return std::move(result_);
   }
 
@@ -73,6 +73,7 @@ class ChosenColumnsReader {
   Table read_whole(TableSource& source) {
     Table table = source.read(INT64_MAX);
     notes_.add(source);
+    others_.complete(table);
     return table;
   }
 
@@ -99,13 +100,14 @@ class ChosenColumnsReader {
 
     Selection selection = {chosen.features, {}, {}, places, keys.group_by_file ? sources_.labels[index] : ""};
     selection.columns.insert(selection.columns.end(), chosen.targets.begin(), chosen.targets.end());
+    (others_ = OtherColumns(options_.split)).select(*source, selection);
     source->select(selection);
     constexpr std::int64_t kFirstRows = 100;
     if (const Table* start = source->peek(kFirstRows))
       refuse_too_wide(*start, start->columns.size() - chosen.features.size());
     result_ = {read_whole(*source),
                {chosen.targets.size(), keeps_all || !options_.features.empty(), true, options_.threads,
-                std::move(chosen.included), options_.exact_levels},
+                std::move(chosen.included), options_.exact_levels, !options_.features.empty()},
                std::move(chosen.ignored),
                {},
                std::move(keys)};
@@ -130,11 +132,11 @@ class ChosenColumnsReader {
     std::ranges::transform(result_.table.columns, wanted.begin(), &TableColumn::name);
     const auto source = sources_.open(index, {wanted, &first_format_, options_.na, options_.strict});
     const ColumnNames& names = source->names();
-    const Selection selection = {names.find(wanted, first_name_ + " has"),
-                                 {},
-                                 {},
-                                 find_keys(names, result_.keys, options_.keys),
-                                 result_.keys.group_by_file ? sources_.labels[index] : ""};
+    Selection selection = {names.find(wanted, first_name_ + " has"),
+                           {},
+                           {},
+                           find_keys(names, result_.keys, options_.keys),
+                           result_.keys.group_by_file ? sources_.labels[index] : ""};
     std::set<std::size_t> known(selection.columns.begin(), selection.columns.end());
     for (const std::size_t column : names.find_patterns(ignored_in(names), setting("ignore") + " names"))
       known.insert(column);
@@ -145,6 +147,7 @@ class ChosenColumnsReader {
       throw InputError(fmt::format("{} has a column {}, which {} lacks. Leave it out with {}, or add it to every file",
                                    source->name(), quote(names[i]), first_name_, setting("ignore")));
     }
+    others_.select(*source, selection);
     source->select(selection);
     result_.table.append(read_whole(*source));
     if (result_.table.rows > INT32_MAX) throw InputError("the data has more than 2,147,483,647 rows");
@@ -156,32 +159,68 @@ class ChosenColumnsReader {
   std::string first_name_;
   Schema first_format_;
   SourceNotes notes_;
+  OtherColumns others_;
   TrainingTable result_;
 };
 
 TrainingTable read_model_columns(const Sources& sources, const Schema& schema, const LoadOptions& options,
-                                 const KeyOptions& keys = {}, bool finds_time = false) {
-  ModelReader reader(sources, schema,
-                     {keys, options.na, options.strict, options.threads, Targets::kRequired, finds_time});
-  return {reader.read_rest(),
-          {.targets = schema.targets.size(), .threads = options.threads},
-          {},
-          reader.notes(),
-          reader.keys(),
-          sources.labels.size()};
+                                 const SplitOptions& split, const KeyOptions& keys = {}, bool finds_time = false) {
+  ModelReader reader(
+      sources, schema,
+      {keys, options.na, options.strict, options.threads, Targets::kRequired, finds_time, {}, OtherColumns(split)});
+  TrainingTable result = {reader.read_rest(),
+                          {.targets = schema.targets.size(), .threads = options.threads},
+                          {},
+                          reader.notes(),
+                          reader.keys()};
+  result.others = reader.others().take(result.table, options.na);
+  return result;
 }
 
-TrainingSet load(const TrainingSources& sources, const LoadOptions& options, const Schema* model,
-                 const Plan* plan) try {
-  const auto reader_of = [&](const std::optional<Sources>& held_out) -> std::function<TrainingTable(const Schema&)> {
-    if (!held_out) return {};
-    return [&](const Schema& schema) { return read_model_columns(*held_out, schema, options); };
-  };
-  TrainingSet set = make_training_set(
-      model != nullptr ? read_model_columns(sources.data, *model, options, options.keys, /*finds_time=*/plan == nullptr)
-                       : read_training_table(sources.data, options),
-      {options.split, model, options.na, options.strict, reader_of(sources.test), reader_of(sources.val),
-       options.history, plan != nullptr ? &plan->notes : nullptr});
+// The first rows of the first table, with those of the columns that it has.
+std::optional<Table> peek_at(const Sources& sources, const LoadOptions& options, const KeyColumns& keys,
+                             std::vector<std::string> columns) try {
+  constexpr std::int64_t kFirstRows = 20'000;
+  const auto source = sources.open(0, {columns, nullptr, options.na});
+  const ColumnNames& names = source->names();
+  std::erase_if(columns, [&](const std::string& name) { return !names.has(name); });
+  if (columns.empty()) return std::nullopt;
+  source->select({.columns = names.find(columns, "the split needs"), .keys = {{}, find_keys(names, keys, {}).time}});
+  Table table = source->read(kFirstRows);
+  KeyReader(keys, TimeUse::kLabels).read(table);
+  return table;
+} catch (const InputError&) {
+  return std::nullopt;  // If the fault is real, reading the test rows reports it.
+}
+
+TrainingSet load(const TrainingSources& sources, LoadOptions options, const Schema* model, const Plan* plan) try {
+  if (sources.test) options.split.test_fraction = 0;
+  if (sources.val) options.split.val_fraction = 0;
+  options.split.validated_later &= !sources.val;
+  if (options.split.kind == SplitKind::kAuto && !options.split.holds_out()) options.split.kind = SplitKind::kRandom;
+  TrainingSetOptions building = {options.split,
+                                 model,
+                                 options.na,
+                                 options.strict,
+                                 {},
+                                 {},
+                                 options.history,
+                                 plan != nullptr ? &plan->notes : nullptr,
+                                 options.earlier};
+  for (const auto& [held_out, read] :
+       {std::pair(&sources.test, &building.test_table), {&sources.val, &building.val_table}}) {
+    if (!*held_out) continue;
+    *read = [&options, &own = **held_out](const Schema& schema, const SplitOptions& split) {
+      return read_model_columns(own, schema, options, split);
+    };
+  }
+  if (sources.test && sources.test->can_be_read_twice)
+    building.peek_at_test = std::bind_front(peek_at, std::cref(*sources.test), std::cref(options));
+  TrainingSet set =
+      make_training_set(model != nullptr ? read_model_columns(sources.data, *model, options, options.split,
+                                                              options.keys, /*finds_time=*/plan == nullptr)
+                                         : read_training_table(sources.data, options),
+                        building);
   malloc_trim(0);  // The table's memory would otherwise stay with the process all through training.
   return set;
 } catch (const std::bad_alloc&) {

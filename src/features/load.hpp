@@ -28,6 +28,8 @@ struct LoadOptions {
   HistoryOptions history = {};
   SplitOptions split = {};
   int threads = 1;  // The result is the same for any number.
+  // The rows that the weights to start from were trained on. Null if they are not known.
+  std::shared_ptr<const TrainedRows> earlier = std::make_shared<TrainedRows>();
 };
 
 // Everything here throws InputError.

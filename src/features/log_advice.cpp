@@ -3,85 +3,25 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <set>
-#include <unordered_set>
 
 #include "core/setting.hpp"
-#include "table/column_type.hpp"
+#include "split/units.hpp"
 #include "table/words.hpp"
 
 namespace mlptrain {
-namespace {
 
-constexpr std::int64_t kLongRun = 10;
-
-bool is_gap(const TableColumn& column, double cell) { return is_missing_level(column, cell, false); }
-
-// An ID is text or a whole number.
-bool may_be_id(double cell) { return std::isnan(cell) || cell == std::floor(cell); }
-
-bool has_one_run_for_each_value(const TableColumn& column) {
-  const auto rows = static_cast<std::int64_t>(column.cells.size());
-  std::unordered_set<std::uint64_t> seen;
-  std::uint64_t current = 0;
-  std::int64_t filled = 0;
-  for (std::int64_t row = 0; row < rows; ++row) {
-    const double cell = column.cells[row];
-    if (is_gap(column, cell)) continue;
-    if (filled++ > 0 && std::bit_cast<std::uint64_t>(cell) == current) continue;
-    current = std::bit_cast<std::uint64_t>(cell);
-    if (!may_be_id(cell) || !seen.insert(current).second || kLongRun * std::ssize(seen) > rows) return false;
-  }
-  // A number that changes once is more likely a setting.
-  const std::size_t least = column.seen(CellKind::kText).count > 0 ? 2 : 3;
-  return seen.size() >= least && filled >= kLongRun * std::ssize(seen) && column.seen(CellKind::kTime).count == 0;
-}
-
-}  // namespace
-
-std::vector<std::string> session_columns(const Table& table, std::size_t targets) {
+void warn_of_sessions(std::span<const TableColumn> features, DataNotes& notes) {
   std::vector<std::string> names;
-  for (const TableColumn& column : std::span(table.columns).first(table.columns.size() - targets)) {
+  for (const TableColumn& column : features) {
     if (has_one_run_for_each_value(column)) names.push_back(column.name);
   }
-  return names;
-}
-
-std::vector<std::string> columns_unseen_in(const Table& test, const Table& train, const Schema& schema) {
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < schema.features.size(); ++i) {
-    // Gives a column's levels, or none if they are too many or one of them cannot be an ID.
-    const auto levels_of = [](const TableColumn& column) {
-      std::unordered_set<std::uint64_t> cells;
-      std::set<std::string> levels;
-      for (std::size_t row = 0; row < column.cells.size(); ++row) {
-        const double cell = column.cells[row];
-        if (is_gap(column, cell) || !cells.insert(std::bit_cast<std::uint64_t>(cell)).second) continue;
-        if (!may_be_id(cell) || 2 * cells.size() > column.cells.size()) return std::set<std::string>();
-        levels.insert(normalized(level_text(column, cell)));
-      }
-      return levels;
-    };
-    const std::set<std::string> tested = levels_of(test.columns[i]);
-    const std::set<std::string> trained = tested.empty() ? tested : levels_of(train.columns[i]);
-    const auto known = std::ranges::count_if(tested, [&](const std::string& level) { return trained.contains(level); });
-    if (!trained.empty() && kLongRun * std::ssize(trained) <= train.rows && 4 * known < std::ssize(tested)) {
-      names.push_back(schema.features[i].name);
-    }
-  }
-  return names;
-}
-
-void warn_of_sessions(std::vector<std::string> columns, DataNotes& notes) {
-  std::set<std::string> seen;
-  std::erase_if(columns, [&](const std::string& name) { return !seen.insert(name).second; });
-  if (columns.empty()) return;
+  if (names.empty()) return;
   notes.warnings.push_back(
       fmt::format("Looks like a session or a unit: {}. If it is one, name it with {}, so that it is no feature and its "
                   "rows stay on one side of every split.",
-                  listed(columns), setting("group")));
+                  listed(names), setting("group")));
 }
 
 void warn_of_shared_groups(const std::vector<std::string>& trained, const std::vector<std::string>& held_out,

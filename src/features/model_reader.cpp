@@ -34,6 +34,7 @@ void ModelReader::open_next() {
   for (std::size_t i = 0; opened_ == 1 && i < selection.kept.size(); ++i)
     kept_names_.push_back(names[selection.kept[i]]);
   if (with_targets || time_use_of(schema_) != TimeUse::kLabels) select_keys(sources_.labels[opened_ - 1], selection);
+  options_.others.select(*source_, selection);
   source_->select(selection);
 }
 
@@ -56,7 +57,9 @@ void ModelReader::select_keys(const std::string& label, Selection& selection) {
 std::optional<Table> ModelReader::read(std::int64_t rows) {
   while (!finished()) {
     if (source_->finished()) open_next();
-    if (Table table = source_->read(rows); table.rows > 0) return table;
+    Table table = source_->read(rows);
+    options_.others.complete(table);
+    if (table.rows > 0) return table;
   }
   return std::nullopt;
 }

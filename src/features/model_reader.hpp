@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "features/other_columns.hpp"
 #include "features/sources.hpp"
 #include "table/key_columns.hpp"
 
@@ -22,6 +23,7 @@ struct ModelReadOptions {
   Targets targets = Targets::kIgnored;
   bool finds_time = false;             // Looks for a time column where the model has none. This needs the targets.
   std::vector<std::string> keep = {};  // Names or patterns of the columns for Table::kept.
+  OtherColumns others = {};            // These take the place of `keep`.
 };
 
 // Its tables hold the schema's features, then perhaps its targets, and group and time cells. With targets ignored, it
@@ -37,6 +39,7 @@ class ModelReader {
 
   [[nodiscard]] const KeyColumns& keys() const { return schema_.keys; }
   [[nodiscard]] const std::vector<std::string>& kept_names() const { return kept_names_; }  // From the first table.
+  [[nodiscard]] const OtherColumns& others() const { return options_.others; }
   [[nodiscard]] DataNotes notes() const;
 
  private:

@@ -129,7 +129,6 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
   for (std::size_t i = 0; i < first_target; ++i) {
     auto& [column, exclusion, position] = candidates[i];
     TableColumn& source = table.columns[i];
-    fit.has_timestamp |= exclusion == name_of(ColumnType::kTimestamp);
     const bool chosen = options.features_chosen || std::ranges::count(options.included, source.name) > 0;
     if (chosen && !column) {
       throw InputError(

@@ -21,13 +21,13 @@ struct SchemaOptions {
   int threads = 1;
   std::vector<std::string> included = {};  // Columns that are not left out, by their names in the table.
   bool exact_levels = false;
+  bool features_named = false;  // The user chose them by name, so that even an ID stays one.
 };
 
 struct SchemaFit {
   Schema schema;
   std::vector<std::string> left_out;  // "Num (row counter)"
   std::vector<std::string> warnings;
-  bool has_timestamp = false;
 };
 
 // Removes from the table the columns that it leaves out. Throws InputError.

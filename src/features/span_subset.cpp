@@ -41,7 +41,8 @@ TrainingSet with_spans(const TrainingSet& set, const std::vector<int>& spans, co
           set.source_rows,   set.dropped_rows, set.fingerprint ^ set.history_hash ^ history_hash,
           set.notes,         set.keys,         set.group_names,
           set.test_times,    history_hash,     set.calibration,
-          set.split,         set.column_notes};
+          set.split,         set.column_notes, set.marks,
+          set.trained_rows};
 }
 
 }  // namespace mlptrain

@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "core/dataset.hpp"
+#include "features/encoder.hpp"
 #include "features/history.hpp"
 #include "features/schema.hpp"
 #include "features/schema_fit.hpp"
-#include "split/split.hpp"
+#include "split/trained_rows.hpp"
 #include "table/notes.hpp"
 #include "table/table.hpp"
 
@@ -33,12 +34,14 @@ struct TrainingSet {
   std::uint64_t fingerprint = 0;  // Of the values read; other data gives another.
   DataNotes notes;
   SplitKeys keys;
-  std::vector<std::string> group_names;
-  TextCells test_times;            // As written, for each test row. Empty without a time column.
-  std::uint64_t history_hash = 0;  // The part of the fingerprint that history adds.
+  std::vector<std::string> group_names;  // Empty where keys.groups holds only the units of split.together.
+  TextCells test_times;                  // As written, for each test row. Empty without a time column.
+  std::uint64_t history_hash = 0;        // The part of the fingerprint that history adds.
   RowList calibration = make_row_list();
   SplitOptions split = {};
   DataNotes column_notes = {};
+  RowMarks marks = {};                                   // For each row.
+  std::shared_ptr<const TrainedRows> trained_rows = {};  // `train`, and those of the earlier model. Null if not known.
 
   [[nodiscard]] Plan plan() const { return {schema, split, column_notes}; }
 };
@@ -49,8 +52,8 @@ struct TrainingTable {
   SchemaOptions columns;
   std::vector<std::string> ignored = {};  // "Num (--ignore)"
   DataNotes notes = {};
-  KeyColumns keys = {};  // Those of the table's group and time cells.
-  std::size_t files = 1;
+  KeyColumns keys = {};                  // Those of the table's group and time cells.
+  std::vector<TableColumn> others = {};  // See OtherColumns.
 };
 
 struct TrainingSetOptions {
@@ -58,11 +61,15 @@ struct TrainingSetOptions {
   const Schema* fixed = nullptr;  // Gives the columns and their scaling, instead of the training rows.
   std::vector<std::string> na = {};
   bool strict = false;
-  // If set, these give the test and the validation rows, in place of the split's shares: each a table of this schema's
-  // features and targets. Their history starts afresh.
-  std::function<TrainingTable(const Schema&)> test_table = {}, val_table = {};
+  // If set, these give the test and the validation rows, whose shares in the split must then be 0. Each is a table of
+  // this schema's features and targets. Their history starts afresh.
+  std::function<TrainingTable(const Schema&, const SplitOptions&)> test_table = {}, val_table = {};
   HistoryOptions history = {};            // This is not used with `fixed`.
   const DataNotes* plan_notes = nullptr;  // Set where `fixed` is a plan's, and so was fitted to this very table.
+  // The rows that the weights to start from were trained on. Null if they are not known.
+  std::shared_ptr<const TrainedRows> earlier = std::make_shared<TrainedRows>();
+  // As SplitContext::peek_at_test, for a table with these keys.
+  std::function<std::optional<Table>(const KeyColumns&, const std::vector<std::string>&)> peek_at_test = {};
 };
 
 // Types the columns, splits the rows and encodes them. Throws InputError.

@@ -113,8 +113,12 @@ std::optional<Evaluation> evaluate(const Model& model, TrainingDevice& device, s
   const std::size_t targets = model.outputs();
   Prediction prediction = predict(model, device.data(), rows);
   const bool has_intervals = model.calibration.supports(kUsualLevel);
-  Evaluation result = {
-      {}, has_intervals ? model.calibration.half_widths(prediction, kUsualLevel) : std::vector<double>(), {}};
+  Evaluation result;
+  if (has_intervals) {
+    RowMarks marks(rows.size());
+    std::ranges::transform(rows, marks.begin(), [&](RowIndex row) { return device.set().marks[row]; });
+    result.half_widths = model.calibration.half_widths(prediction, kUsualLevel, marks);
+  }
   result.predicted = std::move(prediction.values);
   Scorer scorer(model.outputs());
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -152,7 +156,14 @@ void calibrate(FitResult& result, std::span<const MemberRecord> members, Trainin
     return team.second.size() > 1 && team.second.size() == teams.front().second.size() &&
            std::cmp_less(team.second.back(), kept);
   });
+  // Rows with a mark get no bounds, and so should not set those of the others. But if they are most of the rows, the
+  // others alone would be too few.
+  std::int64_t unmarked_lead = 0;
+  for (const auto& team : teams) {
+    for (const RowIndex row : *team.first) unmarked_lead += set.marks[row] == 0 ? 1 : -1;
+  }
   std::vector<double> actual;
+  std::vector<std::int32_t> groups;
   Prediction all;
   for (const auto& [rows, numbers] : teams) {
     Model team = {model.schema, {}};
@@ -160,21 +171,28 @@ void calibrate(FitResult& result, std::span<const MemberRecord> members, Trainin
       if (has_spread) team.calibration.spread_members.push_back(static_cast<int>(team.members.size()));
       team.members.push_back(model.members[number]);
     }
-    all.append(predict(team, device.data(), *rows));
-    for (const RowIndex row : *rows) std::ranges::copy(row_of(set.actual, row, targets), std::back_inserter(actual));
+    std::vector<RowIndex> used = *rows;
+    if (unmarked_lead > 0) std::erase_if(used, [&](RowIndex row) { return set.marks[row] != 0; });
+    all.append(predict(team, device.data(), used));
+    for (const RowIndex row : used) {
+      std::ranges::copy(row_of(set.actual, row, targets), std::back_inserter(actual));
+      if (!set.keys.groups.empty()) groups.push_back(set.keys.groups[row]);
+    }
   }
   model.members.resize(kept);
   model = make_model(std::move(model.schema), std::move(model.members));
+  model.trained_rows = set.trained_rows;
   if (teams.empty()) return;
-  model.calibration = fit_calibration(actual, all, targets);
+  model.calibration = fit_calibration(actual, all, targets, groups);
   const auto uses_spread = [](const TargetCalibration& target) { return target.difficulty.spread_weight > 0; };
   if (std::ranges::any_of(model.calibration.targets, uses_spread))
     model.calibration.spread_members = teams.front().second;
-  if (!set.calibration->empty() && !model.calibration.supports(kUsualLevel)) {
-    result.warnings.push_back(fmt::format("{} are too few for an interval of {}; raise {}.",
-                                          counted(model.calibration.rows(), "calibration row"), kUsualLevel,
-                                          setting("calibrate")));
-  }
+  if (model.calibration.supports(kUsualLevel) || (set.calibration->empty() && groups.empty())) return;
+  const std::int64_t units = groups.empty() ? model.calibration.rows() : model.calibration.groups;
+  result.warnings.push_back(fmt::format("{} can support an interval of at most {}, not of {}{}.",
+                                        counted(units, groups.empty() ? "calibration row" : "calibration group"),
+                                        model.calibration.highest_level(), kUsualLevel,
+                                        set.calibration->empty() ? "" : "; raise " + setting("calibrate")));
 }
 
 void score_held_out(FitResult& result, TrainingDevice& device) {
@@ -182,7 +200,7 @@ void score_held_out(FitResult& result, TrainingDevice& device) {
   const std::size_t targets = set.data.outputs;
   for (const auto& [evaluation, rows] : {std::pair(&result.val, set.val), {&result.test, set.test}}) {
     *evaluation = evaluate(result.model, device, *rows);
-    if (!*evaluation || set.keys.groups.empty()) continue;
+    if (!*evaluation || set.group_names.empty()) continue;
     GroupScorer scorer(set.data.outputs);
     for (std::size_t i = 0; i < rows->size(); ++i) {
       scorer.add(set.keys.groups[(*rows)[i]], row_of(set.actual, (*rows)[i], targets),

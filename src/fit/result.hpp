@@ -59,8 +59,8 @@ FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count,
 // Those of an ensemble's members that make up its model: all but the last ones, which only calibrate.
 std::span<const MemberRecord> in_model(std::span<const MemberRecord> members);
 
-// The model has a network for each member. This removes those that only calibrate, and gives it intervals: from the
-// training set's calibration rows, or else from the rows that members held out.
+// The model has a network for each member. This removes those that only calibrate, records its training rows, and gives
+// it intervals: from the training set's calibration rows, or else from the rows that members held out.
 void calibrate(FitResult& result, std::span<const MemberRecord> members, TrainingDevice& device);
 
 // Sets result.val and result.test, with a score for each group.

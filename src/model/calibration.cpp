@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <map>
 #include <utility>
 
 #include "core/random.hpp"
@@ -18,21 +19,37 @@ namespace {
 
 // The scores are stored in the model file, so these limits bound their number.
 constexpr std::size_t kMostRows = 5000, kLeastRows = 200, kMostScores = 200'000;
-constexpr std::size_t kRowsPerKnot = 60, kMostKnots = 10, kCrossFits = 5;
+constexpr std::size_t kRowsPerKnot = 60, kMostKnots = 10, kCrossFits = 5, kLeastUnitsForDifficulty = 10;
 constexpr int kStoredDigits = 6;
 // A varying width must be under this share of the constant one; a smaller gain may be chance.
 constexpr double kWorthwhileWidth = 0.97;
 
-// The rank, from 1, of the sorted score that a new score stays below with probability `level`.
-std::int64_t conformal_rank(std::int64_t scores, double level) {
+// The rank, from 1, of the sorted score that a new unit's score stays below with probability `level`.
+std::int64_t conformal_rank(std::int64_t scores, std::int64_t units, double level) {
   constexpr double kRounding = 1e-9;
-  return std::max<std::int64_t>(1, std::llround(std::ceil(static_cast<double>(scores + 1) * level - kRounding)));
+  const double places = static_cast<double>(scores) * static_cast<double>(units + 1) / static_cast<double>(units);
+  return std::max<std::int64_t>(1, std::llround(std::ceil(places * level - kRounding)));
 }
 
 struct Row {
   double predicted, spread, error;
-  std::size_t part;  // The cross-fitting fold that the row belongs to.
+  std::size_t part;   // The cross-fitting fold that the row belongs to.
+  double weight = 1;  // The weights' mean is 1.
 };
+
+// Turns weighted scores into as many of equal weight. None is lower than the quantile that it stands for.
+std::vector<double> even_quantiles(std::vector<std::pair<double, double>> weighted) {
+  constexpr double kRounding = 1e-6;
+  std::ranges::sort(weighted);
+  std::vector<double> scores;
+  double reached = 0;
+  for (const auto& [score, weight] : weighted) {
+    reached += weight;
+    scores.resize(std::min(weighted.size(), static_cast<std::size_t>(reached + kRounding)), score);
+  }
+  scores.resize(weighted.size(), weighted.back().first);
+  return scores;
+}
 
 // How strongly the difficulty follows the prediction, and the networks' spread. Each is from 0 to 1.
 struct Trust {
@@ -74,30 +91,32 @@ struct Scored {
 // Each row is scored with a difficulty that was fitted to other rows, as a new row's will have been.
 Scored cross_fit(std::span<const Row> rows, const Trust& trust) {
   Scored result = {{}, 0};
+  std::vector<std::pair<double, double>> weighted;
   for (std::size_t part = 0; part < kCrossFits; ++part) {
     std::vector<Row> others;
     std::ranges::copy_if(rows, std::back_inserter(others), [&](const Row& row) { return row.part != part; });
-    const Difficulty difficulty = fit_difficulty(others, trust);
+    const Difficulty difficulty = others.empty() ? Difficulty() : fit_difficulty(others, trust);
     for (const Row& row : rows) {
       if (row.part != part) continue;
       const double expected = difficulty(row.predicted, row.spread);
-      result.scores.push_back(row.error / expected);
+      weighted.emplace_back(row.error / expected, row.weight);
       result.mean_width += expected / static_cast<double>(rows.size());
     }
   }
-  std::ranges::sort(result.scores);
-  result.mean_width *= result.scores[std::min(conformal_rank(std::ssize(rows), kUsualLevel), std::ssize(rows)) - 1];
+  result.scores = even_quantiles(std::move(weighted));
+  const std::int64_t count = std::ssize(rows);
+  result.mean_width *= result.scores[std::min(conformal_rank(count, count, kUsualLevel), count) - 1];
   return result;
 }
 
-TargetCalibration fit_target(std::vector<Row> rows) {
+TargetCalibration fit_target(std::vector<Row> rows, std::size_t units) {
   std::ranges::stable_sort(rows, {}, &Row::predicted);
   Trust chosen = {0, 0};
   Scored best = cross_fit(rows, chosen);
   best.mean_width *= kWorthwhileWidth;
   for (const double in_prediction : {0.0, 0.6, 0.95}) {
     for (const double in_spread : {0.0, 0.5, 0.85}) {
-      if (rows.size() < 2 * kRowsPerKnot) break;
+      if (rows.size() < 2 * kRowsPerKnot || units < kLeastUnitsForDifficulty) break;
       Scored other = cross_fit(rows, {in_prediction, in_spread});
       if (!(other.mean_width < best.mean_width)) continue;
       best = std::move(other);
@@ -119,7 +138,14 @@ double Difficulty::operator()(double predicted, double spread) const {
   return factor * (1 + spread_weight * spread);
 }
 
-bool Calibration::supports(double level) const { return conformal_rank(rows(), level) <= rows(); }
+double Calibration::highest_level() const {
+  const std::int64_t per_cent = 100 * units() / (units() + 1);
+  return static_cast<double>(per_cent) / 100;
+}
+
+bool Calibration::supports(double level) const {
+  return rows() > 0 && conformal_rank(rows(), units(), level) <= rows();
+}
 
 void Calibration::require(double level) const {
   if (!(level > 0 && level < 1))
@@ -130,6 +156,12 @@ void Calibration::require(double level) const {
   }
   if (supports(level)) return;
   const auto needed = static_cast<std::int64_t>(std::ceil((level - 1e-9) / (1 - level)));
+  if (groups > 0) {
+    throw InputError(fmt::format(
+        "an interval of {} needs at least {} to calibrate on, and this model had {}, which support at most {}. Rows of "
+        "one group err together, so more rows do not help",
+        level, counted(needed, "group"), count_text(groups), highest_level()));
+  }
   throw InputError(
       fmt::format("an interval of {} needs at least {}, and this model has {}; {}", level,
                   counted(needed, "calibration row"), count_text(rows()),
@@ -139,45 +171,49 @@ void Calibration::require(double level) const {
 }
 
 double Calibration::quantile(std::size_t target, double level) const {
-  return targets[target].scores.at(conformal_rank(rows(), level) - 1);
+  return targets[target].scores.at(conformal_rank(rows(), units(), level) - 1);
 }
 
-std::vector<double> Calibration::half_widths(const Prediction& prediction, double level) const {
+std::vector<double> Calibration::half_widths(const Prediction& prediction, double level,
+                                             std::span<const std::uint8_t> marks) const {
   std::vector<double> widths(prediction.values.size());
   for (std::size_t i = 0; i < widths.size(); ++i) {
     const double spread = prediction.spreads.empty() ? 0 : prediction.spreads[i];
     widths[i] =
         quantile(i % targets.size(), level) * targets[i % targets.size()].difficulty(prediction.values[i], spread);
+    if (!marks.empty() && marks[i / targets.size()] != 0) widths[i] = NAN;
   }
   return widths;
 }
 
-Bounds Calibration::bounds(const Prediction& prediction, double level) const {
-  const std::vector<double> widths = half_widths(prediction, level);
-  Bounds result = {prediction.values, prediction.values};
-  for (std::size_t i = 0; i < widths.size(); ++i) {
-    result.lower[i] -= widths[i];
-    result.upper[i] += widths[i];
-  }
-  return result;
-}
-
-Calibration fit_calibration(std::span<const double> actual, const Prediction& prediction, std::size_t targets) {
+Calibration fit_calibration(std::span<const double> actual, const Prediction& prediction, std::size_t targets,
+                            std::span<const std::int32_t> groups) {
   const std::size_t all = actual.size() / targets, most = std::clamp(kMostScores / targets, kLeastRows, kMostRows);
   const Permutation order(all, 0, RandomUse::kSampling, 0);
-  std::vector<std::vector<Row>> rows(targets);
-  for (std::size_t place = 0; place < all && rows.front().size() < most; ++place) {
-    const std::size_t first = order(place) * targets;
-    const auto values = std::span(prediction.values).subspan(first, targets);
+  struct Unit {
+    std::size_t part, rows = 0;
+  };
+  std::map<std::int64_t, Unit> units;
+  std::vector<std::pair<std::size_t, const Unit*>> chosen;  // Each row's first value, and its unit.
+  for (std::size_t place = 0; place < all && chosen.size() < most; ++place) {
+    const std::size_t row = order(place);
+    const auto values = std::span(prediction.values).subspan(row * targets, targets);
     if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) continue;
-    for (std::size_t t = 0; t < targets; ++t) {
-      rows[t].push_back({values[t], prediction.spreads.empty() ? 0 : prediction.spreads[first + t],
-                         std::abs(values[t] - actual[first + t]), place % kCrossFits});
-    }
+    const std::int64_t key = groups.empty() ? static_cast<std::int64_t>(row) : groups[row];
+    Unit& unit = units.try_emplace(key, Unit{units.size() % kCrossFits}).first->second;
+    ++unit.rows;
+    chosen.emplace_back(row * targets, &unit);
   }
-  Calibration calibration;
-  for (std::vector<Row>& own : rows) {
-    if (!own.empty()) calibration.targets.push_back(fit_target(std::move(own)));
+  Calibration calibration = {{}, {}, groups.empty() ? 0 : std::ssize(units)};
+  for (std::size_t t = 0; t < targets && !chosen.empty(); ++t) {
+    std::vector<Row> rows;
+    for (const auto& [first, unit] : chosen) {
+      const double value = prediction.values[first + t];
+      rows.push_back({value, prediction.spreads.empty() ? 0 : prediction.spreads[first + t],
+                      std::abs(value - actual[first + t]), unit->part,
+                      static_cast<double>(chosen.size()) / static_cast<double>(units.size() * unit->rows)});
+    }
+    calibration.targets.push_back(fit_target(std::move(rows), units.size()));
   }
   return calibration;
 }

@@ -1,4 +1,5 @@
-// Prediction intervals by split conformal calibration.
+// Prediction intervals by split conformal calibration. Where rows come in groups it is hierarchical: each group weighs
+// the same, and the groups' number bounds the level (Lee, Barber and Willett, 2023).
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,7 @@ struct Difficulty {
 
 struct TargetCalibration {
   Difficulty difficulty;
-  std::vector<double> scores;  // Each calibration row's absolute error over its difficulty, ascending.
+  std::vector<double> scores;  // Evenly spaced quantiles of the absolute error over the difficulty, one for each row.
 
   bool operator==(const TargetCalibration&) const = default;
 };
@@ -37,28 +38,29 @@ struct Prediction {
   }
 };
 
-struct Bounds {
-  std::vector<double> lower, upper;
-};
-
 struct Calibration {
   std::vector<int> spread_members;
   std::vector<TargetCalibration> targets;  // Empty if the model has no intervals.
+  std::int64_t groups = 0;                 // The rows came from so many. 0 means that each row stood by itself.
 
   [[nodiscard]] std::int64_t rows() const { return targets.empty() ? 0 : std::ssize(targets.front().scores); }
+  [[nodiscard]] std::int64_t units() const { return groups > 0 ? groups : rows(); }
+  [[nodiscard]] double highest_level() const;  // Rounded down to whole per cent.
   [[nodiscard]] bool supports(double level) const;
-  void require(double level) const;  // Throws InputError for an unsupported level, saying how many rows it needs.
+  void require(double level) const;  // Throws InputError for an unsupported level, naming the highest that it has.
 
   // The functions below need a supported level.
   [[nodiscard]] double quantile(std::size_t target, double level) const;
-  [[nodiscard]] std::vector<double> half_widths(const Prediction& prediction, double level) const;
-  [[nodiscard]] Bounds bounds(const Prediction& prediction, double level) const;
+  // NaN for each row that has a mark: the calibration rows say nothing of one with a filled cell or a novel value.
+  [[nodiscard]] std::vector<double> half_widths(const Prediction& prediction, double level,
+                                                std::span<const std::uint8_t> marks = {}) const;
 
   bool operator==(const Calibration&) const = default;
 };
 
 // Calibrates on predictions that networks made for rows which they never trained on. Rows whose prediction is not
-// finite are left out. The caller sets the result's spread_members.
-Calibration fit_calibration(std::span<const double> actual, const Prediction& prediction, std::size_t targets);
+// finite are left out. `groups` has each row's group, or is empty. The caller sets the result's spread_members.
+Calibration fit_calibration(std::span<const double> actual, const Prediction& prediction, std::size_t targets,
+                            std::span<const std::int32_t> groups = {});
 
 }  // namespace mlptrain

@@ -11,10 +11,11 @@
 #include "engines/backend.hpp"
 #include "features/schema.hpp"
 #include "model/calibration.hpp"
+#include "split/trained_rows.hpp"
 
 namespace mlptrain {
 
-inline constexpr int kModelFormatVersion = 2;  // The newest version that this program can read.
+inline constexpr int kModelFormatVersion = 3;  // The newest version that this program can read.
 inline constexpr const char* kModelFileName = "model.safetensors";
 
 struct Network {
@@ -30,6 +31,7 @@ struct Model {
   Schema schema;
   std::vector<Network> members;
   Calibration calibration = {};
+  std::shared_ptr<const TrainedRows> trained_rows = {};  // Null if they are not known.
 
   [[nodiscard]] int outputs() const { return static_cast<int>(schema.targets.size()); }
   [[nodiscard]] std::size_t parameter_count() const;

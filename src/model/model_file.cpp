@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/atomic_file.hpp"
+#include "core/base64.hpp"
 #include "model/model.hpp"
 #include "model/ramps_json.hpp"
 #include "model/safetensors.hpp"
@@ -62,6 +63,7 @@ std::vector<Network> networks_of(const Json& json, std::size_t count) {
 
 Json calibration_fields(const Calibration& calibration) {
   Json json = {{"spread_members", calibration.spread_members}};
+  if (calibration.groups > 0) json["groups"] = calibration.groups;
   for (const auto& [difficulty, scores] : calibration.targets) {
     json["targets"].push_back({{"knots", difficulty.knots},
                                {"factors", difficulty.factors},
@@ -91,7 +93,19 @@ Calibration calibration_of(const Json& json, const Model& model) {
             scores.front() >= 0;
   }
   if (!valid) throw InputError("its calibration is not valid");
+  if (json.contains("groups"))
+    calibration.groups = static_cast<std::int64_t>(
+        json_count(json.at("groups"), 1, calibration.rows(), "the number of calibration groups"));
   return calibration;
+}
+
+std::shared_ptr<const TrainedRows> trained_rows_of(const Json& json) {
+  auto rows = std::make_shared<TrainedRows>();
+  for (const Json& filter : json_list(json, "trained_rows")) {
+    if (rows->filters.emplace_back(from_base64(filter.get_ref<const std::string&>())).empty())
+      throw InputError("its record of the rows that it trained on is not valid");
+  }
+  return rows;
 }
 
 // A member's tensors, in the order of its weights.
@@ -128,6 +142,7 @@ Description read_description(const std::string& text, const SafetensorsFile& fil
     const std::size_t members = json_count(json.at("members"), 1, file.tensor_count(), "the number of members");
     result.model = make_model(schema_of(json), networks_of(json, members));
     if (json.contains("calibration")) result.model.calibration = calibration_of(json.at("calibration"), result.model);
+    if (json.contains("trained_rows")) result.model.trained_rows = trained_rows_of(json);
   } catch (const InputError& error) {
     file.damaged(error.what());
   } catch (const Json::exception&) {
@@ -190,6 +205,8 @@ std::string encode_model(const Model& model) {
   json["shape"] = {{"inputs", first.inputs}, {"hidden", first.hidden}, {"outputs", first.outputs}};
   add_networks(model, json);
   if (model.calibration.rows() > 0) json["calibration"] = calibration_fields(model.calibration);
+  for (std::size_t i = 0; model.trained_rows && i < model.trained_rows->filters.size(); ++i)
+    json["trained_rows"].push_back(to_base64(model.trained_rows->filters[i]));
   std::vector<TensorInfo> tensors;
   for (std::size_t member = 0; member < model.members.size(); ++member) {
     for (TensorInfo& tensor : tensors_of(model.members[member].shape, member)) tensors.push_back(std::move(tensor));

@@ -65,8 +65,12 @@ void Predictor::encode(const Table& table) {
   rows_ += table.rows;
 }
 
-void Predictor::add_bounds() {
-  if (options_.interval) answers_.bounds = model_.calibration.bounds(answers_.prediction, *options_.interval);
+void Predictor::add_bounds(const RowMarks& marks) {
+  answers_.half_widths = model_.calibration.half_widths(answers_.prediction, *options_.interval, marks);
+  auto& [lower, upper] = answers_.bounds = {answers_.prediction.values, answers_.prediction.values};
+  std::ranges::transform(lower, answers_.half_widths, lower.begin(), std::minus());
+  std::ranges::transform(upper, answers_.half_widths, upper.begin(), std::plus());
+  rows_without_bounds_ += std::ranges::count(marks, 1);
 }
 
 const Answers& Predictor::predict(Table& table) {
@@ -85,7 +89,7 @@ const Answers& Predictor::predict(Table& table) {
   encode(table);
   answers_.prediction = mlptrain::predict(model_, device_, answers_.encoded);
   require_finite(model_, answers_);
-  add_bounds();
+  if (options_.interval) add_bounds(encoder_.marks(table, answers_.rows));
   return answers_;
 }
 
@@ -148,7 +152,7 @@ const Answers& Predictor::predict_live(Table& row) {
     return outputs;
   });
   if (std::ranges::any_of(answers_.prediction.values, is_not_finite)) throw InputError("the prediction overflows");
-  add_bounds();
+  if (options_.interval) add_bounds(RowMarks(1, answers_.statuses[0] == "ok" ? 0 : 1));
   return answers_;
 }
 
@@ -163,6 +167,10 @@ void Predictor::add_notes(DataNotes& notes) const {
   keys_.add_notes(notes);
   std::ranges::copy(sampling_.warnings, std::back_inserter(notes.warnings));
   encoder_.add_notes(notes);
+  if (rows_without_bounds_ == 0) return;
+  notes.warnings.push_back(fmt::format(
+      "No bounds for {} with a filled cell, an unseen level or a value out of range: they would not hold there.",
+      counted(rows_without_bounds_, "row")));
 }
 
 DataNotes BatchPredictor::run(const std::function<void(const Table&, const Answers&)>& use) {

@@ -17,6 +17,10 @@ namespace mlptrain {
 // Runs the networks on rows that are encoded already.
 Prediction predict(const Model& model, const Device& device, const Dataset& encoded);
 
+struct Bounds {
+  std::vector<double> lower, upper;
+};
+
 // For those rows of a table that lack no required target.
 struct Answers {
   std::vector<RowIndex> rows;         // Their places in the table.
@@ -24,8 +28,10 @@ struct Answers {
   Dataset encoded;
   std::vector<double> actual;  // [rows, targets], if the table holds the targets.
   Prediction prediction;
-  Bounds bounds;       // Only if an interval was asked for.
-  TextCells statuses;  // Only if they were asked for, and always for a live row.
+  // These two are set only if an interval was asked for. They are NaN for a row whose status is not "ok".
+  std::vector<double> half_widths = {};
+  Bounds bounds = {};
+  TextCells statuses = {};  // Only if they were asked for, and always for a live row.
 };
 
 struct PredictorOptions {
@@ -67,7 +73,7 @@ class Predictor {
   };
 
   void encode(const Table& table);
-  void add_bounds();
+  void add_bounds(const RowMarks& marks);
   LiveGroup& live_group(std::string_view name);
   void check_live_sampling(double step);
 
@@ -77,7 +83,7 @@ class Predictor {
   KeyReader keys_;
   Encoder encoder_;
   Answers answers_;
-  std::int64_t rows_ = 0;
+  std::int64_t rows_ = 0, rows_without_bounds_ = 0;
   DataNotes sampling_;
 
   std::vector<RowPredictor> live_networks_;

@@ -9,16 +9,17 @@ namespace mlptrain {
 
 void Scorer::add(std::span<const double> actual, std::span<const double> predicted,
                  std::span<const double> half_widths) {
-  has_intervals_ = !half_widths.empty();
   for (std::size_t i = 0; i < actual.size();) {
     ++rows_;
+    const bool has_bounds = !half_widths.empty() && !std::isnan(half_widths[i]);
+    if (!half_widths.empty()) ++(has_bounds ? bounded_rows_ : unbounded_rows_);
     for (Sums& sums : sums_) {
       const double error = predicted[i] - actual[i];
       sums.squared_error += error * error;
       sums.absolute_error += std::abs(error);
       sums.error += error;
       sums.max_error = std::max(sums.max_error, std::abs(error));
-      if (has_intervals_) {
+      if (has_bounds) {
         sums.covered += std::abs(error) <= half_widths[i] ? 1 : 0;
         sums.width += 2 * half_widths[i];
       }
@@ -39,7 +40,7 @@ Scores Scorer::scores() const {
   for (const Sums& sums : sums_) {
     const double mse = sums.squared_error / rows;
     const double r2 = sums.squared_deviation > 0 ? 1 - sums.squared_error / sums.squared_deviation : NAN;
-    const double intervals = has_intervals_ ? rows : NAN;
+    const double intervals = bounded_rows_ > 0 ? static_cast<double>(bounded_rows_) : NAN;
     const Score one = {mse,
                        std::sqrt(mse),
                        sums.absolute_error / rows,
@@ -57,6 +58,7 @@ Scores Scorer::scores() const {
     result.overall.interval_width += one.interval_width / targets;
     result.overall.max_error = std::max(result.overall.max_error, one.max_error);
   }
+  result.rows_without_bounds = unbounded_rows_;
   result.overall.rmse = std::sqrt(result.overall.mse);
   return result;
 }

@@ -14,6 +14,7 @@ struct Score {
   double bias = NAN;       // The mean of predicted less actual.
   double max_error = NAN;  // The largest absolute error.
   // Where intervals were scored: the share of actual values inside their interval, and the intervals' mean width.
+  // Both count only the rows that have bounds.
   double coverage = NAN, interval_width = NAN;
 };
 
@@ -28,6 +29,7 @@ struct Scores {
   std::vector<Score> per_target;
   std::vector<GroupScore> per_group = {};  // Worst first.
   double interval_level = NAN;
+  std::int64_t rows_without_bounds = 0;
 };
 
 // Returns one row of a [rows, targets] table, or an empty span if the table is empty.
@@ -46,7 +48,7 @@ class Scorer {
  public:
   explicit Scorer(int targets) : sums_(targets) {}
 
-  // Give the intervals' half widths in every call, or in none.
+  // Give the intervals' half widths in every call, or in none. They are NaN in a row without bounds.
   void add(std::span<const double> actual, std::span<const double> predicted, std::span<const double> half_widths = {});
   [[nodiscard]] std::int64_t rows() const { return rows_; }
   [[nodiscard]] Scores scores() const;
@@ -61,7 +63,7 @@ class Scorer {
 
   std::vector<Sums> sums_;
   std::int64_t rows_ = 0;
-  bool has_intervals_ = false;
+  std::int64_t bounded_rows_ = 0, unbounded_rows_ = 0;
 };
 
 class GroupScorer {

@@ -127,6 +127,7 @@ void bind_fitted(nb::module_& module) {
       .def_prop_ro("device", &Regressor::trained_on)
       .def_prop_ro("engine", [](const Regressor& model) { return model.state().engine; })
       .def_prop_ro("train_seconds", [](const Regressor& model) { return model.state().train_seconds; })
+      .def_prop_ro("held_out", &Regressor::held_out)
       .def_prop_ro("test_r2",
                    [](const Regressor& model) {
                      return model.state().test ? std::optional(model.state().test->r2) : std::nullopt;

@@ -1,4 +1,3 @@
-find_package(Boost REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -18,4 +17,4 @@ set_source_files_properties(embedded.cpp PROPERTIES OBJECT_DEPENDS "${MLPTRAIN_F
 set_source_files_properties(run_json.cpp run_page.cpp PROPERTIES COMPILE_OPTIONS "${MLPTRAIN_O0}")
 target_include_directories(mlptrain_report SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(mlptrain_report PUBLIC mlptrain_core mlptrain_model
-  PRIVATE mlptrain_csv mlptrain_predict mlptrain_export Boost::headers Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::DRAWING)
+  PRIVATE mlptrain_csv mlptrain_predict mlptrain_export Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::DRAWING)

@@ -6,12 +6,13 @@
 #include <cmath>
 
 #include "report/page.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain::report {
 namespace {
 
 // These thresholds are ratios of mean squared errors.
-constexpr double kTie = 1.1, kClearGap = 1.5, kWideGap = 3, kStillFalling = 0.98;
+constexpr double kLeastGain = 0.98, kTie = 1.1, kClearGap = 1.5, kWideGap = 3, kStillFalling = 0.98;
 
 // Returns the geometric mean over the targets of a's MSE over b's, which weighs the targets alike. R² would not do,
 // since each set of rows has a variance of its own.
@@ -51,12 +52,12 @@ std::string underfitting_advice(const StoredRun& run) {
                                                 : "";
 }
 
-}  // namespace
+std::string joined_sentences(const std::string& first, const std::string& second) {
+  return first + (first.empty() || second.empty() ? "" : " ") + second;
+}
 
-std::string diagnose(const StoredRun& run) {
+std::string comparison_with_linear_fit(const StoredRun& run, const Scores& test) {
   const RunSummary& summary = run.summary;
-  if (!summary.test) return "";
-  const Scores& test = *summary.test;
   const Scores* linear = run.analysis && run.analysis->linear ? &*run.analysis->linear : nullptr;
   const bool loses = linear != nullptr && mse_ratio(test, *linear) > kTie;
   std::string verdict = loses ? "The network did worse than a linear fit." : "";
@@ -71,7 +72,15 @@ std::string diagnose(const StoredRun& run) {
         "Training on data like them is the remedy, not other settings.",
         verdict, loses ? " " : "", readable_number(summary.val->overall.rmse), readable_number(test.overall.rmse));
   }
-  if (!loses) return "";
+  if (!loses) {
+    // Where neither has learned anything, the comparison with the mean has said all.
+    const bool ties = linear != nullptr && mse_ratio(test, *linear) > kLeastGain && test.overall.r2 > 1 - kLeastGain;
+    return ties ? fmt::format(
+                      "The network did no better than a linear fit, which may be all that these features allow. Try "
+                      "{}more rows or other features.",
+                      option<std::string>(summary, "split") == "tail" ? "tune --history auto, " : "")
+                : "";
+  }
   if (mse_ratio(test, *summary.train) < kClearGap) {
     return verdict + (mse_ratio(*summary.train, *linear) > 1 ? underfitting_advice(run) : "");
   }
@@ -82,6 +91,43 @@ std::string diagnose(const StoredRun& run) {
   }
   if (mse_ratio(*summary.train, *linear) > 1) return verdict + underfitting_advice(run);
   return verdict + gap + ", so it overfits: try --patience, --weight-decay or more rows.";
+}
+
+}  // namespace
+
+std::string explain_scores(const Scores& scores, std::span<const std::string> targets, std::int64_t rows) {
+  // The second is a number of standard errors, squared, so that chance in a few rows is not called a bias.
+  constexpr double kLargeShare = 0.25, kBeyondChance = 9;
+  std::vector<std::string> biases, unlearned;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const Score& score = scores.per_target[i];
+    const double share = score.bias * score.bias / score.mse;
+    if (share >= kLargeShare && share * static_cast<double>(rows) >= kBeyondChance) {
+      biases.push_back(fmt::format("{} is predicted {} too {} on average, which is {:.0f}% of its squared error",
+                                   targets[i], readable_number(std::abs(score.bias)), score.bias > 0 ? "high" : "low",
+                                   100 * share));
+    }
+    if (score.r2 < 1 - kLeastGain) unlearned.push_back(targets[i]);
+  }
+  const std::string of_bias =
+      biases.empty()
+          ? ""
+          : fmt::format("Bias: {}. The process or a sensor may have drifted; train on rows as recent as these.",
+                        listed(biases));
+  const std::string of_mean =
+      unlearned.empty()
+          ? ""
+          : fmt::format(
+                "For {}, the model does no better than the mean of these rows.{}", listed(unlearned),
+                biases.empty() ? " Check that the features bear on it; for a log, try tune --history auto." : "");
+  return joined_sentences(of_bias, of_mean);
+}
+
+std::string diagnose(const StoredRun& run) {
+  const RunSummary& summary = run.summary;
+  if (!summary.test) return "";
+  return joined_sentences(summary.unstable ? "" : explain_scores(*summary.test, summary.targets, summary.test_rows),
+                          comparison_with_linear_fit(run, *summary.test));
 }
 
 }  // namespace mlptrain::report

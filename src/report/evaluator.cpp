@@ -121,8 +121,7 @@ class Evaluator {
 
   void add(const Table& table, const Answers& answers) {
     const std::size_t inputs = answers.encoded.inputs, targets = model_.outputs();
-    const std::vector<double> half_widths =
-        interval_ ? model_.calibration.half_widths(answers.prediction, *interval_) : std::vector<double>();
+    const std::vector<double>& half_widths = answers.half_widths;
     scorer_.add(answers.actual, answers.prediction.values, half_widths);
     for (std::size_t row = 0; row < answers.rows.size(); ++row) {
       meter_.add(std::span(answers.encoded.x).subspan(row * inputs, inputs));

@@ -3,11 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/archive/iterators/base64_from_binary.hpp>
-#include <boost/archive/iterators/transform_width.hpp>
 #include <cmath>
 #include <kainjow/mustache.hpp>
 
+#include "core/base64.hpp"
 #include "core/text.hpp"
 #include "report/embedded.hpp"
 
@@ -17,13 +16,6 @@ namespace {
 using kainjow::mustache::data;
 
 constexpr double kFigureZoom = 1.5;
-
-std::string base64(const std::string& bytes) {
-  namespace iterators = boost::archive::iterators;
-  using Encoder = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
-  std::string encoded(Encoder(bytes.data()), Encoder(bytes.data() + bytes.size()));
-  return encoded.append((3 - bytes.size() % 3) % 3, '=');
-}
 
 // The template escapes markup; control characters have no place in HTML either.
 data text(const std::string& value) { return {printable(value)}; }
@@ -66,7 +58,7 @@ data table_fields(const Table& table) {
 data figure_fields(const Figure& figure) {
   data fields("description", text(figure.description));
   fields.set("media_type", figure.media_type);
-  fields.set("base64", base64(figure.bytes));
+  fields.set("base64", to_base64(figure.bytes));
   return fields;
 }
 

@@ -23,7 +23,11 @@ std::vector<double> numbers_in(const Json& list) {
 }
 
 Scores scores_in(const Json& json, std::size_t targets) {
-  Scores scores{score_in(json), {}, {}, number_in(json.value("interval", Json()))};
+  Scores scores{score_in(json),
+                {},
+                {},
+                number_in(json.value("interval", Json())),
+                json.value("rows_without_bounds", std::int64_t{0})};
   for (const Json& target : json.at("per_target")) scores.per_target.push_back(score_in(target));
   if (scores.per_target.size() != targets) throw Error("its scores do not match the run's targets");
   const Json groups = json.value("per_group", Json::object());
@@ -159,7 +163,8 @@ Score score_in(const Json& json) {
 
 Json scores_json(const Scores& scores, std::span<const std::string> targets) {
   Json json = score_json(scores.overall);
-  if (!std::isnan(scores.interval_level)) json["interval"] = scores.interval_level;
+  if (!std::isnan(scores.interval_level))
+    json.update({{"interval", scores.interval_level}, {"rows_without_bounds", scores.rows_without_bounds}});
   for (std::size_t i = 0; i < scores.per_target.size(); ++i) {
     (targets.empty() ? json["per_target"][i] : json["per_target"][targets[i]]) = score_json(scores.per_target[i]);
   }

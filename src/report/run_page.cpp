@@ -54,7 +54,7 @@ void add_headline(Blocks& blocks, const StoredRun& run, const std::optional<Scor
                  {"MAE" + rows, readable_number(scores->overall.mae)}}};
     const bool has_linear = run.analysis && run.analysis->linear;
     if (has_linear) tiles.facts.push_back({"R² of a linear fit", readable_r2(run.analysis->linear->overall.r2)});
-    if (!std::isnan(scores->interval_level)) {
+    if (!std::isnan(scores->overall.coverage)) {
       tiles.facts.push_back({fmt::format("Within their {:g}% interval", 100 * scores->interval_level),
                              percent(scores->overall.coverage)});
     }
@@ -91,31 +91,36 @@ void add_groups(Blocks& blocks, std::span<const GroupScore> groups) {
   if (groups.empty()) return;
   Table table = score_table("Group");
   table.header.emplace_back("Rows");
-  const bool has_intervals = !std::isnan(groups.front().score.coverage);
+  const bool has_intervals =
+      std::ranges::any_of(groups, [](const GroupScore& each) { return !std::isnan(each.score.coverage); });
   if (has_intervals) table.header.emplace_back("Coverage");
   for (const GroupScore& group : groups.first(std::min(groups.size(), kMostListedItems))) {
     table.rows.push_back(score_row(group.name, group.score));
     table.rows.back().cells.push_back(count_text(group.rows));
-    if (has_intervals) table.rows.back().cells.push_back(percent(group.score.coverage));
+    if (has_intervals)
+      table.rows.back().cells.push_back(std::isnan(group.score.coverage) ? "no bounds" : percent(group.score.coverage));
   }
   const std::string all = groups.size() > kMostListedItems ? " The JSON beside this page has them all." : "";
   blocks.insert(blocks.end(), {Heading{"Each group"}, Paragraph{"The worst come first." + all}, std::move(table)});
 }
 
 void add_intervals(Blocks& blocks, const StoredRun& run, const Scores& scores) {
-  if (std::isnan(scores.interval_level)) return;
+  if (std::isnan(scores.overall.coverage)) return;
   Table table{{"Target", "Coverage", "Mean width"}};
   for (std::size_t i = 0; i < std::min(scores.per_target.size(), kMostListedItems); ++i) {
     const Score& score = scores.per_target[i];
     table.rows.push_back({{run.summary.targets[i], percent(score.coverage), readable_number(score.interval_width)}});
   }
-  blocks.insert(
-      blocks.end(),
-      {Heading{"Prediction intervals"},
-       Paragraph{fmt::format("Coverage is the share of the {} rows that lie within their {:g}% interval. That level "
-                             "holds on average, for rows like those that calibrated the model. Drift voids it.",
-                             run.scored_on(), 100 * scores.interval_level)},
-       std::move(table)});
+  blocks.insert(blocks.end(),
+                {Heading{"Prediction intervals"},
+                 Paragraph{fmt::format(
+                     "Coverage is the share of the {} rows that lie within their {:g}% interval. That level "
+                     "holds on average, for rows like those that calibrated the model. Drift voids it.{}",
+                     run.scored_on(), 100 * scores.interval_level,
+                     scores.rows_without_bounds == 0 ? ""
+                                                     : fmt::format(" It leaves out {} without bounds.",
+                                                                   counted(scores.rows_without_bounds, "row")))},
+                 std::move(table)});
 }
 
 void add_figures(Blocks& blocks, std::string heading, std::string text, Figures figures) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "mlptrain/error.hpp"
+#include "run/migration.hpp"
 #include "run/run_folder.hpp"
 #include "table/column_names.hpp"
 #include "table/words.hpp"
@@ -57,6 +58,23 @@ void check_columns(const LoadOptions& data, const Schema& schema) {
   }
 }
 
+fs::path folder_of_model(const fs::path& init) { return init.filename() == kModelFileName ? init.parent_path() : init; }
+
+// Reads the data of a finished run again, to see which rows it trained on. Null if that data is gone or has changed.
+std::shared_ptr<const TrainedRows> rows_of_run(const fs::path& folder, int threads) try {
+  if (!is_run_folder(folder)) return nullptr;
+  TrainOptions options = read_run_config(folder);
+  options.resolve();
+  const std::optional<Checkpoint> checkpoint = CheckpointStore(folder).load();
+  if (!checkpoint || !options.files.sources(threads).data.can_be_read_twice ||
+      std::ranges::count(options.files.all_paths(), "-") > 0)
+    return nullptr;
+  const TrainingSet set = load_for_run(options, stored_initial_model(folder, options), &*checkpoint, threads);
+  return set.fingerprint == checkpoint->data_fingerprint ? set.trained_rows : nullptr;
+} catch (const InputError&) {
+  return nullptr;
+}
+
 }  // namespace
 
 Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
@@ -101,12 +119,12 @@ Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
 }
 
 std::optional<fs::path> adopt_tuned_recipe(TrainOptions& options, const Flags& flags) {
-  fs::path init = options.init, folder = init.filename() == kModelFileName ? init.parent_path() : init;
+  fs::path folder = folder_of_model(options.init);
   if (std::error_code absent; !is_run_folder(folder) || !fs::exists(folder / kTuningFile, absent)) return std::nullopt;
   TrainOptions tuned = read_run_config(folder);
   const Flags stored = train_flags(tuned);
   Flags own = train_flags(options);
-  for (const char* name : {"epochs", "bs", "lr", "dropout", "weight-decay", "schedule", "warmup", "split"}) {
+  for (const char* name : {"epochs", "bs", "lr", "dropout", "weight-decay", "schedule", "warmup"}) {
     // The warm-up belongs to its schedule.
     if (find_flag(flags, name).given || (name == std::string_view("warmup") && find_flag(flags, "schedule").given))
       continue;
@@ -126,6 +144,50 @@ std::optional<fs::path> adopt_tuned_recipe(TrainOptions& options, const Flags& f
   }
   set_model(options, spec);
   return folder;
+}
+
+std::optional<Model> stored_initial_model(const fs::path& folder, const TrainOptions& options) {
+  if (options.init.empty()) return std::nullopt;
+  TrainOptions copy = options;
+  if (fs::exists(folder / kInitialModelFile)) copy.init = folder / kInitialModelFile;
+  Flags flags = train_flags(copy);
+  for (Flag& flag : flags) flag.given = true;
+  return adopt_initial_model(copy, flags);
+}
+
+void recall_trained_rows(Model& model, const TrainOptions& options) {
+  SplitOptions split = load_options(options).split;
+  if (options.new_rows) return;
+  if (split.validated_later) {
+    throw InputError(
+        "--member: with --init, a fold would hold out rows that the networks have trained on; for intervals, give "
+        "--calibrate");
+  }
+  if (!model.trained_rows)
+    model.trained_rows = rows_of_run(folder_of_model(options.init),
+                                     choose_device({.device = "cpu", .threads = options.threads}).threads);
+  if (!options.files.test_paths.empty()) split.test_fraction = 0;
+  if (!options.files.val_paths.empty()) split.val_fraction = 0;
+  if (model.trained_rows || !split.holds_out()) return;
+  throw InputError(fmt::format(
+      "--init: {} does not say which rows it trained on, and no run folder with its data does, so a score on "
+      "held-out rows could flatter it. If it has seen none of these rows, add --new-rows; otherwise score it with "
+      "--test-data, or give --test-fraction 0",
+      options.init));
+}
+
+TrainingSet load_for_run(const TrainOptions& options, const std::optional<Model>& initial, const Checkpoint* checkpoint,
+                         int threads) {
+  const TrainingSources sources = options.files.sources(threads);
+  LoadOptions reading = file_load_options(options, threads);
+  const Schema* model = initial ? &initial->schema : nullptr;
+  if (initial) reading.earlier = initial->trained_rows;
+  if (checkpoint != nullptr) {
+    return checkpoint->plan ? load_training_set(sources, reading, *checkpoint->plan)
+                            : load_without_plan(sources, reading, model, checkpoint->data_fingerprint);
+  }
+  reading.split.unseen_only = initial && !options.new_rows;
+  return load_training_set(sources, reading, model);
 }
 
 }  // namespace mlptrain

@@ -45,7 +45,9 @@ Flags train_flags(TrainOptions& options) {
   Flags flags = training_flags(settings_of(options), options.files);
   add_flags(flags, kSettingGroupNames[kModel],
             {flag("init", "RUN", "Start from this model's weights, columns and scaling, with a fresh Adam",
-                  options.init, path_value())});
+                  options.init, path_value()),
+             switch_flag("new-rows", "The model of --init has trained on none of these rows, so any may be held out",
+                         options.new_rows)});
   add_flags(flags, kSettingGroupNames[kTraining],
             {flag("checkpoint-every", "SECONDS", "The time between checkpoints; 0 saves about ten times a second",
                   options.checkpoint_seconds, non_negative_number())});
@@ -59,7 +61,7 @@ Flags train_flags(TrainOptions& options) {
 Flags curve_flags(TrainOptions& options) {
   Flags flags = train_flags(options);
   std::erase_if(flags, [](const Flag& each) { return each.name == "init"; });
-  find_flag(flags, "checkpoint-every").skip();
+  for (const char* name : {"new-rows", "checkpoint-every"}) find_flag(flags, name).skip();
   find_flag(flags, "epochs").help = "Passes over all training rows; a part gets as many steps";
   return flags;
 }

@@ -27,7 +27,8 @@ inline constexpr double kUsualTestFraction = 0.2;  // Unlike the library, the co
 struct TrainOptions : FitOptions {
   TrainOptions() { test_fraction = kUsualTestFraction; }
   TrainingFiles files;
-  std::string init;  // A run folder or model file to start from.
+  std::string init;       // A run folder or model file to start from.
+  bool new_rows = false;  // The model of `init` has trained on none of the rows.
   double checkpoint_seconds = 30;
 
   void resolve() { FitOptions::operator=(resolved(*this, !files.val_paths.empty())); }
@@ -47,18 +48,17 @@ LoadOptions file_load_options(const Options& options, int threads) {
   return load;
 }
 
-// Reads the files of TrainOptions or TuneRunOptions onto the device that they ask for. With `model`, the columns and
-// their transforms come from that.
+// Reads the files of TrainOptions or TuneRunOptions onto the device that they ask for.
 template <class Options>
-TrainingData load_training_data(const Options& options, const Stopwatch& clock, const Schema* model = nullptr) {
+TrainingData load_training_data(const Options& options, const Stopwatch& clock) {
   const auto load = [&](int threads) {
-    return load_training_set(options.files.sources(threads), file_load_options(options, threads), model);
+    return load_training_set(options.files.sources(threads), file_load_options(options, threads));
   };
   return {{choose_device(compute_options(options))}, compute_options(options), load, clock};
 }
 
 Flags train_flags(TrainOptions& options);  // These cover every field.
-Flags curve_flags(TrainOptions& options);  // Those of `train`, without --init and --checkpoint-every.
+Flags curve_flags(TrainOptions& options);  // Those of `train`, without those for --init and checkpoints.
 Flags tune_flags(TuneRunOptions& options);
 
 // The recorded settings that must not change when work is resumed, by the names of their flags. Checkpoints store a

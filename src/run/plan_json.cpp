@@ -13,7 +13,12 @@ std::string plan_to_json(const Plan& plan) {
                       {"seed", split.seed},
                       {"test_fraction", split.test_fraction},
                       {"val_fraction", split.val_fraction},
-                      {"calibrate", split.calibrate}}},
+                      {"calibrate", split.calibrate},
+                      {"validated_later", split.validated_later},
+                      {"together", split.together},
+                      {"compared", split.compared},
+                      {"reason", split.reason},
+                      {"unseen_only", split.unseen_only}}},
                     {"facts", plan.notes.facts},
                     {"warnings", plan.notes.warnings}});
 }
@@ -27,7 +32,13 @@ Plan plan_from_json(std::string_view text) try {
                 .val_fraction = share("val_fraction"),
                 .kind = static_cast<SplitKind>(parse_choice(split.at("kind"), kSplitNames)),
                 .seed = split.at("seed"),
-                .calibrate = share("calibrate")}};
+                .validated_later = split.at("validated_later"),
+                .calibrate = share("calibrate"),
+                .together = split.at("together"),
+                .compared = split.at("compared"),
+                .reason = split.at("reason"),
+                .unseen_only = split.at("unseen_only")}};
+  if (plan.split.kind == SplitKind::kAuto) throw InputError("its plan leaves the split open");
   json.at("facts").get_to(plan.notes.facts);
   json.at("warnings").get_to(plan.notes.warnings);
   return plan;

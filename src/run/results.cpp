@@ -27,7 +27,7 @@ void write_predictions(const fs::path& folder, const TrainingSet& set, const std
     const std::string suffix = targets > 1 ? "_" + target.name : "";
     header += fmt::format(",{},{}", csv_cell("actual" + suffix), csv_cell("predicted" + suffix));
   }
-  const bool has_groups = !set.keys.groups.empty(), has_times = !set.test_times.empty();
+  const bool has_groups = !set.group_names.empty(), has_times = !set.test_times.empty();
   header.append(has_groups ? ",group" : "").append(has_times ? ",time" : "");
   AtomicFile file(folder / kPredictionsFile);
   file.write(header + '\n');

@@ -13,7 +13,7 @@ using report::Json, report::json_text, report::score_json, report::scores_json;
 
 Json group_fields(const TrainingSet& set) {
   Json fields;
-  if (set.keys.groups.empty()) return fields;
+  if (set.group_names.empty()) return fields;
   for (const auto& [side, rows] :
        {std::pair("train", set.train), {"val", set.val}, {"test", set.test}, {"calibration", set.calibration}}) {
     if (rows == set.calibration && rows->empty()) continue;
@@ -25,6 +25,14 @@ Json group_fields(const TrainingSet& set) {
     }
   }
   return fields;
+}
+
+Json split_fields(const SplitOptions& split) {
+  return {{"kind", kSplitNames.at(static_cast<std::size_t>(split.kind))},
+          {"together", split.together},
+          {"reason", !split.reason.empty() ? split.reason
+                     : split.holds_out()   ? "the settings ask for it"
+                                           : "none of the rows of --data are held out"}};
 }
 
 Json option_fields(TrainOptions options) {
@@ -59,6 +67,7 @@ std::string RunWriter::summary_text(const FitResult& result) const {
                         : Json{{"column", keys.time_name()},
                                {"date_order", kDateOrderNames.at(static_cast<std::size_t>(keys.date_order))},
                                {"in_test_rows", !set.test_times.empty()}};
+  summary["split"] = split_fields(set.split);
   summary["groups"] = group_fields(set);
   summary["rows"] = {{"train", set.train->size()},
                      {"val", set.val->size()},

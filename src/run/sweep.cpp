@@ -177,24 +177,29 @@ std::vector<Trial> trials_to_train(const SweepOptions& options, const SweepFolde
 }
 
 // A sweep that goes on in the folder of --out keeps to the plan that it began with.
-TrainingSet load_for_sweep(const SweepOptions& options, const Destination& destination, int threads) {
+TrainingSet load_for_sweep(SweepOptions options, const Destination& destination, int threads) {
   const TrainingSources sources = options.base.files.sources(threads);
   LoadOptions reading = file_load_options(options.base, threads);
-  reading.split.validated_later = options.folds > 0;
+  reading.split.validated_later |= options.folds > 0;
   std::optional<SweepManifest> stored;
   try {
     if (!destination.force && !destination.out.empty() && is_sweep_folder(destination.out))
       stored = read_manifest(destination.out);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): claiming the folder reports it.
   }
+  SplitOptions split = stored && stored->plan ? stored->plan->split : reading.split;
+  if (stored && !stored->plan) split.kind = stored->settings["split"] == "tail" ? SplitKind::kTail : SplitKind::kRandom;
+  const bool agrees = reading.split.together.empty() || reading.split.together == split.together;
+  if (reading.split.kind == SplitKind::kAuto && agrees) set_split(options.base, split);
   if (!stored || changed_setting(stored->settings, sweep_settings(options))) return load_training_set(sources, reading);
   if (stored->plan) return load_training_set(sources, reading, *stored->plan);
+  reading.split = split;
   return load_without_plan(sources, reading, nullptr, std::strtoull(stored->data.c_str(), nullptr, 16));
 }
 
 }  // namespace
 
-SweepResult run_sweep(const SweepOptions& options, const Destination& destination, RunObserver& observer) {
+SweepResult run_sweep(SweepOptions options, const Destination& destination, RunObserver& observer) {
   const Stopwatch clock;
   const TrainOptions& base = options.base;
   const Environment environment = this_environment();
@@ -203,6 +208,7 @@ SweepResult run_sweep(const SweepOptions& options, const Destination& destinatio
   TrainingData data(
       choose_rank_devices(compute, environment), compute,
       [&](int threads) { return load_for_sweep(options, destination, threads); }, clock);
+  set_split(options.base, data.set.split);
   for (const std::int64_t batch_size : options.batch_sizes) note_clamped_batch(batch_size, data.set);
   const TrainingSet& set = data.set;
   std::deque<TrainingDevice>& devices = data.devices;

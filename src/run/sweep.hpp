@@ -14,7 +14,7 @@ struct SweepResult {
 
 // Trains what is left of this process's share, then merges all that the folder holds. A sweep that is refused leaves
 // nothing behind. `options` are resolved. Throws DivergedError only if every trial diverged.
-SweepResult run_sweep(const SweepOptions& options, const Destination& destination, RunObserver& observer);
+SweepResult run_sweep(SweepOptions options, const Destination& destination, RunObserver& observer);
 
 // Merges the trials' folders, from all processes, into the leaderboard, best/ and the report.
 // Only the best trial's baselines and feature importance need `set`. Without it they are those that an earlier merge

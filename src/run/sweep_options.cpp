@@ -75,6 +75,7 @@ Flags sweep_flags(SweepOptions& options) {
                  .unrecorded()});
   for (Flag& shared : train_flags(options.base)) {
     if (shared.name == "init" || std::ranges::count(flags, shared.name, &Flag::name) > 0) continue;
+    if (shared.name == "new-rows") shared.skip();
     if (shared.name == "member") shared.skip();  // A sweep of a tuned run's config.toml varies its leading recipe.
     if (shared.name == "val-fraction") shared.default_text = fmt::format("{}, or 0 with --folds", kDefaultValFraction);
     if (shared.name == "split-seed") shared.default_text = "the first --seed";

@@ -9,7 +9,6 @@
 #include "core/atomic_file.hpp"
 #include "fit/fit.hpp"
 #include "run/initial_model.hpp"
-#include "run/migration.hpp"
 #include "run/run_folder.hpp"
 #include "run/runs.hpp"
 
@@ -18,17 +17,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A run that is resumed keeps to the plan in its checkpoint.
 TrainingData load_data(const TrainOptions& options, const std::optional<Model>& initial, const Checkpoint* checkpoint,
                        const Stopwatch& clock) {
-  const Schema* model = initial ? &initial->schema : nullptr;
-  if (checkpoint == nullptr) return load_training_data(options, clock, model);
-  const auto load = [&](int threads) {
-    const TrainingSources sources = options.files.sources(threads);
-    const LoadOptions reading = file_load_options(options, threads);
-    return checkpoint->plan ? load_training_set(sources, reading, *checkpoint->plan)
-                            : load_without_plan(sources, reading, model, checkpoint->data_fingerprint);
-  };
+  const auto load = [&](int threads) { return load_for_run(options, initial, checkpoint, threads); };
   return {{choose_device(compute_options(options))}, compute_options(options), load, clock};
 }
 
@@ -125,15 +116,6 @@ void restore(Training& training, Checkpoint& checkpoint, const TrainingFiles& fi
   checkpoint.state = nullptr;  // Closes the file.
 }
 
-std::optional<Model> initial_model(const fs::path& folder, const TrainOptions& options) {
-  if (options.init.empty()) return std::nullopt;
-  TrainOptions copy = options;
-  if (fs::exists(folder / kInitialModelFile)) copy.init = folder / kInitialModelFile;
-  Flags flags = train_flags(copy);
-  for (Flag& flag : flags) flag.given = true;
-  return adopt_initial_model(copy, flags);
-}
-
 std::string starting_point(const std::optional<Checkpoint>& checkpoint, std::int64_t epochs) {
   if (!checkpoint) return "the run has no checkpoint yet, and starts from its first epoch";
   const std::int64_t done = furthest(*checkpoint).epoch;
@@ -169,6 +151,7 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
   std::string search;  // The content of tuning.csv, which marks a recipe as tune's and so goes with it.
   if (!options.init.empty()) {
     initial = adopt_initial_model(options, given);
+    recall_trained_rows(*initial, options);
     if (const std::optional<fs::path> tuned = adopt_tuned_recipe(options, given)) {
       std::ifstream file(*tuned / kTuningFile);
       search.assign(std::istreambuf_iterator<char>(file), {});
@@ -197,6 +180,7 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
     if (vacant && claim.is_held()) fs::remove(folder / kConfigFile, ignored);
     throw;
   }
+  set_split(options, training->data.set.split);
   if (!search.empty()) {
     training->data.set.notes.facts.push_back(
         fmt::format("Going on from a tuned model, with its recipe where no flag overrides it: {}.",
@@ -214,10 +198,8 @@ RunResult start_run(TrainOptions options, const Flags& given, const Destination&
   } else if (was_run) {
     fs::remove(folder / kInitialModelFile);
   }
-  if (!vacant) {
-    remove_results(folder);
-    write_config(folder, options);
-  }
+  if (!vacant) remove_results(folder);
+  write_config(folder, options);
   if (!search.empty()) write_file(folder / kTuningFile, search);
   return training->run(claim, options, CheckpointStore(folder), std::nullopt, observer);
 }
@@ -242,9 +224,11 @@ RunResult resume_run(const fs::path& folder, const std::function<void(TrainOptio
     throw InputError(fmt::format(
         "{} has a finished model but no checkpoint; train with --init to go on from its weights", folder.string()));
   }
-  const std::optional<Model> initial = initial_model(folder, options);
+  std::optional<Model> initial = stored_initial_model(folder, options);
+  if (initial && !checkpoint) recall_trained_rows(*initial, options);
 
   Training training(options, initial, checkpoint ? &*checkpoint : nullptr, clock);
+  set_split(options, training.data.set.split);
   const std::string start = starting_point(checkpoint, options.epochs);
   std::vector<std::string> warnings;
   if (checkpoint) {

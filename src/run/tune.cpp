@@ -101,6 +101,7 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   chosen.FitOptions::operator=(common_settings(options));
   chosen.files = options.files;
   set_model(chosen, tuned->spec);
+  set_split(chosen, data.set.split);
   if (options.choose_history) {
     chosen.log.history = history_options_of(data.set.schema).spans;
     if (!data.set.schema.has_history()) chosen.log.history_of.clear();

@@ -80,6 +80,11 @@ std::int64_t nearest_rank(std::span<const std::int32_t> rows_before, std::int64_
 Split split_rows(std::int64_t rows, const SplitKeys& keys, const SplitOptions& options, int threads) {
   std::vector<RowIndex> all(rows);
   std::iota(all.begin(), all.end(), 0);
+  return split_rows(all, keys, options, threads);
+}
+
+Split split_rows(std::span<const RowIndex> all, const SplitKeys& keys, const SplitOptions& options, int threads) {
+  const std::int64_t rows = std::ssize(all);
   if (rows == 0) return {};
   const Ranking ranking = rank_rows(all, keys, options, kSplitOrder, threads);
   const std::int64_t units = std::ssize(ranking.rows_before) - 1;
@@ -94,8 +99,8 @@ Split split_rows(std::int64_t rows, const SplitKeys& keys, const SplitOptions& o
   Split split;
   if (val >= units) return split;
   split.train.reserve(rows - ranking.rows_before[val]);
-  for (const RowIndex row : all) {
-    const std::int32_t rank = ranking.ranks[row];
+  for (std::size_t i = 0; const RowIndex row : all) {
+    const std::int32_t rank = ranking.ranks[i++];
     (rank < test          ? split.test
      : rank < calibration ? split.calibration
      : rank < val         ? split.val
@@ -103,7 +108,7 @@ Split split_rows(std::int64_t rows, const SplitKeys& keys, const SplitOptions& o
         .push_back(row);
   }
   if (options.kind == SplitKind::kTail && keys.groups.empty() && !keys.recency.empty()) {
-    std::ranges::sort(split.train, std::greater(), [&](RowIndex row) { return ranking.ranks[row]; });
+    std::ranges::stable_sort(split.train, {}, [&](RowIndex row) { return keys.recency[row]; });
   }
   return split;
 }

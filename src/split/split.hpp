@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,8 +12,12 @@
 
 namespace mlptrain {
 
-enum class SplitKind { kRandom, kTail };
-inline constexpr std::array<std::string_view, 2> kSplitNames = {"random", "tail"};
+// choose_split replaces kAuto before any row is split.
+enum class SplitKind { kAuto, kRandom, kTail };
+inline constexpr std::array<std::string_view, 3> kSplitNames = {"auto", "random", "tail"};
+
+// The two values of SplitOptions::together that name no column.
+inline constexpr const char *kIdenticalRows = "*", *kWholeFiles = "file";
 
 struct SplitOptions {
   double test_fraction = 0.2;
@@ -22,11 +27,23 @@ struct SplitOptions {
   bool standardize = true;
   bool validated_later = false;  // On folds of the training rows.
   double calibrate = 0;          // The share of the rows left after the test rows that calibrates prediction intervals.
+  std::vector<std::string> together = {};  // Rows that agree in these columns are one unit, which is never cut.
+  std::vector<std::string> compared = {};  // The table's own names for those columns.
+  std::string reason = {};                 // Why choose_split chose this. Empty if the user did.
+  bool unseen_only = false;                // No row that an earlier model has trained on is held out.
+
+  [[nodiscard]] bool holds_out() const {
+    return test_fraction > 0 || val_fraction > 0 || calibrate > 0 || validated_later;
+  }
+  [[nodiscard]] bool keeps_copies_together() const {
+    return together.size() == 1 && together.front() == kIdenticalRows;
+  }
+  [[nodiscard]] bool keeps_files_together() const { return together.size() == 1 && compared.empty(); }
 };
 
 // For each row.
 struct SplitKeys {
-  std::vector<std::int32_t> groups;  // Empty without groups.
+  std::vector<std::int32_t> groups;  // The groups, or the units of SplitOptions::together. Empty without either.
   std::vector<double> recency;  // Larger is later; a group is as late as its latest row. Empty: the rows' own order.
 };
 
@@ -38,6 +55,8 @@ struct Split {
 // A share above 0 gets at least one row or group. The test rows do not depend on the other shares. `train` is empty
 // where the rows or groups are too few.
 Split split_rows(std::int64_t rows, const SplitKeys& keys, const SplitOptions& options, int threads = 1);
+Split split_rows(std::span<const RowIndex> rows, const SplitKeys& keys, const SplitOptions& options,
+                 int threads);  // Of these only.
 
 struct Fold {
   RowList chosen, others;

@@ -1,6 +1,6 @@
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
-add_library(mlptrain_table STATIC cell.cpp column_builder.cpp column_choice.cpp column_names.cpp column_type.cpp
+add_library(mlptrain_table STATIC cell.cpp cell_identity.cpp column_builder.cpp column_choice.cpp column_names.cpp column_type.cpp
                                   key_columns.cpp keys.cpp number.cpp row_position.cpp table.cpp time_cells.cpp
                                   timestamp.cpp view_source.cpp words.cpp workers.cpp)
 target_link_libraries(mlptrain_table PUBLIC mlptrain_core PRIVATE ${UTF8PROC_LIBRARY})

@@ -58,8 +58,10 @@ ColumnBuilder::TypedCell ColumnBuilder::read_cell(std::string_view text, std::in
 ColumnBuilder::TypedCell ColumnBuilder::read_word(std::string_view text, TableColumn& column) {
   const CellKind kind = classifier_->classify(text);
   const bool kept = column.words.size() < kMaxKeptWords || mode_ == Mode::kLevels;
-  const double cell = kind == CellKind::kBoolean ? static_cast<double>(normalized(text) == "true")
-                                                 : word_cell(kept ? column.words.size() : 0);
+  const double cell = kind == CellKind::kBoolean   ? static_cast<double>(normalized(text) == "true")
+                      : kept                       ? word_cell(column.words.size())
+                      : kind == CellKind::kMissing ? word_cell(0)
+                                                   : hashed_word(text);
   if (kept) {
     column.words.push_back({std::string(text), kind});
     known_words_.emplace(text, TypedCell{cell, kind});

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "table/hash.hpp"
 #include "table/memory.hpp"
 
 namespace mlptrain {
@@ -55,14 +56,18 @@ void append_column(const TableColumn& more, const std::string& file, TableColumn
   std::unordered_map<std::string, std::size_t> index_of_word;
   for (std::size_t i = 1; i < column.words.size(); ++i) index_of_word.emplace(column.words[i].text, i);
   std::vector<double> cell_of_word(more.words.size(), word_cell(0));
-  for (std::size_t i = 1; i < more.words.size() && !column.too_many_words; ++i) {
+  for (std::size_t i = 1; i < more.words.size(); ++i) {
+    if (column.too_many_words) {
+      if (more.words[i].kind != CellKind::kMissing) cell_of_word[i] = hashed_word(more.words[i].text);
+      continue;
+    }
     const auto [entry, is_new] = index_of_word.emplace(more.words[i].text, column.words.size());
     if (is_new) column.words.push_back(more.words[i]);
     cell_of_word[i] = word_cell(entry->second);
   }
   for (std::size_t row = 0; row < more.cells.size(); ++row) {
     const double cell = more.cells[row];
-    column.cells.push_back(std::isnan(cell) ? cell_of_word[word_of(cell)] : cell);
+    column.cells.push_back(std::isnan(cell) && !is_hashed_word(cell) ? cell_of_word[word_of(cell)] : cell);
   }
   for (std::size_t kind = 0; kind < kCellKinds; ++kind) {
     CellStats& stats = column.cell_stats[kind];
@@ -73,6 +78,12 @@ void append_column(const TableColumn& more, const std::string& file, TableColumn
 }
 
 }  // namespace
+
+double hashed_word(std::string_view text) {
+  std::uint64_t hash = 0;
+  for (const char byte : text) hash = mix(hash, static_cast<unsigned char>(byte));
+  return word_cell(kHashedWordBit | scrambled(hash) % kHashedWordBit);
+}
 
 Cells::Cells(const Cells& other) {
   for (std::size_t row = 0; row < other.size_; row += kBlock) {
@@ -120,6 +131,7 @@ void Table::append(const Table& more) {
   };
   append_keys(group_cells, more.group_cells);
   append_keys(time_cells, more.time_cells);
+  if (more.first_row == 0) later_files.push_back(rows);
   rows += more.rows;
 }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -21,7 +22,17 @@ namespace mlptrain {
 // Every cell takes eight bytes: a finite number (a boolean is 0 or 1), or a NaN that carries the index of a word.
 inline constexpr std::uint64_t kWordTag = 0x7ff8'0000'0000'0000;
 inline double word_cell(std::size_t word) { return std::bit_cast<double>(kWordTag | word); }
-inline std::size_t word_of(double cell) { return std::bit_cast<std::uint64_t>(cell) & ~kWordTag; }
+
+// A word that its column has no room for carries a hash of its text instead, which still tells one ID from another.
+// It counts as word 0.
+inline constexpr std::uint64_t kHashedWordBit = std::uint64_t{1} << 47;
+double hashed_word(std::string_view text);
+inline bool is_hashed_word(double cell) {
+  return std::isnan(cell) && (std::bit_cast<std::uint64_t>(cell) & kHashedWordBit) != 0;
+}
+inline std::size_t word_of(double cell) {
+  return is_hashed_word(cell) ? 0 : std::bit_cast<std::uint64_t>(cell) & ~kWordTag;
+}
 
 // Grows in blocks, so that a long column is never copied and has next to no spare room.
 class Cells {
@@ -106,7 +117,8 @@ struct Table {
   TextCells group_cells = {};  // These two are empty where there is no such column.
   TimeCells time_cells = {};
   RowKeys keys = {};
-  std::vector<TextCells> kept = {};  // Columns that are only passed on.
+  std::vector<TextCells> kept = {};            // Columns that are only passed on.
+  std::vector<std::int64_t> later_files = {};  // Where it joins several files, the first row of each but the first.
 
   [[nodiscard]] std::int64_t cells() const { return rows * std::ssize(columns); }
 

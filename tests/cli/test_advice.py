@@ -38,16 +38,14 @@ def test_zeros_of_an_idle_machine_are_no_code(train, table):
 
 
 @pytest.mark.parametrize("flags", ["--test-data later.csv --val-fraction 0.2", "--test-fraction 0 --patience 3"])
-def test_time_order_is_noticed_where_only_validation_rows_are_random(train, table, flags):
+def test_a_log_is_noticed_where_only_validation_rows_are_held_out(train, table, flags):
     table(drifting_rows(100, 1000), "later.csv")
-    job = ("--data", table(drifting_rows(400)), *flags.split())
-    assert "--split tail validates on the last rows" in train(*job).process.stderr
-    assert "time order" not in train(*job, "--split", "tail", out="tail").process.stderr
+    assert train("--data", table(drifting_rows(400)), *flags.split()).summary["split"]["kind"] == "tail"
 
 
-def test_tune_notices_time_order_without_test_rows(mlptrain, table):
+def test_tune_notices_a_log_without_test_rows(mlptrain, table):
     job = ("--data", table(drifting_rows(400)), "--trials", 1, "--epochs", 2, "--ensemble", 1, "--test-fraction", 0)
-    assert "time order" in mlptrain("tune", *job).stderr
+    assert "Held out the latest rows" in mlptrain("tune", *job).stderr
 
 
 def test_drift_is_not_blamed_on_the_settings(train, table):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 import statistics
 import struct
@@ -97,11 +98,18 @@ def answers(shell, tmp_path):
     return run
 
 
+def difference(found, cell):
+    """An empty bound is NAN in C."""
+    if not cell or math.isnan(found):
+        return 0 if not cell and math.isnan(found) else math.inf
+    return abs(found - float(cell))
+
+
 def worst_error(found, expected, deviations):
     """The largest error of a prediction or a bound, in standard deviations of the target."""
     assert len(found) == len(expected)
     return max(
-        abs(numbers[3 * t + k] - float(row[f"{kind}_{name}"])) / deviation
+        difference(numbers[3 * t + k], row[f"{kind}_{name}"]) / deviation
         for numbers, row in zip(found, expected, strict=True)
         for t, (name, deviation) in enumerate(deviations.items())
         for k, kind in enumerate(("predicted", "lower", "upper"))
@@ -166,7 +174,7 @@ def test_the_header_does_all_that_predict_does(train, mlptrain, answers, tmp_pat
 @pytest.mark.parametrize(("hours", "inputs"), [(1, 4), (24, 7), (7, 11), (72, 9)])
 def test_the_header_makes_each_choice_of_calendar_inputs(train, mlptrain, answers, tmp_path, hours, inputs):
     rows = [[datetime(2023, 1, 1) + timedelta(hours=hours * i), i * i % 11, i % 24 + i % 7] for i in range(130)]
-    run = train("--data", write_csv(tmp_path / "log.csv", ["time", "x", "y"], rows), "--calendar")
+    run = train("--data", write_csv(tmp_path / "log.csv", ["time", "x", "y"], rows), "--calendar", "--split", "random")
     assert run.summary["network"].startswith(f"{1 + inputs}-")
     expected = rows_in(mlptrain("predict", "--model", run.path, "--data", "log.csv"))
     mlptrain("export", "--model", run.path, "--to", "model.h")

@@ -59,7 +59,7 @@ def test_calibration_rows_are_whole_groups_and_with_a_tail_split_the_latest(trai
     groups = run.summary["groups"]
     assert groups["train"] + groups["calibration"] + groups["test"] == [f"session{i:02}.csv" for i in range(1, 13)]
     assert run.summary["rows"]["calibration"] == 720 * len(groups["calibration"]) > 0
-    assert all("coverage" in group for group in run.summary["test"]["per_group"].values())
+    assert "3 calibration groups can support an interval of at most 0.75" in run.process.stderr
 
 
 def test_a_level_beyond_the_calibration_says_what_it_needs(train, mlptrain, data):
@@ -74,7 +74,7 @@ def test_a_level_beyond_the_calibration_says_what_it_needs(train, mlptrain, data
         mlptrain(*use, 0.94, "--model", small.path)
         for level in (0, 1, 90):
             assert mlptrain(*use, level, "--model", small.path, code=2).stdout == ""
-    assert "too few for an interval" in train("--calibrate", 0.02, out="tiny").process.stderr
+    assert "can support an interval of at most 0.75" in train("--calibrate", 0.02, out="tiny").process.stderr
 
 
 def test_a_calibrated_run_resumes_to_the_same_model(train, mlptrain):

@@ -64,7 +64,7 @@ def test_the_status_names_what_is_wrong_in_its_own_row(predict):
 
 
 def test_live_gives_the_answers_of_a_batch_with_or_without_a_header(predict):
-    rows, flags = log_rows(), ("--interval", 0.8, "--keep", "time", "--status")
+    rows, flags = log_rows(), ("--interval", 0.5, "--keep", "time", "--status")
     expected = predict(*flags, input=lines([HEADER, *rows])).stdout
     rejoined = [HEADER, *rows[:50], [], ["# restarted"], HEADER[::-1], *(row[::-1] for row in rows[50:])]
     for stream in ([HEADER, *rows], rows, [row[:-1] for row in rows], rejoined):

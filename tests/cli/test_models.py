@@ -1,10 +1,9 @@
 """Bins, SiLU, Huber's loss and mixtures of unlike networks."""
 
-import json
 import random
 
 import pytest
-from conftest import Run, rows_in, safetensors_header, write_csv
+from conftest import Run, rows_in, write_csv
 
 RECIPE = ("--epochs", 40, "--dropout", 0, "--lr", 0.01, "--schedule", "cosine")
 MEMBERS = ("hidden=8 bins=5 weight=3", "activation=silu seed=1 length=0.5 bs=32")
@@ -21,7 +20,6 @@ def test_bins_learn_a_jagged_function_and_warn_where_they_are_flat(train, mlptra
     )
     plain, binned = (train("--data", jagged, *RECIPE, "--bins", bins, out=str(bins)) for bins in (0, 64))
     assert plain.summary["test"]["r2"] < 0.5 and binned.summary["test"]["r2"] > 0.95
-    assert json.loads(safetensors_header(binned.model)["__metadata__"]["mlptrain"])["format_version"] == 2
     for run in (plain, binned):
         warned = (
             "outside the training range"

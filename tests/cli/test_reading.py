@@ -14,7 +14,7 @@ def test_predict_reads_a_file_as_training_did(mlptrain, train, tmp_path):
     lines = [f"{1 + i % 9}.{100 + 7 * i}\t{i % 7},5\t{i % 5}" for i in range(40)]
     (tmp_path / "log.txt").write_bytes("\n".join(["rpm\t°C\tamps", *lines, ""]).encode("cp1252"))
     (tmp_path / "new.txt").write_bytes("°C\trpm\n2\t1.500\n2\t1500\n".encode("cp1252"))
-    run = train("--data", "log.txt", "--encoding", "WINDOWS-1252")
+    train("--data", "log.txt", "--encoding", "WINDOWS-1252")
     _, first, second = mlptrain("predict", "--model", "run", "--data", "new.txt").stdout.split()
     assert first == second
     utf8 = mlptrain("predict", "--model", "run", "--data", "-", "--encoding", "UTF-8", input="°C\trpm\n2\t1500\n")
@@ -48,11 +48,10 @@ def test_include_and_patterns_are_repeated_by_the_config_and_accepted_by_init(ml
     )
 
 
-def test_states_and_exact_levels_need_format_2_and_are_predicted(mlptrain, train, tmp_path):
+def test_states_and_exact_levels_are_predicted(mlptrain, train, tmp_path):
     rows = [[["1", "2", "Off"][i % 3], ["mW", "MW"][i % 2], 10 * (i % 3 == 2) + 100 * (i % 2)] for i in range(120)]
     write_csv(tmp_path / "states.csv", ["valve", "unit", "y"], rows)
     run = train("--data", "states.csv", "--exact-levels", "--epochs", 300, "--lr", 0.01, "--dropout", 0)
-    assert description(run)["format_version"] == 2
     text = "valve,unit\n2,mW\nOff,mW\nOff,MW\n"
     predicted = mlptrain("predict", "--model", "run", "--data", "-", input=text).stdout.split()[1:]
     assert [round(float(value)) for value in predicted] == [0, 10, 110]

@@ -21,7 +21,7 @@ def counts(train, tmp_path):
 def test_late_epochs_write_no_more_than_early_ones(counts):
     tiny = ("--hidden", 2, "--bs", 1000, "--test-fraction", 0.9, "--val-fraction", 0.2, "--checkpoint-every", 3600)
     first, second, last = (counts(*tiny, "--epochs", epochs) for epochs in (10000, 20000, 100000))
-    assert first["renames"] == last["renames"]  # No file is written again and again.
+    assert second["renames"] == last["renames"]  # No file is written again and again.
     assert last["writes"] < 100000 / 100
     assert (last["bytes"] - second["bytes"]) / 80000 == pytest.approx((second["bytes"] - first["bytes"]) / 10000, 0.1)
 

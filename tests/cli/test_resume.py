@@ -17,7 +17,7 @@ from conftest import FIXTURES, SAMPLE_HEADER, Run, safetensors_header, sample_ro
 
 # Its checkpoints fall within epochs, and it has every kind of state.
 JOB = ("--epochs", 8, "--patience", 5, "--ensemble", 2, "--schedule", "cosine", "--checkpoint-every", 0)
-SECOND_CHECKPOINT = 4  # The rename, after those of config.toml and the first checkpoint, that saves two steps.
+SECOND_CHECKPOINT = 6  # The rename, after the two of config.toml and the first checkpoint, that saves two steps.
 
 
 def logged_epochs(run):

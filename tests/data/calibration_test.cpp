@@ -62,5 +62,20 @@ TEST(Bins, FollowTheTrainingRowsAndSpareInputsWithTwoValues) {
   EXPECT_EQ(fit_ramps(data, make_row_list(rows), 100).size(), 8U) << "tied edges merge";
 }
 
+// One group has most of the rows and small errors. Were rows counted, it would set the bounds alone.
+TEST(Calibration, EachGroupWeighsTheSameAndTheirNumberBoundsTheLevel) {
+  std::vector<double> actual(910, 0.001);
+  std::vector<std::int32_t> groups(900, 0);
+  for (int group = 1; group <= 10; ++group) {
+    actual[groups.size()] = group;
+    groups.push_back(group);
+  }
+  const Calibration calibration = fit_calibration(actual, {std::vector<double>(actual.size())}, 1, groups);
+  EXPECT_EQ(calibration.groups, 11);
+  EXPECT_EQ(calibration.quantile(0, 0.7), 8);  // The ninth of eleven, since 0.7 * 12 is 8.4.
+  EXPECT_TRUE(calibration.supports(0.91));
+  EXPECT_FALSE(calibration.supports(0.92));
+}
+
 }  // namespace
 }  // namespace mlptrain

@@ -336,11 +336,6 @@ TEST(Advice, WarnsOnlyWhereThereIsCause) {
               AllOf(HasSubstr("-99999 in b (3 cells)"), HasSubstr("--na")));
   EXPECT_THAT(warnings(table_with("b", [](int i) { return std::to_string(2 * scattered(i, 2) + i % 3); })),
               HasSubstr("nearly equals the target: b"));
-
-  std::string drifting = "x,y\n";
-  for (int i = 0; i < 100; ++i) drifting += fmt::format("{},{}\n", scattered(i), std::sin(i / 5.0));
-  EXPECT_THAT(warnings(drifting), HasSubstr("--split tail"));
-  EXPECT_THAT(warnings(drifting, SplitKind::kTail), Not(HasSubstr("--split tail")));
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ TEST(ModelFile, RefusesEveryTruncationAndAChangedWeight) {
 }
 
 TEST(ModelFile, RefusesANewerFormatByName) {
-  EXPECT_THAT(refusal_of(edited(R"(format_version\":1)", R"(format_version\":3)")), HasSubstr("use a newer mlptrain"));
+  EXPECT_THAT(refusal_of(edited(R"(format_version\":1)", R"(format_version\":9)")), HasSubstr("use a newer mlptrain"));
 }
 
 TEST(ModelFile, TrustsNoSizeThatItHasNotChecked) {

@@ -22,7 +22,7 @@ double robust_error(const Scores& scores) {
 std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction) {
   // With too few validation rows the choice is left to chance, and intervals are rough. Very many only cost time.
   constexpr double kEnoughRows = 1000, kMostRows = 20'000, kUsualFoldShare = 0.1;
-  constexpr std::int64_t kMostNetworks = 6, kDependentFolds = 4, kManyGroups = 40;
+  constexpr std::int64_t kMostNetworks = 6, kDependentFolds = 4, kManyGroups = 50;
   if (!set.val->empty()) return {2, Holdout{.is_validation = true}};
   const bool grouped = !set.keys.groups.empty();
   std::set<std::int32_t> groups;
@@ -35,8 +35,9 @@ std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction) 
   }
   const auto folds_of = [&](double share) { return std::clamp<std::int64_t>(std::llround(1 / share), 2, units); };
   const auto rows = static_cast<double>(set.train->size());
-  // In time-ordered data, only the latest rows are a fair test.
-  if (set.split.kind == SplitKind::kTail) return {2, Holdout{0, static_cast<int>(folds_of(val_fraction))}};
+  // In a log, only the latest rows are a fair test. But the latest of a few groups are too few, so those take turns.
+  if (set.split.kind == SplitKind::kTail && (!grouped || units >= kManyGroups))
+    return {2, Holdout{0, static_cast<int>(folds_of(val_fraction))}};
 
   std::int64_t folds = std::min(kDependentFolds, units), used = folds;  // A group's or a period's rows err together.
   if (units >= kManyGroups && grouped) {
