@@ -79,15 +79,18 @@ std::vector<double> fused_deviations(const Gpu& gpu, const Shape& shape, std::sp
   const auto resident = upload(gpu, problem.data);
   std::vector<double> deviations;
   for (const FusedKernel& kernel : kernels) {
-    // Each member gets two workers, or two slabs a worker, so that sums are carried across both slabs and blocks.
     EngineChoice choice = {EngineKind::kFused, Precision::kMixed, "", kernel.tuning};
-    choice.tuning.rows_per_block = 2 * kSlabRows;
-    if (!kernel.tuning.two_layer_form) choice.networks_beside = std::max(0, gpu.multiprocessors / 2 - 2);
-    const auto actual = take_step(*resident->make_engine(choice, problem.shape, step.members), step);
+    choice.tuning.rows_per_block = 2 * kSlabRows;  // The two-layer form then carries sums across slabs and blocks.
     double& worst = deviations.emplace_back();
-    for (std::size_t i = 0; i < actual.size(); ++i) {
-      worst = std::max({worst, worst_tensor_error(problem.shape, actual[i].first_moment, expected[i].first_moment),
-                        loss_error(actual[i].losses, expected[i].losses)});
+    // A deep kernel runs with all the workers that the card allows, and then with one, which takes several turns.
+    for (const int beside : {0, gpu.multiprocessors}) {
+      if (beside > 0 && kernel.tuning.two_layer_form) break;
+      choice.networks_beside = beside;
+      const auto actual = take_step(*resident->make_engine(choice, problem.shape, step.members), step);
+      for (std::size_t i = 0; i < actual.size(); ++i) {
+        worst = std::max({worst, worst_tensor_error(problem.shape, actual[i].first_moment, expected[i].first_moment),
+                          loss_error(actual[i].losses, expected[i].losses)});
+      }
     }
   }
   return deviations;
