@@ -32,12 +32,20 @@ std::size_t filled(const Record& record) {
 
 // The width that accounts for most cells, so that a long preamble does not outvote a short table.
 std::size_t usual_width(std::span<const StoredRecord> records) {
-  std::map<std::size_t, std::size_t> cells_by_width;
+  constexpr std::size_t kRowsOfATable = 3, kManyRows = 10;
+  struct Tally {
+    std::size_t rows = 0, cells = 0;
+  };
+  std::map<std::size_t, Tally> by_width;
   std::size_t width = 0;
   for (const StoredRecord& record : records) {
     if (record.comment) continue;
-    const std::size_t cells = cells_by_width[record.cells.size()] += filled(record);
-    if (cells >= cells_by_width[width]) width = record.cells.size();
+    Tally& own = by_width[record.cells.size()];
+    own = {own.rows + 1, own.cells + filled(record)};
+    // One long line of settings is no table, however many cells it has, where many rows follow it.
+    const bool follows_a_line =
+        by_width[width].rows < kRowsOfATable && own.rows >= kManyRows && record.cells.size() > 1;
+    if (own.cells >= by_width[width].cells || follows_a_line) width = record.cells.size();
   }
   return width;
 }

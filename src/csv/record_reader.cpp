@@ -165,6 +165,10 @@ void RecordReader::split_quoted(Line line, Record& record) {
   for (std::size_t bytes = 0;;) {
     const bool whole = quotes_->feed(line.text);
     if (whole && bytes == 0) break;
+    // A line whose quotes pair up leaves none open, though they may stand amid its cells, as in a line of JSON.
+    if (bytes == 0 && std::ranges::count(line.text, '"') % 2 == 0)
+      return dialect_.delimiter == kSpaces ? split_at_spaces(line.text, record.cells)
+                                           : split_at(line.text, dialect_.delimiter, record.cells);
     const auto delimiters = static_cast<std::size_t>(std::ranges::count(line.text, dialect_.delimiter));
     record.fewest_delimiters = std::min(record.fewest_delimiters, delimiters);
     if (whole) break;
