@@ -39,13 +39,15 @@ struct Strided {
 struct Categories {
   std::span<const std::int32_t> codes;
   std::span<const std::string> labels;
+  bool are_levels = false;  // The labels are levels even if they are numbers.
 };
 
-// Seconds since 1970 in UTC, with NaN for a missing time. A row's offset is added to give its local clock, which the
-// calendar follows. Without offsets, the local clock is UTC.
+// Seconds since 1970 in UTC, with NaN for a missing time. A row's offset is added to give its local clock. Without
+// offsets, the seconds are by the local clock already.
 struct Timestamps {
   std::span<const double> seconds;
   std::span<const double> utc_offsets = {};
+  std::string zone = {};  // Such as "Europe/Berlin", if the offsets are those of a named zone.
 };
 
 // A column borrows its values for the length of a call. A number that is not finite is missing. Text means what it
@@ -75,13 +77,15 @@ struct Intervals {
 };
 
 struct Predictions : Intervals {
-  std::vector<std::string> status;  // For each row, "ok", or what was filled, unseen or out of range there.
+  std::vector<std::string> status;  // For each row, "ok", or why it is not, such as "held: volts | warming up".
 };
 
 struct TestScore {
   std::int64_t rows;
   double r2, rmse, mae;
 };
+
+class Stream;
 
 // A trained model with its columns' names and scaling. It never changes: copies are cheap, and any number of threads
 // may use it at once. Every function reports failure by throwing an Error.
@@ -116,7 +120,8 @@ class MLPTRAIN_API Regressor {
 
   // The same from a table. Its columns match the features by name, and others are ignored. If no column
   // has a name, they match by position. History starts afresh with each call; it follows the model's group and time
-  // columns if x has them, and otherwise takes the rows as one session in time order.
+  // columns if x has them, and otherwise takes the rows as one session in time order. For a single row it is refused;
+  // see stream().
   [[nodiscard]] std::vector<double> predict_table(const TableView& x, const InferenceOptions& options = {}) const;
 
   // The same, with bounds that hold this share of the true values, for rows like those that calibrated the model. It
@@ -127,6 +132,10 @@ class MLPTRAIN_API Regressor {
   // The predictions with each row's status, and with bounds if a level is given.
   [[nodiscard]] Predictions predict_with_status(const TableView& x, std::optional<double> level = {},
                                                 const InferenceOptions& options = {}) const;
+
+  // Predicts like this model, but each call goes on from the history that the last one left. `state` is empty, or what
+  // Stream::to_bytes or `predict --state` wrote for this model.
+  [[nodiscard]] Stream stream(std::string_view state = {}) const;
 
   // The network's inputs are made from the features. A text feature has a 0/1 input for each of its levels, such as
   // "load=heavy", and history adds inputs such as "speed_ewm30".
@@ -149,6 +158,28 @@ class MLPTRAIN_API Regressor {
 
  private:
   std::shared_ptr<const State> state_;
+};
+
+// One thread at a time may use it. A copy has a history of its own, and a call that throws leaves the history as it
+// was.
+class MLPTRAIN_API Stream {
+ public:
+  Stream(const Regressor& model, std::string_view bytes);
+  Stream(const Stream& other);
+  Stream& operator=(const Stream& other);
+
+  // These are those of Regressor.
+  std::vector<double> predict(RowsView x, const InferenceOptions& options = {});
+  std::vector<double> predict_table(const TableView& x, const InferenceOptions& options = {});
+  Predictions predict_with_status(const TableView& x, std::optional<double> level = {},
+                                  const InferenceOptions& options = {});
+
+  [[nodiscard]] std::string to_bytes() const;
+
+ private:
+  struct State;
+  Regressor model_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace mlptrain

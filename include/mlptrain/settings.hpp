@@ -2,6 +2,7 @@
 // manual's tables are all made from it.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <iostream>
@@ -91,7 +92,13 @@
        "The most weights and biases in the model, for a small chip") \
   TRAINING(Names, together, (), text_value(), kSplit, "A,B", \
            "Never part rows that agree in these columns; * means identical rows, and file the rows of a file", \
-           "what the split auto finds")
+           "what the split auto finds") \
+  ALL(Names, not_na, (), text_value(), kCells, "V,V", "Values that are real, though they look like codes for missing") \
+  TRAINING(Names, category, (), text_value(), kColumns, "A,B", \
+           "Columns of numbers that are levels, such as recipe numbers; * stands for any text") \
+  ALL(Names, long_, (), text_value(), kCells, "TAG,VALUE", \
+      "The data has a row for each tag and time, in these two columns; or none", \
+      "found where the target names a tag", "long", "long", kLastUseWins)
 
 // The rows of the table that are for recordings. In C++, training takes them together as `log`.
 #define MLPTRAIN_LOG_SETTINGS(TRAINING, ALL) \
@@ -101,11 +108,13 @@
       "What orders the rows: a column; two for a date and a time of day; or none", \
       "the timestamp that is found, else the rows' order", "", "", kLastUseWins) \
   ALL(std::string, date_order, (), one_of(kDateOrderNames), kLog, "ORDER", \
-      "dmy or mdy, for a date such as 01/02/2023", "found from the dates") \
-  TRAINING(std::vector<int>, history, (), whole_number<int>(1, kMaxSpan), kLog, "N,N", \
-           "Add each numeric feature's exponential average over these spans of rows; tune also takes auto") \
-  TRAINING(std::vector<int>, lags, (), whole_number<int>(1, kMaxLag), kLog, "N,N", \
-           "Add each numeric feature as it was so many rows earlier") \
+      "dmy, mdy or ymd, for a date such as 01/02/03", "found from the dates") \
+  ALL(std::string, zone, (), text_value(), kLog, "NAME", \
+      "The calendar's time zone, such as Europe/Berlin or +01:00; or as-written", "that of the training times") \
+  TRAINING(Spans, history, (), span_value(kMaxSpan), kLog, "N,N", \
+           "Add each numeric feature's exponential average over these spans, in rows or as 30s or 5min; tune takes auto") \
+  TRAINING(Spans, lags, (), span_value(kMaxLag), kLog, "N,N", \
+           "Add each numeric feature as it was so many rows, or so long, earlier; 1-24 is a range") \
   TRAINING(Names, history_of, (), text_value(), kLog, "A,B", "Limit the averages and lags to these features") \
   TRAINING(bool, calendar, (false), on_or_off(), kLog, "", "Add the time of day, the day of the week and the season")
 // clang-format on
@@ -124,6 +133,24 @@ struct Names : std::vector<std::string> {
   Names(std::vector<std::string> names) : vector(std::move(names)) {}
   Names(const std::string& name) : vector(name.empty() ? 0 : 1, name) {}
   Names(const char* name) : Names(std::string(name)) {}
+};
+
+// A number of rows, or a duration such as `5min`.
+struct Span {
+  Span() = default;
+  Span(int count) : rows(count) {}
+  template <class Count, class Unit>
+  Span(std::chrono::duration<Count, Unit> length) : seconds(std::chrono::duration<double>(length).count()) {}
+  bool operator==(const Span&) const = default;
+
+  int rows = 0;
+  double seconds = 0;
+};
+
+struct Spans : std::vector<Span> {
+  Spans() = default;
+  Spans(std::initializer_list<Span> spans) : vector(spans) {}
+  Spans(const std::vector<int>& rows) : vector(rows.begin(), rows.end()) {}
 };
 
 struct LogOptions {

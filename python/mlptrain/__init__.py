@@ -9,10 +9,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ._core import DeviceError, DivergedError, Error
-    from ._estimators import MLPRegressor, TunedRegressor, load
+    from ._estimators import MLPRegressor, Stream, TunedRegressor, load
     from ._feedback import DataWarning, Report
 
-__all__ = ["DataWarning", "DeviceError", "DivergedError", "Error", "MLPRegressor", "Report", "TunedRegressor", "load"]
+__all__ = [
+    "DataWarning",
+    "DeviceError",
+    "DivergedError",
+    "Error",
+    "MLPRegressor",
+    "Report",
+    "Stream",
+    "TunedRegressor",
+    "load",
+]
 _SOURCES = {"._core": ("DeviceError", "DivergedError", "Error"), "._feedback": ("DataWarning", "Report")}
 
 

@@ -18,13 +18,17 @@ LARGEST_EXACT_INTEGER = 2**53
 
 @dataclass
 class Column:
-    """Numbers are floats, times are seconds since 1970 in UTC, and text is codes into `labels`, negative if missing."""
+    """Numbers are floats, times are seconds since 1970 in UTC, and text is codes into `labels`, negative if missing.
+
+    Levels are text that is declared categorical, so that even its numbers are no quantities.
+    """
 
     name: str
-    kind: Literal["number", "time", "text"]
+    kind: Literal["number", "time", "text", "levels"]
     values: NDArray[Any]
     labels: Sequence[str] = ()
     utc_offsets: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    zone: str = ""
 
 
 def numbers(name: str, values: NDArray[Any]) -> Column:
@@ -47,7 +51,16 @@ def times(name: str, seconds: NDArray[np.float64], zone: tzinfo | None) -> Colum
     # A zone's offset changes only on a quarter of an hour.
     quarters, places = np.unique(np.nan_to_num(seconds) // 900 * 900, return_inverse=True)
     offsets = [datetime.fromtimestamp(each, zone).utcoffset() or timedelta() for each in quarters.tolist()]
-    return Column(name, "time", seconds, utc_offsets=np.array([each.total_seconds() for each in offsets])[places])
+    key = getattr(zone, "key", None) or getattr(zone, "zone", "")  # These are zoneinfo's name for it, and pytz's.
+    return Column(name, "time", seconds, (), np.array([each.total_seconds() for each in offsets])[places], key)
+
+
+def as_levels(column: Column) -> Column:
+    if column.kind == "number":
+        column = texts(column.name, (None if np.isnan(value) else value for value in column.values.tolist()))
+    if column.kind == "text":
+        column.kind = "levels"
+    return column
 
 
 def objects(name: str, cells: Sequence[Any]) -> Column:
@@ -58,8 +71,9 @@ def objects(name: str, cells: Sequence[Any]) -> Column:
             cell if cell is None or isinstance(cell, datetime) else datetime.combine(cell, time()) for cell in cells
         ]
         clocks = np.array([cell and cell.replace(tzinfo=timezone.utc).timestamp() for cell in stamps], np.float64)
-        offsets = np.array([(cell and cell.utcoffset() or timedelta()).total_seconds() for cell in stamps])
-        return Column(name, "time", clocks - offsets, utc_offsets=offsets)
+        zoned = [None if cell is None else cell.utcoffset() for cell in stamps]
+        offsets = np.array([np.nan if each is None else each.total_seconds() for each in zoned])
+        return Column(name, "time", clocks - np.nan_to_num(offsets), utc_offsets=offsets)
     if kinds and all(issubclass(kind, timedelta) for kind in kinds):
         return numbers(name, np.array([np.nan if cell is None else cell.total_seconds() for cell in cells]))
     if all(issubclass(kind, float) for kind in kinds):
@@ -84,7 +98,7 @@ def _from_pandas(name: str, series: Any) -> Column:
     column = objects(name, [*distinct, None])  # The last stands for the missing cells, whose code is -1.
     column.values = column.values[codes]
     column.utc_offsets = column.utc_offsets[codes] if column.kind == "time" else column.utc_offsets
-    return column
+    return as_levels(column) if series.dtype.name == "category" else column
 
 
 def _arrow_numbers(array: Any) -> NDArray[Any]:
@@ -102,6 +116,8 @@ def _arrow_column(name: str, array: Any) -> Column:
     schema, kind = array.schema, array.schema.type.name
     if kind == "NULL":
         return numbers(name, np.full(len(array), np.nan))
+    if kind in ("INT64", "UINT64") and np.nanmax(np.abs(_arrow_numbers(array)), initial=0) >= LARGEST_EXACT_INTEGER:
+        return texts(name, array.to_pylist())
     if re.fullmatch(r"U?INT\d+|DOUBLE|(HALF_)?FLOAT", kind):
         return numbers(name, _arrow_numbers(array))
     if kind in ("DATE32", "DATE64"):
@@ -115,7 +131,8 @@ def _arrow_column(name: str, array: Any) -> Column:
         )
         return times(name, seconds, clock)
     if re.search("STRING|BOOL|DECIMAL|DICTIONARY", kind):
-        return objects(name, array.to_pylist())
+        column = objects(name, array.to_pylist())
+        return as_levels(column) if kind == "DICTIONARY" else column
     raise ValueError(
         f'column "{name}" has the Arrow type {kind}, and only numbers, text, booleans and times can be used'
     )
@@ -154,14 +171,35 @@ def read_column(name: str, values: Any) -> Column:
     return from_arrow(values, name)[0] if is_table(values) else texts(name, values)
 
 
+def time_index(data: Any) -> Column | None:
+    """The times in a pandas index, or in the first of its levels that has any."""
+    index = data.index if _is_pandas(data) else None
+    for level in range(0 if index is None else index.nlevels):
+        values = data.index.get_level_values(level)
+        values = values.to_timestamp() if values.dtype.name.startswith("period") else values
+        if values.dtype.kind in "Mm":
+            return _from_pandas(values.name if isinstance(values.name, str) else "time", values.to_series())
+    return None
+
+
+def is_shuffled(data: Any) -> bool:
+    """Whether a pandas index of row numbers goes back about as often as forwards, as after train_test_split."""
+    if not _is_pandas(data) or data.index.dtype.kind not in "iu" or len(data) < 10 or not data.index.is_unique:
+        return False
+    return bool(0.25 < np.mean(data.index[1:] < data.index[:-1]) < 0.75)
+
+
 def read(data: Any, label: str) -> tuple[list[Column], bool]:
     """The columns of X or y, and whether they have names. Those without are called x1, x2, ... or y1, ..."""
     if _is_pandas(data):
         labels = [data.name] if data.ndim == 1 else list(data.columns)
-        named = all(isinstance(each, str) and each for each in labels)
         columns = [
             _from_pandas(str(each), data if data.ndim == 1 else data.iloc[:, i]) for i, each in enumerate(labels)
         ]
+        # The labels 0, 1, ... that pandas gives an array stand for its positions, in whatever order they now are.
+        named = set(labels) != set(range(len(labels))) and all(each not in (None, "") for each in labels)
+        if not named and all(isinstance(each, int) for each in labels):
+            columns = [columns[labels.index(i)] for i in range(len(labels))]
     elif is_table(data):
         columns = from_arrow(data, getattr(data, "name", "") if is_column(data) else "")
         named = all(column.name for column in columns)

@@ -1,7 +1,9 @@
 """The estimators. Their parameters are the library's settings, and are checked there."""
 
+import copy
 import numbers
 import tempfile
+import threading
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -38,10 +40,23 @@ def _add_groups(x: list[Column], groups: Any) -> dict[str, list[str]]:
     return {"group": [name]}
 
 
+def _refuse_shuffled(X: Any) -> None:
+    if _columns.is_shuffled(X):
+        raise ValueError(
+            "the index of X shows that its rows were shuffled, and history needs them in the order of their time. "
+            "Split with shuffle=False, sort with X.sort_index(), or give X a time; if the order is right, reset the "
+            "index"
+        )
+
+
 class _Regressor(RegressorMixin, BaseEstimator):
     _train: Callable[..., _core.Fitted]
     _defaults: dict[str, object]
     group: str | None
+    history: Any
+    lags: Any
+    long: Any
+    time: Any
     n_jobs: int | None
     random_state: Any
     strict: bool
@@ -78,26 +93,38 @@ class _Regressor(RegressorMixin, BaseEstimator):
             self.feature_names_in_ = np.array(names, dtype=object)
         self.target_names_, self.network_ = model.targets, model.network
 
-    def fit(self: Self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self: Self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Trains on all the rows that have a target.
 
         X is an array, or a pandas, Polars or Arrow table that may have text, categories, booleans, timestamps and gaps.
         y is one column or several. `groups` has a label for each row, as the parameter `group` describes.
+        A pandas index of times is the time. Where X has a row for each tag and time, y names the tag to predict.
         """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if groups is not None and self.group is not None:
             raise ValueError("give the groups either as `groups` or as the column `group`, not both")
-        (x, named), (targets, _) = _columns.read(X, "X"), _columns.read(y, "y")
+        is_tag = isinstance(y, str)
+        (x, named), (targets, _) = _columns.read(X, "X"), ([], False) if is_tag else _columns.read(y, "y")
         names = _names(x)
-        parameters = self._parameters() | _add_groups(x, groups)
+        parameters = self._parameters() | ({"y": [y]} if is_tag else {})
+        index = _columns.time_index(X)
+        if index is not None and index.name not in names and parameters.get("time", [index.name]) == [index.name]:
+            x.append(index)
+            parameters["time"] = [index.name]
+        has_time = parameters["time"] != ["none"] if "time" in parameters else None
+        if (parameters.get("history") or parameters.get("lags")) and not (
+            _core.has_time(x) if has_time is None else has_time
+        ):
+            _refuse_shuffled(X)
+        parameters |= _add_groups(x, groups)
         with Listener(self.verbose) as listener:
             if shared := [target for target in targets if target.name in names]:  # As after y = X.load.shift(-1).
                 listener.warning(f"X and y both have {_names(shared)}, so the target gets the suffix _target.")
             for target in shared:
                 target.name += "_target"
             model = type(self)._train(x, targets, parameters, listener)
-        self._adopt(model, names, named, _columns.is_column(y))
+        self._adopt(model, names, named, is_tag or _columns.is_column(y))
         self.test_r2_, self.held_out_ = model.test_r2, model.held_out
         self.device_, self.engine_, self.train_seconds_ = model.device, model.engine, model.train_seconds
         self.loss_curve_, validation = model.losses().T
@@ -108,7 +135,11 @@ class _Regressor(RegressorMixin, BaseEstimator):
         """The columns, and the parameters for predicting from them."""
         check_is_fitted(self)
         x, named = _columns.read(X, "X")
-        if not (named and (hasattr(self, "feature_names_in_") or set(self._names) <= set(_names(x)))):
+        time, index = self._model.time, _columns.time_index(X)
+        if len(time) != 1 or time[0] in _names(x):
+            index = None
+        given = {*_names(x), *(time if index is not None else ())}
+        if not (named and (hasattr(self, "feature_names_in_") or set(self._names) <= given)):
             if len(x) != self.n_features_in_:
                 raise ValueError(
                     f"X has {len(x)} features, but {type(self).__name__} "
@@ -116,7 +147,13 @@ class _Regressor(RegressorMixin, BaseEstimator):
                 )
             for column, name in zip(x, self._names, strict=True):
                 column.name = name
-        return x, _add_groups(x, groups) | self._threads() | {"strict": items(self.strict)}
+        if index is not None:
+            index.name = time[0]
+            x.append(index)
+        if self._model.has_history and not (time and set(time) <= set(_names(x))):
+            _refuse_shuffled(X)
+        reading = {name: items(value) for name in ("strict", "zone", "not_na") if (value := getattr(self, name))}
+        return x, _add_groups(x, groups) | self._threads() | reading
 
     def _shaped(self, values: Floats) -> Floats:
         return values.ravel() if self._flat else values
@@ -124,24 +161,29 @@ class _Regressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any, groups: Any = None, *, return_status: bool = False) -> Any:
         """A prediction for each row. Named columns match by name, and others by position.
 
-        History starts afresh with each call, and for each group. With `return_status`, a second array says for each
-        row "ok", or what was filled, unseen or out of range there.
+        History starts afresh with each call, and for each group; see `stream`. With `return_status`, a second array
+        says for each row "ok", or why it is not. Without it, a warning counts the rows that are not.
         """
         x, parameters = self._read(X, groups)
         with Listener() as listener:
-            values, _, _, status = self._model.predict(x, parameters, listener, None, return_status)
+            values, _, _, status = self._model.predict(x, parameters, listener, None, return_status, None)
         return (self._shaped(values), np.array(status, dtype=object)) if return_status else self._shaped(values)
 
     def predict_interval(self, X: Any, level: float = 0.9, groups: Any = None) -> tuple[Floats, Floats]:
         """The lower and upper bounds that hold this share of the true values.
 
         It needs a TunedRegressor, or `calibrate` above 0. The level holds only for rows like those that were fitted:
-        drift voids it, and a row with a filled cell, an unseen level or a value out of range gets NaN.
+        drift voids it, and a row whose status is not "ok" gets NaN.
         """
         x, parameters = self._read(X, groups)
         with Listener() as listener:
-            _, lower, upper, _ = self._model.predict(x, parameters, listener, level, False)
+            _, lower, upper, _ = self._model.predict(x, parameters, listener, level, False, None)
         return self._shaped(lower), self._shaped(upper)
+
+    def stream(self) -> "Stream":
+        """An object that predicts like this model, but goes on from the history that its last call left."""
+        check_is_fitted(self)
+        return Stream(self)
 
     def report(self, X: Any = None, y: Any = None, groups: Any = None) -> Report:
         """Scores, plots, feature importance and drift for these rows; without any, for some training rows."""
@@ -172,6 +214,40 @@ class _Regressor(RegressorMixin, BaseEstimator):
             if warning:
                 listener.warning(warning)
         return description
+
+
+class Stream:
+    """Predicts rows as they arrive, one or many at a time. It can be pickled, together with its history.
+
+    A call that fails leaves the history as it was.
+    """
+
+    def __init__(self, model: _Regressor, history: bytes = b"") -> None:
+        self._estimator = copy.copy(model)  # Fitting the original again must not reach the stream.
+        self._history = model._model.read_history(history)
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type["Stream"], tuple[_Regressor, bytes]]:
+        with self._lock:
+            return Stream, (self._estimator, self._estimator._model.write_history(self._history))
+
+    def _answers(self, X: Any, groups: Any, listener: Listener, level: float | None, with_status: bool) -> list[Any]:
+        x, parameters = self._estimator._read(X, groups)
+        with self._lock:
+            *values, status = self._estimator._model.predict(x, parameters, listener, level, with_status, self._history)
+        return [*map(self._estimator._shaped, values), np.array(status, dtype=object)]
+
+    def predict(self, X: Any, groups: Any = None, *, return_status: bool = False) -> Any:
+        """As the model's `predict`."""
+        with Listener() as listener:
+            values, _, _, status = self._answers(X, groups, listener, None, return_status)
+        return (values, status) if return_status else values
+
+    def predict_with_interval(self, X: Any, level: float = 0.9, groups: Any = None) -> tuple[Floats, Floats, Floats]:
+        """The predictions, and their lower and upper bounds. Call this or `predict`: either takes in the rows."""
+        with Listener() as listener:
+            values, lower, upper, _ = self._answers(X, groups, listener, level, False)
+        return values, lower, upper
 
 
 @with_parameters(_core.fit_parameters())

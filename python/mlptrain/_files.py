@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ._columns import Column, from_arrow, objects
+from ._columns import Column, as_levels, from_arrow, objects
 
 TOTAL = re.compile(r"\s*(sub|grand )?(totals?|summe?|gesamt|average|mean|min|max|count)\b", re.IGNORECASE)
 
@@ -21,12 +21,19 @@ def read_parquet(path: str) -> tuple[list[Column], str]:
     import pyarrow.parquet
 
     table = pyarrow.parquet.read_table(path)
-    table = table.drop(
-        [name for name in table.column_names if name.startswith("__index_level_")]
-    )  # pandas' row labels.
     # A time of day is text, so that it can join a date as it does in other files.
     fields = [each.with_type(pa.string()) if pa.types.is_time(each.type) else each for each in table.schema]
-    return from_arrow(table.cast(pa.schema(fields))), ""
+    columns = from_arrow(table.cast(pa.schema(fields)))
+    stored = table.schema.pandas_metadata or {}
+    declared = {each["field_name"] for each in stored.get("columns", []) if each["pandas_type"] == "categorical"}
+    columns = [as_levels(column) if column.name in declared else column for column in columns]
+    # pandas stores its index last. It comes first here, so that it is never the default target.
+    index = [column for column in columns if column.name in stored.get("index_columns", [])]
+    others = [column for column in columns if column.name not in {each.name for each in index}]
+    for column in index:
+        if column.name.startswith("__index_level_") and column.kind == "time":
+            column.name = "index" if any(each.name == "time" for each in others) else "time"
+    return [column for column in index if not column.name.startswith("__index_level_")] + others, ""
 
 
 def _filled(row: list[Any]) -> list[Any]:
@@ -59,7 +66,8 @@ def _find_header(rows: list[list[Any]]) -> tuple[int | None, int]:
     header = above[-1]
     while header - 1 in above and len(_filled(rows[header - 1])) >= len(_filled(rows[header])):
         header -= 1
-    return header, above[-1] + 1
+    units = [i for i in range(above[-1], first) if _filled(rows[i]) and not any(map(_is_value, rows[i]))]
+    return header, max([above[-1], *units]) + 1
 
 
 def _holds_sums(last: list[Any], rows: list[list[Any]]) -> bool:
@@ -108,10 +116,10 @@ def write(columns: list[Column], note: str) -> None:
 
     put(note)
     for each in columns:
-        if each.kind == "text":
+        if each.kind in ("text", "levels"):
             put(each.name, each.kind, each.values, np.int32(len(each.labels)), *each.labels)
         else:
-            put(each.name, each.kind, each.values.astype(np.float64), each.utc_offsets)
+            put(each.name, each.kind, each.values.astype(np.float64), each.utc_offsets, each.zone)
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +19,8 @@ def items(value: object) -> list[str]:
     """A parameter's value as the library reads it."""
     if isinstance(value, Iterable) and not isinstance(value, str):
         return [item for each in value for item in items(each)]
+    if isinstance(value, timedelta):
+        return [f"{value.total_seconds()}s"]
     return [str(value).lower() if isinstance(value, bool | np.bool_) else str(value)]
 
 

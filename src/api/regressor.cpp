@@ -13,6 +13,7 @@
 #include "split/auto_split.hpp"
 #include "table/view_source.hpp"
 #include "table/words.hpp"
+#include "table/workers.hpp"
 
 namespace mlptrain {
 namespace {
@@ -48,6 +49,25 @@ Sources joined_sources(TableView x, const TableView& y) {
   return {"X", {"X"}, [x](std::size_t, const Expectation& expected) { return make_view_source("X", x, expected.na); }};
 }
 
+// While it lives, loading reports its progress on this thread, so that the caller can stop it.
+class LoadingProgress {
+ public:
+  explicit LoadingProgress(const ProgressCallback& on_progress) {
+    constexpr double kSecondsBetweenCalls = 0.2;
+    before_loading_stage = [this, &on_progress] {
+      if (!on_progress || since_call_.seconds() < kSecondsBetweenCalls) return;
+      since_call_.lap();
+      if (!on_progress("preparing the data", 0)) throw Error("the work was stopped while its data was prepared");
+    };
+  }
+  LoadingProgress(const LoadingProgress&) = delete;
+  LoadingProgress& operator=(const LoadingProgress&) = delete;
+  ~LoadingProgress() { before_loading_stage = nullptr; }
+
+ private:
+  Stopwatch since_call_;
+};
+
 template <class Options>
 TrainingData make_data(const TableView& given_x, const TableView& given_y, const Options& options) {
   const TableView x = with_names(given_x, options.feature_names, "x"),
@@ -66,6 +86,7 @@ TrainingData make_data(const TableView& given_x, const TableView& given_y, const
   load.keeps_all_columns = !y.empty();
   const ComputeOptions compute = compute_options(options);
   return {{choose_device(compute)}, compute, [&](int threads) {
+            const LoadingProgress progress(options.on_progress);
             load.threads = threads;
             return load_training_set({joined_sources(x, y)}, load);
           }};
@@ -96,6 +117,9 @@ class Outcome {
       : data_(data), on_start_(on_start), on_progress_(on_progress) {
     state_.warnings = data.set.notes.warnings;
     if (!data.set.split.reason.empty()) state_.split = describe_split(data.set.split, !data.set.group_names.empty());
+    for (const std::string& fact : data.set.notes.facts) {
+      if (fact.starts_with(kCodesFact)) warn(fact);
+    }
     if (data.set.dropped_rows > 0)
       warn(fmt::format("Left out {} without a target.", counted(data.set.dropped_rows, "row")));
   }
@@ -152,11 +176,16 @@ Sources model_sources(const Schema& schema, TableView x, const TableView& y) {
 }
 
 Predictions predict_view(const Model& model, const TableView& x, std::optional<double> level, bool with_statuses,
-                         const InferenceOptions& given) {
+                         const InferenceOptions& given, HistoryState* state) {
+  if (state == nullptr && !with_statuses && model.schema.has_history() && count_rows(x, "X") == 1) {
+    throw InputError(
+        "this model has history, which starts afresh with each call, so one row alone would be predicted badly. To go "
+        "on from call to call, predict with stream()");
+  }
   const InferenceOptions options = resolved(given);
   const Device device = choose_device({.device = options.device, .threads = options.threads});
   BatchPredictor batches(model, device, model_sources(model.schema, x), read_options(options, device.threads), level,
-                         with_statuses);
+                         with_statuses, state);
   const auto rows = static_cast<double>(count_rows(x, "X"));
   Predictions all;
   const DataNotes notes = batches.run([&](const Table& /*table*/, const Answers& answers) {
@@ -167,9 +196,44 @@ Predictions predict_view(const Model& model, const TableView& x, std::optional<d
     if (options.on_progress && !options.on_progress("predicting", static_cast<double>(answers.numbers.back()) / rows))
       throw Error("the prediction was stopped");
   });
+  if (state != nullptr) batches.predictor.store_state();
   if (options.on_warning) std::ranges::for_each(notes.warnings, options.on_warning);
   return all;
 }
+
+struct Stream::State {
+  HistoryState groups;
+};
+
+Stream::Stream(const Regressor& model, std::string_view bytes) : model_(model), state_(std::make_shared<State>()) {
+  if (!bytes.empty()) state_->groups = decode_state(std::string(bytes), model.state().model, "the stream's state");
+}
+
+Stream::Stream(const Stream& other) : model_(other.model_), state_(std::make_shared<State>(*other.state_)) {}
+
+Stream& Stream::operator=(const Stream& other) {
+  model_ = other.model_;
+  state_ = std::make_shared<State>(*other.state_);
+  return *this;
+}
+
+std::vector<double> Stream::predict(RowsView x, const InferenceOptions& options) {
+  return predict_table(columns_of(x, "x"), options);
+}
+
+std::vector<double> Stream::predict_table(const TableView& x, const InferenceOptions& options) {
+  return predict_view(model_.state().model, x, std::nullopt, /*with_statuses=*/false, options, &state_->groups)
+      .predicted;
+}
+
+Predictions Stream::predict_with_status(const TableView& x, std::optional<double> level,
+                                        const InferenceOptions& options) {
+  return predict_view(model_.state().model, x, level, /*with_statuses=*/true, options, &state_->groups);
+}
+
+std::string Stream::to_bytes() const { return encode_state(state_->groups, model_.state().model); }
+
+Stream Regressor::stream(std::string_view state) const { return {*this, state}; }
 
 Regressor::Regressor(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "api/member_words.hpp"
 #include "api/specs.hpp"
 #include "core/setting.hpp"
 #include "mlptrain/error.hpp"
+#include "table/words.hpp"
 
 namespace mlptrain {
 namespace {
@@ -28,9 +31,50 @@ Setting make_setting(const std::string& name, bool& field, bool usual, const Val
 #define MLPTRAIN_BIND(type, name, usual, values, ...) \
   all.push_back(make_setting(#name, fields.name, type{MLPTRAIN_ITEMS usual}, values, {__VA_ARGS__}));  // NOLINT
 
+ValueType<Span> span_value(int most_rows) {
+  static constexpr std::array<std::pair<std::string_view, double>, 5> kUnits = {
+      {{"d", 86'400}, {"h", 3600}, {"min", 60}, {"s", 1}, {"ms", 1e-3}}};
+  const auto parse = [most_rows](const std::string& text) -> Span {
+    const std::size_t digits = text.find_last_of("0123456789") + 1;
+    for (const auto& [unit, seconds] : kUnits) {
+      if (digits > 0 && text.substr(digits) == unit)
+        return std::chrono::duration<double>(positive_number().parse(text.substr(0, digits)) * seconds);
+    }
+    if (digits < text.size())
+      throw InputError(fmt::format("expected rows, or a duration in ms, s, min, h or d; found {}", quote(text)));
+    return static_cast<int>(parse_whole_number(text, 1, most_rows));
+  };
+  const auto format = [](const Span& span) {
+    for (const auto& [unit, seconds] : kUnits) {
+      if (span.seconds != 0 && (seconds == 1 || std::fmod(span.seconds, seconds) == 0))
+        return fmt::format("{}{}", span.seconds / seconds, unit);
+    }
+    return std::to_string(span.rows);
+  };
+  return {ValueKind::kNumber, parse, format};
+}
+
+// "1-3" becomes 1, 2 and 3.
+std::vector<std::string> with_ranges(const std::vector<std::string>& items) {
+  std::vector<std::string> all;
+  for (const std::string& item : items) {
+    const std::size_t dash = item.find('-', 1);
+    if (dash == std::string::npos || item.find_first_not_of("0123456789-") != std::string::npos) {
+      all.push_back(item);
+      continue;
+    }
+    const std::int64_t first = parse_whole_number(item.substr(0, dash), 1, kMaxLag),
+                       last = parse_whole_number(item.substr(dash + 1), first, kMaxLag);
+    for (std::int64_t lag = first; lag <= last; ++lag) all.push_back(std::to_string(lag));
+  }
+  return all;
+}
+
 // The word "auto" stands for the spans where `choose` is given.
 void add_log_settings(std::vector<Setting>& all, LogOptions& fields, bool* choose) {
   MLPTRAIN_LOG_SETTINGS(MLPTRAIN_BIND, MLPTRAIN_BIND)
+  Setting& lags = *std::ranges::find(all, "lags", &Setting::name);
+  lags.set = [set_each = lags.set](const std::vector<std::string>& items) { set_each(with_ranges(items)); };
   Setting& history = *std::ranges::find(all, "history", &Setting::name);
   history.set = [choose, set_spans = history.set](const std::vector<std::string>& items) {
     const bool is_auto = items == std::vector<std::string>{"auto"};

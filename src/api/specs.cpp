@@ -15,7 +15,16 @@ Enum enum_named(const std::string& name, std::span<const std::string_view> names
 template <class Fields>
 KeyOptions key_options(const Fields& fields) {
   return {fields.group, false, fields.time,
-          fields.date_order.empty() ? DateOrder::kUnknown : date_order_named(fields.date_order)};
+          fields.date_order.empty() ? DateOrder::kUnknown : date_order_named(fields.date_order), fields.zone};
+}
+
+HistoryOptions history_options(const LogOptions& log) {
+  HistoryOptions history = {{}, {}, log.history_of, log.calendar};
+  for (const auto& [rows, seconds] : log.history)
+    seconds > 0 ? history.span_seconds.push_back(seconds) : history.spans.push_back(rows);
+  for (const auto& [rows, seconds] : log.lags)
+    seconds > 0 ? history.lag_seconds.push_back(seconds) : history.lags.push_back(rows);
+  return history;
 }
 
 }  // namespace
@@ -90,7 +99,7 @@ LoadOptions load_options(const FitOptions& options) {
           .na = options.na,
           .strict = options.strict,
           .keys = key_options(log),
-          .history = {log.history, log.lags, log.history_of, log.calendar},
+          .history = history_options(log),
           .split = {.test_fraction = options.test_fraction,
                     .val_fraction = options.val_fraction.value_or(0),
                     .kind = enum_named<SplitKind>(options.split, kSplitNames),
@@ -99,7 +108,10 @@ LoadOptions load_options(const FitOptions& options) {
                     .validated_later = std::ranges::any_of(
                         model_spec(options).mix, [](const MemberSpec& each) { return each.holdout.folds > 0; }),
                     .calibrate = options.calibrate,
-                    .together = options.together}};
+                    .together = options.together},
+          .not_na = options.not_na,
+          .categories = options.category,
+          .long_columns = options.long_};
 }
 
 // The search cuts its own validation rows from the training rows, and its model learns from them too.
@@ -111,7 +123,12 @@ LoadOptions load_options(const TuneOptions& options) {
 }
 
 ModelReadOptions read_options(const InferenceOptions& options, int threads) {
-  return {key_options(options), options.na, options.strict, threads};
+  return {.keys = key_options(options),
+          .na = options.na,
+          .strict = options.strict,
+          .threads = threads,
+          .not_na = options.not_na,
+          .long_columns = options.long_};
 }
 
 }  // namespace mlptrain

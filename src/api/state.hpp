@@ -22,8 +22,8 @@ struct Regressor::State {
 // The result borrows the values of both. Throws InputError.
 Sources model_sources(const Schema& schema, TableView x, const TableView& y = {});
 
-// All of Regressor's predictions come from this.
+// All of Regressor's predictions come from this. A `state` is carried on, and stays as it was if the call fails.
 Predictions predict_view(const Model& model, const TableView& x, std::optional<double> level, bool with_statuses,
-                         const InferenceOptions& given);
+                         const InferenceOptions& given, HistoryState* state = nullptr);
 
 }  // namespace mlptrain

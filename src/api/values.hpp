@@ -16,6 +16,11 @@ namespace mlptrain {
 
 enum class ValueKind { kSwitch, kNumber, kText, kPath };
 
+// Whether TOML and JSON take the item without quotes. A list of numbers may hold a duration too, which they do not.
+inline bool is_literal(const std::string& item, ValueKind kind) {
+  return kind == ValueKind::kSwitch || (kind == ValueKind::kNumber && item.find_first_of("dhms") == std::string::npos);
+}
+
 template <class T>
 struct ValueType {
   ValueKind kind;

@@ -4,7 +4,7 @@ add_custom_target(mlptrain_version BYPRODUCTS version.cpp VERBATIM COMMENT "Chec
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
           -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/version.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/version.cmake)
 
-add_executable(mlptrain_cli arguments.cpp console.cpp help.cpp main.cpp run_console.cpp signals.cpp
+add_executable(mlptrain_cli arguments.cpp console.cpp help.cpp main.cpp run_console.cpp signals.cpp state_file.cpp
                             ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
 add_dependencies(mlptrain_cli mlptrain_version)
 set_target_properties(mlptrain_cli PROPERTIES OUTPUT_NAME mlptrain RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -12,6 +12,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/signals.hpp"
+#include "cli/state_file.hpp"
 #include "core/atomic_file.hpp"
 #include "core/text.hpp"
 #include "csv/live_reader.hpp"
@@ -24,7 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 
 struct PredictOptions : ModelUseOptions {
-  std::string out;
+  std::string out, state;
   std::vector<std::string> keep;
   std::optional<double> interval;
   bool status = false, live = false;
@@ -37,7 +38,9 @@ Flags predict_flags(PredictOptions& options) {
        flag("keep", "A,B", "Columns to copy in front of the predictions; * is all", options.keep, text_value()),
        flag("interval", "LEVEL", "Add bounds that hold this share of the true values, such as 0.9", options.interval,
             fraction()),
-       switch_flag("status", "Add a column that says what was filled, unseen or out of range", options.status),
+       switch_flag("status", "Add a column that says ok, or why a row is not", options.status),
+       flag("state", "FILE", "History goes on from this file if it exists, and is saved to it", options.state,
+            path_value()),
        switch_flag("live", "Answer each row as it arrives, on the CPU; a bad row does not end it", options.live)});
 }
 
@@ -104,7 +107,8 @@ void append_rows(const PredictOptions& options, std::size_t targets, const Table
 void predict_batches(const PredictOptions& options, const Model& model, const Device& device,
                      const ModelReadOptions& reading) {
   const Sources sources = file_sources(options.files.paths, options.files.read, device.threads);
-  BatchPredictor batches(model, device, sources, reading, options.interval, options.status);
+  StateFile state(options.state, model);
+  BatchPredictor batches(model, device, sources, reading, options.interval, options.status, state.state());
 
   // Deferring signals lets the unfinished file be removed. They are not deferred for a pipe, which may block for ever.
   std::optional<DeferredSignals> deferred;
@@ -125,21 +129,34 @@ void predict_batches(const PredictOptions& options, const Model& model, const De
   });
   write();
   file ? file->commit() : flush_output();
+  state.save(batches.predictor);
   print_notes(notes);
 }
 
 void predict_live(const PredictOptions& options, const Model& model, const Device& device,
                   const ModelReadOptions& reading) {
   LiveReader reader(options.files.paths, options.files.read, model.schema, reading);
-  Predictor predictor(model, device, {reader.keys(), options.strict, options.interval});
+  StateFile state(options.state, model);
+  Predictor predictor(model, device, {reader.keys(), options.strict, options.interval, true, state.state()});
+  std::optional<LiveSaver> saver;
+  if (state.state() != nullptr) saver.emplace(state, predictor);
+  std::unique_lock<std::mutex>
+      unsaved;  // It is held until the row's answer is out, so no state is ahead of the answers.
+  reader.on_misread_row = [&] {
+    const auto lock = saver ? saver->hold_for_row() : std::unique_lock<std::mutex>();
+    predictor.forget_live_rows();
+    print_warning("data row 1 was cut short, as the second shows, so its answer is not to be trusted");
+  };
   if (writes_file(options) && std::freopen(options.out.c_str(), "w", stdout) == nullptr) {
     throw InputError(fmt::format("cannot write {}: {}", options.out, std::generic_category().message(errno)));
   }
   Answers bad_row;
   const Answers* answers = nullptr;
-  const std::function<void(Table&)> answer = [&](Table& row) { answers = &predictor.predict_live(row); };
+  const std::function<void(Table&)> answer = [&](Table& row) {
+    if (saver) unsaved = saver->hold_for_row();
+    answers = &predictor.predict_live(row);
+  };
   bool has_begun = false;
-  std::size_t warned = 0;
   std::string text, last_status = "ok";
   using enum LiveReader::Event;
   for (LiveReader::Event event; (event = reader.next(answer)) != kEnd; text.clear()) {
@@ -152,8 +169,8 @@ void predict_live(const PredictOptions& options, const Model& model, const Devic
     if (event != kHeader) append_rows(options, model.outputs(), reader.row(), *answers, text);
     write_output(text);
     flush_output();
+    unsaved = {};
     // A stream has no end at which to sum up, so each change is told as it happens.
-    while (warned < predictor.sampling_warnings().size()) print_warning(predictor.sampling_warnings()[warned++]);
     if (event == kHeader || options.status || std::exchange(last_status, answers->statuses[0]) == answers->statuses[0])
       continue;
     if (last_status != "ok") print_warning(fmt::format("data row {}: {}", reader.rows(), last_status));
@@ -174,6 +191,9 @@ void run_predict(PredictOptions& options) try {
     throw InputError(writes_file(options) ? fmt::format("--out: {} is being read, and would be lost", options.out)
                                           : "standard output goes to the file that is being read; send it elsewhere");
   }
+  if (!options.state.empty() && writes_file(options) &&
+      fs::weakly_canonical(options.state) == fs::weakly_canonical(options.out))
+    throw InputError("--state and --out name the same file");
   ModelReadOptions reading = options.reading(device);
   reading.keep = options.keep;
   (options.live ? predict_live : predict_batches)(options, model, device, reading);

@@ -49,8 +49,7 @@ std::string r2_text(double r2) { return std::isnan(r2) ? "undefined" : fmt::form
 
 std::string interval_line(const Scores& test) {
   if (std::isnan(test.overall.coverage))
-    return fmt::format("{:12}none for the test rows: each has a filled cell, an unseen level or a value out of range\n",
-                       "intervals");
+    return fmt::format("{:12}none for the test rows: none of them is ok\n", "intervals");
   return fmt::format("{:12}{:.1f}% of test rows lie within their {:g}% interval, whose mean width is {:.6g}{}\n",
                      "intervals", 100 * test.overall.coverage, 100 * test.interval_level, test.overall.interval_width,
                      test.rows_without_bounds == 0 ? ""
@@ -114,6 +113,8 @@ std::string run_summary(const FinishedRun& run) {
     for (std::size_t i = 0; targets.size() > 1 && i < targets.size(); ++i) {
       text += score_line(fmt::format("  {} ", targets[i].name), test.per_target[i]);
     }
+    if (!result.test_statuses.empty())
+      text += fmt::format("{:12}{}, which count like the others\n", "not ok", result.test_statuses);
     if (!std::isnan(test.interval_level)) text += interval_line(test);
     if (test.per_group.size() > 1)
       text += score_line("worst group", test.per_group.front().score).insert(12, test.per_group.front().name + ": ");

@@ -12,6 +12,7 @@ inline std::string (*setting_speller)(std::string_view field, std::string_view v
 // For a message: "batch_size", or with a value, "batch_size = 256".
 inline std::string setting(std::string_view field, std::string_view value = {}) {
   if (setting_speller != nullptr) return setting_speller(field, value);
+  if (field == "status" || field == "state") return field == "status" ? "predict_with_status" : "stream()";
   return std::string(field).append(value.empty() ? "" : " = ").append(value);
 }
 

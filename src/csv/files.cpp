@@ -27,19 +27,38 @@ bool is_table(const std::string& name) {
          !matches("@(.|~$|readme|license|licence)*");
 }
 
+std::string with_padded_numbers(std::string_view name) {
+  constexpr std::size_t kWidth = 20;
+  std::string padded;
+  while (!name.empty()) {
+    const std::size_t digits = std::min(name.find_first_not_of("0123456789"), name.size());
+    padded.append(digits > 0 && digits < kWidth ? kWidth - digits : 0, '0')
+        .append(name.substr(0, std::max<std::size_t>(digits, 1)));
+    name.remove_prefix(std::max<std::size_t>(digits, 1));
+  }
+  return padded;
+}
+
 std::vector<std::string> tables_in(const std::string& folder) {
   std::vector<std::string> paths;
   std::error_code failure;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
-    if (std::error_code unknown; is_table(entry.path().filename()) && !entry.is_directory(unknown))
-      paths.push_back(entry.path());
+    std::error_code unknown;
+    if (!is_table(entry.path().filename()) || entry.is_directory(unknown)) continue;
+    if (entry.is_other(unknown)) {
+      throw InputError(fmt::format(
+          "{} is a pipe or a device, and reading it might never end. Name it by itself, or move it out of the folder",
+          entry.path().string()));
+    }
+    paths.push_back(entry.path());
   }
   if (failure) throw InputError(fmt::format("cannot read {}: {}", folder, failure.message()));
   if (paths.empty()) {
     throw InputError(
         fmt::format("the folder {} holds no table: no file ends in .csv, .tsv, .tab, .txt, .dat or .lvm", folder));
   }
-  std::ranges::sort(paths);
+  // Numbers in the names count as numbers, so that run10 follows run9.
+  std::ranges::sort(paths, {}, [](const std::string& path) { return std::pair(with_padded_numbers(path), path); });
   return paths;
 }
 
@@ -55,7 +74,8 @@ std::vector<InputFile> list_files(const std::vector<std::string>& paths) {
          path != "-" && fs::is_directory(path, absent) ? tables_in(path) : std::vector{path}) {
       const fs::path real = fs::canonical(file, absent);
       if (!seen.insert(absent ? fs::path(file) : real).second) throw InputError(fmt::format("{} is given twice", file));
-      files.push_back({file, file == "-" ? "standard input" : fs::path(file).filename()});
+      files.push_back({file, file == "-" ? "standard input" : fs::path(file).filename(),
+                       static_cast<std::size_t>(&path - paths.data())});
       ++uses[files.back().label];
     }
   }
@@ -84,7 +104,10 @@ std::string describe_files(const std::vector<std::string>& paths) {
 Sources file_sources(const std::vector<std::string>& paths, const ReadOptions& options, int threads) {
   const std::vector<InputFile> files = list_files(paths);
   Sources sources = {describe_files(paths), {}, {}, can_be_read_twice(files)};
-  for (const InputFile& file : files) sources.labels.push_back(file.label);
+  for (const InputFile& file : files) {
+    sources.labels.push_back(file.label);
+    sources.folders.push_back(file.named_by);
+  }
   sources.open = [files, options, threads](std::size_t index,
                                            const Expectation& expected) -> std::unique_ptr<TableSource> {
     const std::string& path = files[index].path;

@@ -27,6 +27,9 @@ class LiveReader {
   Event next(const std::function<void(Table&)>& answer);
 
   [[nodiscard]] const Table& row() const { return table_; }  // Of a bad row, only the kept cells are there.
+  // It is called where the second row shows that the first was cut, and so was misread.
+  std::function<void()> on_misread_row = [] {};
+
   [[nodiscard]] std::int64_t rows() const { return rows_; }
   [[nodiscard]] const std::string& fault() const { return fault_; }  // Why the latest bad row is one.
   [[nodiscard]] const KeyColumns& keys() const { return keys_; }
@@ -36,6 +39,9 @@ class LiveReader {
   [[nodiscard]] bool is_header(const Record& record) const;
   void use_columns(const std::vector<std::string>& header);
   void use_trained_columns(std::size_t cells);
+  [[nodiscard]] bool may_be_cut_header(const std::vector<std::string>& cells) const;
+  void choose_columns(const Record& row);
+  [[nodiscard]] std::vector<std::string> trained_layout() const;
   void fill_table(const Record& record);
 
   ReadOptions read_;
@@ -47,7 +53,10 @@ class LiveReader {
   LineReader lines_;
   Table table_ = {};  // It is reused, since making its columns anew would take longer than the prediction.
 
+  std::vector<double> real_values_;  // Those of --not-na.
   std::vector<std::string> header_, kept_names_;
+  std::vector<std::string>
+      first_line_;  // It is the end of the training header, and the first row will show if it was cut.
   std::vector<std::size_t> features_, kept_;
   KeyPlaces places_;
   bool has_header_ = false;

@@ -61,26 +61,30 @@ Values read_array(std::istream& stream) {
   return values;
 }
 
-// A column is its name, its kind, and then the two arrays of that kind.
+// A column is its name, its kind, and then the arrays of that kind.
 struct TypedColumn {
   explicit TypedColumn(std::istream& stream)
       : name(read_array<std::string>(stream)), kind(read_array<std::string>(stream)) {
-    if (kind == "text") {
+    if (is_text()) {
       codes = read_array<std::vector<std::int32_t>>(stream);
       labels.resize(read_array<std::vector<std::int32_t>>(stream).at(0));
       for (std::string& label : labels) label = read_array<std::string>(stream);
     } else {
       numbers = read_array<std::vector<double>>(stream);
       utc_offsets = read_array<std::vector<double>>(stream);
+      zone = read_array<std::string>(stream);
     }
   }
 
+  [[nodiscard]] bool is_text() const { return kind == "text" || kind == "levels"; }
+
   [[nodiscard]] ColumnView view() const {
-    if (kind == "text") return {name, Categories{codes, labels}};
-    return kind == "time" ? ColumnView{name, Timestamps{numbers, utc_offsets}} : ColumnView{name, Strided(numbers)};
+    if (is_text()) return {name, Categories{codes, labels, kind == "levels"}};
+    return kind == "time" ? ColumnView{name, Timestamps{numbers, utc_offsets, zone}}
+                          : ColumnView{name, Strided(numbers)};
   }
 
-  std::string name, kind;
+  std::string name, kind, zone;
   std::vector<double> numbers, utc_offsets;
   std::vector<std::int32_t> codes;
   std::vector<std::string> labels;

@@ -5,7 +5,8 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 
 find_path(MUSTACHE_INCLUDE_DIR kainjow/mustache.hpp REQUIRED)
 
-add_library(mlptrain_export STATIC c_header.cpp export.cpp onnx.cpp onnx_file.cpp raw_network.cpp state_dict.cpp)
+add_library(mlptrain_export STATIC c_header.cpp export.cpp graph_check.cpp onnx.cpp onnx_file.cpp probes.cpp
+                                   raw_network.cpp state_dict.cpp)
 set(header_template ${CMAKE_CURRENT_SOURCE_DIR}/c_header.mustache)
 set_source_files_properties(c_header.cpp PROPERTIES OBJECT_DEPENDS ${header_template} SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(mlptrain_export PRIVATE MLPTRAIN_VERSION="${PROJECT_VERSION}"

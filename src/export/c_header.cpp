@@ -3,20 +3,18 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cfloat>
 #include <cmath>
 #include <kainjow/mustache.hpp>
 #include <map>
-#include <set>
 #include <sstream>
+#include <utility>
 
 #include "core/embed.hpp"
-#include "core/random.hpp"
 #include "export/formats.hpp"
+#include "export/probes.hpp"
 #include "features/transform.hpp"
 #include "model/predictor.hpp"
 #include "model/scores.hpp"
-#include "table/column_builder.hpp"
 #include "table/words.hpp"
 
 namespace mlptrain {
@@ -27,7 +25,7 @@ namespace {
 
 using Items = std::vector<std::string>;
 
-constexpr int kTestRows = 6;
+constexpr int kTestRows = 8;
 constexpr double kTestTolerance = 1e-4;  // As a share of a target's standard deviation.
 
 // Keeps letters and digits. A run of other characters becomes one underscore, since two are reserved in C++.
@@ -42,6 +40,12 @@ std::string identifier(std::string_view text) {
   return name;
 }
 
+// The sign of a number is spelled out, since gear -1 is not gear 1.
+std::string with_sign_spelled(const std::string& level) {
+  return level.size() > 1 && level[0] == '-' && (is_digit(level[1]) || level[1] == '.') ? "minus_" + level.substr(1)
+                                                                                        : level;
+}
+
 // Replaces what could end a comment, begin one, join lines or make a trigraph.
 std::string comment_text(std::string text) {
   std::ranges::replace_if(
@@ -52,6 +56,7 @@ std::string comment_text(std::string text) {
 template <class Real>
 std::string literal(Real value) {
   if (std::isnan(value)) return "(double)NAN";
+  if (std::isinf(value)) return value < 0 ? "-HUGE_VAL" : "HUGE_VAL";
   std::string text = fmt::format("{}", value);
   if (text.find_first_of(".e") == text.npos) text += ".0";
   return std::is_same_v<Real, float> ? text + 'f' : text;
@@ -89,6 +94,7 @@ class HeaderWriter {
     set("model", comment_text(fmt::format("Predicts {}.", listed(names_of(schema_.targets)))));
     add_places();
     add_columns();
+    add_log_rules();
     add_transforms();
     add_networks();
     if (level_) add_intervals();
@@ -105,20 +111,21 @@ class HeaderWriter {
   }
 
   void add_places() {
-    std::set<std::string> taken;
-    std::string text;
+    struct Macro {
+      std::string name, value, comment;
+      bool is_exact;  // Its name spells the user's text just as it is.
+    };
+    std::vector<Macro> macros;
     const auto define = [&](const char* kind, const std::string& name, const std::string& value,
                             const std::string& comment) {
-      const std::string wanted = fmt::format("{}_{}", upper_name_, identifier(fmt::format("{}_{}", kind, name)));
-      std::string macro = wanted;
-      for (int copy = 2; !taken.insert(macro).second; ++copy) macro = fmt::format("{}_{}", wanted, copy);
-      text += fmt::format("#define {} {} /* {} */\n", macro, value, comment_text(comment));
+      const std::string text = fmt::format("{}_{}", kind, name);
+      macros.push_back({fmt::format("{}_{}", upper_name_, identifier(text)), value, comment, identifier(text) == text});
     };
     for (std::size_t i = 0; i < schema_.features.size(); ++i) {
       const Column& column = schema_.features[i];
       define("IN", column.name, std::to_string(i), column.name);
       for (std::size_t level = 0; level < column.levels.size(); ++level) {
-        define("IS", column.name + "_" + column.levels[level],
+        define("IS", column.name + "_" + with_sign_spelled(column.levels[level]),
                column.kind == ColumnKind::kCategory ? std::to_string(level)
                                                     : fmt::format("{}_STATE({})", upper_name_, level),
                column.name + " is " + column.levels[level]);
@@ -126,35 +133,78 @@ class HeaderWriter {
     }
     if (schema_.has_calendar()) {
       define("IN", schema_.keys.time_name(), std::to_string(schema_.features.size()),
-             schema_.keys.time_name() + ", in seconds since 1970-01-01 00:00 by the local clock");
+             schema_.keys.time_name() + ", in seconds since 1970-01-01 00:00 by the " + schema_.keys.clock_name());
     }
     for (std::size_t i = 0; i < schema_.targets.size(); ++i)
       define("OUT", schema_.targets[i].name, std::to_string(i), schema_.targets[i].name);
+    // Where several things would have one name, a reader could take it for any of them. So only one that is spelled
+    // just so may have it, and the others get a number.
+    std::map<std::string, std::pair<int, int>> uses;  // How many want the name, and how many of them exactly.
+    for (const Macro& macro : macros)
+      uses[macro.name] = {uses[macro.name].first + 1, uses[macro.name].second + (macro.is_exact ? 1 : 0)};
+    std::map<std::string, int> copies;
+    std::string text;
+    for (const auto& [name, value, comment, is_exact] : macros) {
+      std::string own = name;
+      if (uses[name].first > 1 && !(is_exact && uses[name].second == 1)) {
+        do own = fmt::format("{}_alt{}", name, ++copies[name]);
+        while (!uses.try_emplace(own, 1, 0).second);
+      }
+      text += fmt::format("#define {} {} /* {} */\n", own, value, comment_text(comment));
+    }
     set("places", text);
+    set("output", needs_double_outputs(schema_) ? "double" : "float");
     set("features", schema_.sources().size());
     set("targets", schema_.targets.size());
   }
 
   void add_columns() {
-    Items features, codes, scalings;
+    Items features, codes, remembered, scalings;
     for (std::size_t i = 0; const Column& column : schema_.features) {
       const auto [low, high] = usual_range(column);
-      features.push_back(fmt::format("{{{}, {}, {}, {:d}, {}, {}}}", literal(column.fill),
-                                     literal(std::max(low, -DBL_MAX)), literal(std::min(high, DBL_MAX)),
-                                     column.kind == ColumnKind::kCategory, column.levels.size(),
-                                     std::ranges::count(schema_.transforms, i++, &Transform::source)));
+      const std::vector<double> own =
+          column.kind == ColumnKind::kCategory ? std::vector<double>() : with_float_forms(codes_of(schema_, column));
+      std::ranges::transform(own, std::back_inserter(codes), literal<double>);
+      features.push_back(fmt::format("{{{}, {}, {}, {}, {}, {:d}, {}, {}, {:d}, {:d}}}", literal(column.fill),
+                                     literal(low), literal(high), literal(overload_limit(schema_, column)),
+                                     column.levels.size(), column.kind == ColumnKind::kCategory, own.size(),
+                                     std::ranges::count(schema_.transforms, i, &Transform::source), column.is_held,
+                                     static_cast<bool>(rules_.has_history[i])));
+      const auto [least, most] = remembered_range(column);
+      if (schema_.follows_rows()) remembered.push_back(braced(std::array{least, most}));
+      ++i;
     }
     if (const auto count = std::ranges::count(schema_.transforms, kTimeSource, &Transform::source); count > 0)
-      features.push_back(fmt::format("{{0, -1e300, 1e300, 0, 0, {}}}", count));
-    for (const double code : schema_.missing_codes()) codes.push_back(literal(code));
+      features.push_back(fmt::format("{{0, -HUGE_VAL, HUGE_VAL, HUGE_VAL, 0, 0, 0, {}, 0, 0}}", count));
     std::vector<Scaling> all = schema_.input_scalings();
     for (const Column& target : schema_.targets) all.push_back(target.scaling.front());
     for (const auto& [offset, scale] : all) scalings.push_back(braced(std::array{offset, scale}));
     set("feature_table", elements(features));
     set("missing_codes", elements(codes));
-    set("missing_code_count", codes.size());
+    set("remembered_ranges", elements(remembered));
     set("scalings", elements(scalings));
-    flash_bytes_ += 32 * features.size() + 8 * codes.size() + 16 * scalings.size();
+    flash_bytes_ += 48 * features.size() + 16 * remembered.size() + 8 * codes.size() + 16 * scalings.size();
+  }
+
+  void add_log_rules() {
+    const KeyColumns& keys = schema_.keys;
+    fields_.set("log", schema_.follows_rows());
+    fields_.set("clock", schema_.follows_rows() && keys.interval > 0);
+    fields_.set("reads_time",
+                schema_.follows_rows() && keys.interval > 0 && schema_.has_calendar() && !keys.earlier_rules);
+    set("time_unit",
+        keys.time_kind.value_or(TimeKind::kNumber) == TimeKind::kNumber ? "the unit of the logs' time" : "seconds");
+    for (const auto& [key, value] : {std::pair("interval", keys.interval),
+                                     {"hold", LogRules::kHold},
+                                     {"jitter", LogRules::kJitter},
+                                     {"uneven", LogRules::kUneven},
+                                     {"rows_per_gap", LogRules::kRowsPerGap},
+                                     {"shortest_span", rules_.shortest_span},
+                                     {"longest_span", rules_.longest_span},
+                                     {"longest_lag", rules_.longest_lag},
+                                     {"warm_up", rules_.warm_up},
+                                     {"long_gap", rules_.long_gap}})
+      set(key, literal(value));
   }
 
   // Each kind in use has one case of a switch, so the code does not grow with the columns.
@@ -237,42 +287,17 @@ class HeaderWriter {
     flash_bytes_ += 16 * (1 + most_knots) * table.size();
   }
 
-  // Fills the table with values near each column's mean, and a few gaps. Returns the rows as the header takes them.
-  std::vector<std::vector<double>> make_test_rows(Table& table) const {
-    std::vector<std::vector<double>> rows(kTestRows);
-    for (std::uint32_t i = 0; i < schema_.features.size(); ++i) {
-      const Column& column = schema_.features[i];
-      std::vector<double> values(kTestRows);
-      Items texts(kTestRows);
-      for (int row = 0; row < kTestRows; ++row) {
-        const double draw = random_words(0, RandomUse::kSampling, row, 0, i).word[0] * 0x1p-32;
-        if (row == 2 && i % 3 == 0) {
-          values[row] = NAN;
-        } else if (column.kind == ColumnKind::kCategory) {
-          values[row] = std::floor(draw * static_cast<double>(column.levels.size()));
-          texts[row] = column.levels[static_cast<std::size_t>(values[row])];
-        } else {
-          values[row] = std::clamp(column.fill + (draw - 0.5) * spread_of(column), column.min, column.max);
-          if (std::ranges::count(schema_.missing_codes(), values[row]) > 0) values[row] = NAN;
-        }
-        rows[row].push_back(values[row]);
-      }
-      table.columns.push_back(column.kind == ColumnKind::kCategory
-                                  ? text_column(column.name, texts)
-                                  : number_column(column.name, values.data(), kTestRows));
-    }
-    for (int row = 0; row < kTestRows && schema_.has_calendar(); ++row) {
-      table.time_cells.typed.push_back({rows[row].emplace_back(1.7e9 + 1e5 * row), 0});
-    }
-    return rows;
-  }
-
   void add_self_test() {
-    Table table = {"the self-test", 0, kTestRows, {}};
-    Items rows, answers, tolerances;
-    for (const std::vector<double>& row : make_test_rows(table)) rows.push_back(braced(row));
-    Predictor predictor(model_, Device{}, {.keys = {}, .interval = level_});
-    const Answers& expected = predictor.predict(table);
+    const Probes probes = make_probes(model_, kTestRows, /*as_log=*/true, level_);
+    Items rows, steps, answers, tolerances;
+    for (const std::vector<ProbeCell>& row : probes.rows) {
+      std::vector<double> numbers(row.size());
+      std::ranges::transform(row, numbers.begin(), &ProbeCell::number);
+      rows.push_back(braced(numbers));
+    }
+    for (const double each : probes.steps) steps.push_back(literal(each * schema_.keys.interval));
+    set("test_steps", elements(steps));
+    const Answers& expected = probes.answers;
     const Prediction& prediction = expected.prediction;
     const Bounds& bounds = expected.bounds;
     for (int row = 0; row < kTestRows; ++row) {
@@ -296,15 +321,24 @@ class HeaderWriter {
     Items names;
     for (const InputSource& source : schema_.sources()) names.push_back(source.name);
     return fmt::format(
-        "{0}_reset, {0}_predict{1} and {0}_self_test.\nInputs, in order: {2}\n"
+        "{0}_reset, {0}_predict{1} and {0}_self_test.\nInputs, in order: {2}\n{7}{8}"
         "Flash: {3} bytes of constants, and a few kilobytes of code and math.h.\n"
         "RAM: {4} bytes for a {0}_state, and about {5} of stack.\nMultiplications: {6} a row.\n",
         name_, level_ ? fmt::format(", {}_predict_interval ({:g}%)", name_, 100 * *level_) : "", fmt::join(names, ", "),
-        count_text(flash_bytes_), count_text(8 * past_), count_text(stack), count_text(multiplications_));
+        count_text(flash_bytes_),
+        count_text(8 * (past_ + (schema_.follows_rows() ? 4 + 3 * schema_.sources().size() : 0))), count_text(stack),
+        count_text(multiplications_),
+        needs_double_outputs(schema_) ? "The outputs are double, since a float cannot hold the target's digits.\n" : "",
+        schema_.follows_rows() && schema_.keys.interval > 0
+            ? fmt::format("Rows are taken to be {} apart, unless {}_elapse says otherwise.\n",
+                          interval_text(schema_.keys.interval, schema_.keys.time_kind.value_or(TimeKind::kNumber)),
+                          name_)
+            : "");
   }
 
   const Model& model_;
   const Schema& schema_;
+  LogRules rules_{schema_};
   std::optional<double> level_;
   std::string name_, upper_name_;
   kainjow::mustache::data fields_;

@@ -9,6 +9,8 @@
 #include "core/atomic_file.hpp"
 #include "core/setting.hpp"
 #include "export/formats.hpp"
+#include "export/graph_check.hpp"
+#include "export/probes.hpp"
 #include "export/raw_network.hpp"
 #include "features/transform.hpp"
 #include "mlptrain/error.hpp"
@@ -38,6 +40,9 @@ Metadata describe(const Schema& schema, const std::string& warning) {
     features.push_back({{"name", column.name}, {"kind", kKinds.at(static_cast<std::size_t>(column.kind))}});
     if (column.kind != ColumnKind::kCategory) features.back()["fill"] = column.fill;
     if (!column.levels.empty()) features.back()["levels"] = column.levels;
+    if (!column.means.empty()) features.back()["means"] = column.means;
+    if (column.kind != ColumnKind::kCategory && !codes_of(schema, column).empty())
+      features.back()["missing_codes"] = codes_of(schema, column);
   }
   Metadata metadata = {{"input_names", json(schema.input_names()).dump()},
                        {"target_names", json(names_of(schema.targets)).dump()},
@@ -53,14 +58,51 @@ std::string describe_inputs(const Schema& schema, bool named_inputs) {
       fmt::format("float32 [batch, {}] to [batch, {}], both in the data's own units.\nInputs, in order: {}\n",
                   schema.inputs(), schema.targets.size(), fmt::join(schema.input_names(), ", "));
   if (named_inputs) {
-    text = fmt::format("an input [batch] for each column, to float32 [batch, {}].\n", schema.targets.size()) +
+    text = fmt::format("an input [batch] for each column, to float{} [batch, {}].\n",
+                       needs_double_outputs(schema) ? 64 : 32, schema.targets.size()) +
            "Numbers are float64, with NaN for a gap; text is strings.\n";
   }
   const std::vector<std::string> derived = derived_inputs(schema);
   if (!derived.empty())
     text += "The file keeps no state. The caller must make these inputs, in time order and afresh for each session:\n";
   for (const std::string& line : derived) text += "  " + line + '\n';
+  if (std::ranges::any_of(schema.features, &Column::is_held))
+    text += fmt::format(
+        "`predict` lets a column's last value stand in for a missing one, for up to {} rows. For the same answers, the "
+        "caller must too.\n",
+        LogRules::kHold);
   return text;
+}
+
+// How far a graph's answers are from those of `predict`. Each sentence is empty where there is nothing to say.
+struct Verdict {
+  std::string refusal, warning;
+};
+
+Verdict check_graph(const Graph& graph, const Model& model, bool named_inputs) {
+  // These are in standard deviations of the target. Real rows are many more than the probes, and may lie where the
+  // network is steeper, so they are allowed several times as much.
+  constexpr double kUnnoticed = 5e-5, kMostError = 1e-3, kRealRowsFactor = 5;
+  const double error = worst_graph_error(graph, model, named_inputs);
+  const std::string columns = named_inputs ? "" : coarsest_columns(model.schema);
+  if (error <= (columns.empty() ? kMostError : kUnnoticed)) return {};
+  const std::string effect =
+      std::isfinite(error)
+          ? fmt::format("differ from `mlptrain predict` by up to about {:.2g} of the target's standard deviation",
+                        kRealRowsFactor * error)
+          : "overflow";
+  if (columns.empty())
+    return {fmt::format("the exported model's predictions would {}; use `mlptrain predict`, or a .h file", effect), ""};
+  const std::string text = fmt::format(
+      "float32 cannot resolve the raw values of {}, so an exported model's predictions {}; an .onnx file with {}, or a "
+      ".h file, keeps their digits",
+      columns, effect, setting("named_inputs"));
+  return error > kMostError ? Verdict{text, ""} : Verdict{"", text};
+}
+
+// A .pt file holds the same weights as the plain graph.
+Verdict check_state_dict(const Model& model) {
+  return coarsest_columns(model.schema).empty() ? Verdict() : check_graph(onnx_graph(model, false), model, false);
 }
 
 }  // namespace
@@ -70,7 +112,7 @@ std::string state_dict_obstacle(const Model& model) {
   if (model.members.size() > 1)
     return fmt::format("a .pt file holds one network, and this model is an ensemble of {}; export it as .onnx",
                        model.members.size());
-  if (shape.activation == Activation::kRelu && shape.ramps.empty()) return "";
+  if (shape.activation == Activation::kRelu && shape.ramps.empty()) return check_state_dict(model).refusal;
   return fmt::format(
       "a .pt file holds only the weights of a plain ReLU network, and this model has {}; export it as .onnx",
       shape.ramps.empty() ? "the activation silu" : "bins");
@@ -97,9 +139,11 @@ Exported export_model(const Model& model, const std::filesystem::path& file, con
     write_file(file, made.text);
     return {made.description, ""};
   }
-  const std::string warning = options.named_inputs ? "" : float32_warning(model);  // Named inputs are float64.
+  const Graph graph = onnx ? onnx_graph(model, options.named_inputs) : Graph();
+  const auto [refusal, warning] = onnx ? check_graph(graph, model, options.named_inputs) : check_state_dict(model);
+  if (!refusal.empty()) throw InputError(refusal);
   const Metadata metadata = describe(model.schema, warning);
-  write_file(file, onnx ? encode_onnx(model, metadata, options.named_inputs) : encode_state_dict(model, metadata));
+  write_file(file, onnx ? onnx_file(graph, metadata) : encode_state_dict(model, metadata));
   return {describe_inputs(model.schema, options.named_inputs), warning};
 }
 

@@ -10,10 +10,11 @@ namespace mlptrain {
 // Keys, and their values as JSON.
 using Metadata = std::vector<std::pair<std::string, std::string>>;
 
+Graph onnx_graph(const Model& model, bool named_inputs);
+
 // These give the bytes of the file. A state_dict holds the first member only.
 std::string encode_state_dict(const Model& model, const Metadata& metadata);
-std::string encode_onnx(const Model& model, const Metadata& metadata, bool named_inputs);
-std::string onnx_file(const Graph& graph, const Graph::Tensor& output, const Metadata& metadata);
+std::string onnx_file(const Graph& graph, const Metadata& metadata);
 
 struct Header {
   std::string text, description;  // The description says how to call it, and what it needs of a chip.

@@ -2,10 +2,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <climits>
 #include <set>
 
 #include "export/formats.hpp"
+#include "export/probes.hpp"
 #include "export/raw_network.hpp"
 #include "features/transform.hpp"
 #include "mlptrain/error.hpp"
@@ -28,6 +30,41 @@ std::string add_named_inputs(Graph& graph, const Schema& schema) {
       throw InputError(fmt::format("two inputs would have the name \"{}\"; rename that column", input.name));
   }
   return graph.add({"Concat", parts, {{"axis", 1}}});
+}
+
+// Gives the numbers of the one input their fill where they are NaN or a code for missing.
+std::string add_plain_input(Graph& graph, const Schema& schema) {
+  std::string value = graph.inputs.emplace_back(Graph::Tensor{"input", Graph::kFloat, {schema.inputs()}}).name;
+  const auto inputs = static_cast<std::size_t>(schema.inputs());
+  std::vector<float> fills(inputs, NAN), limits(inputs, INFINITY);
+  std::vector<std::vector<float>> codes;  // Each has a code for every input, or NaN.
+  const auto narrowed = [](double each) { return static_cast<float>(std::clamp<double>(each, -FLT_MAX, FLT_MAX)); };
+  for (std::size_t input = 0; const Transform& transform : schema.transforms) {
+    const std::size_t own = std::exchange(input, input + transform.scaling.size());
+    if (transform.kind != &kNumbers) continue;
+    const Column& column = schema.features[transform.source];
+    fills[own] = narrowed(column.fill);
+    limits[own] = narrowed(overload_limit(schema, column));
+    for (std::size_t i = 0; const double code : codes_of(schema, column)) {
+      if (i == codes.size()) codes.emplace_back(inputs, NAN);
+      codes[i++][own] = narrowed(code);
+    }
+  }
+  const std::string fill = graph.list(fills);
+  value = graph.add({"Where", {graph.add({"Less", {graph.add({"Abs", {value}}), graph.list(limits)}}), value, fill}});
+  for (const std::vector<float>& each : codes)
+    value = graph.add({"Where", {graph.add({"Equal", {value, graph.list(each)}}), fill, value}});
+  return value;
+}
+
+void add_double_outputs(Graph& graph, const Schema& schema) {
+  std::vector<double> scales, offsets;
+  for (const Column& target : schema.targets) {
+    scales.push_back(target.scaling.front().scale);
+    offsets.push_back(target.scaling.front().offset);
+  }
+  const std::string wide = graph.add({"Cast", {graph.nodes.back().output}, {{"to", Graph::kDouble}}});
+  graph.add({"Add", {graph.add({"Mul", {wide, graph.list(scales)}}), graph.list(offsets)}});
 }
 
 std::string with_ramps(Graph& graph, const std::string& input, std::span<const Ramp> ramps) {
@@ -70,16 +107,17 @@ std::string unused_name(std::string wanted, const Schema& schema) {
 
 }  // namespace
 
-std::string encode_onnx(const Model& model, const Metadata& metadata, bool named_inputs) {
+Graph onnx_graph(const Model& model, bool named_inputs) {
   if (model.parameter_count() * sizeof(float) > INT_MAX - (1U << 26)) {
     throw InputError("this model does not fit ONNX's limit of 2 GiB for a file");
   }
   Graph graph = {named_inputs ? unused_name("mlptrain/", model.schema) : ""};
-  if (!named_inputs) graph.inputs = {{"input", Graph::kFloat, {model.schema.inputs()}}};
-  std::map<int, std::string> by_bins = {{0, named_inputs ? add_named_inputs(graph, model.schema) : "input"}};
+  const bool is_double = named_inputs && needs_double_outputs(model.schema);
+  std::map<int, std::string> by_bins = {
+      {0, named_inputs ? add_named_inputs(graph, model.schema) : add_plain_input(graph, model.schema)}};
   std::vector<std::string> outputs;
   for (std::size_t member = 0; member < model.members.size(); ++member) {
-    const Network network = fold_scaling(model, member, !named_inputs);
+    const Network network = fold_scaling(model, member, !named_inputs, !is_double);
     const int bins = network.shape.ramps.empty() ? 0 : network.shape.bins;
     if (!by_bins.contains(bins)) by_bins[bins] = with_ramps(graph, by_bins[0], network.shape.ramps);
     outputs.push_back(add_layers(graph, by_bins[bins], network, member == 0 ? "" : fmt::format("member{}.", member)));
@@ -89,8 +127,10 @@ std::string encode_onnx(const Model& model, const Metadata& metadata, bool named
   }
   const bool name_is_taken = named_inputs && std::ranges::count(model.schema.features, "output", &Column::name) > 0;
   if (outputs.size() > 1) graph.add({model.is_mixed() ? "Sum" : "Mean", outputs});
+  if (is_double) add_double_outputs(graph, model.schema);
   graph.nodes.back().output = name_is_taken ? unused_name("output", model.schema) : "output";
-  return onnx_file(graph, {graph.nodes.back().output, Graph::kFloat, {model.outputs()}}, metadata);
+  graph.output = {graph.nodes.back().output, is_double ? Graph::kDouble : Graph::kFloat, {model.outputs()}};
+  return graph;
 }
 
 }  // namespace mlptrain

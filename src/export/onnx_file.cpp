@@ -74,13 +74,13 @@ void write_graph(pbf_writer fields, const Graph& graph, const Graph::Tensor& out
 
 }  // namespace
 
-std::string onnx_file(const Graph& graph, const Graph::Tensor& output, const Metadata& metadata) {
+std::string onnx_file(const Graph& graph, const Metadata& metadata) {
   std::string bytes;
   pbf_writer model(bytes);
   model.add_int64(kIrVersion, kIr);
   model.add_string(kProducerName, "mlptrain");
   model.add_string(kProducerVersion, MLPTRAIN_VERSION);
-  write_graph({model, kGraph}, graph, output);
+  write_graph({model, kGraph}, graph, graph.output);
   pbf_writer(model, kOpsetImport).add_int64(kOpsetVersion, kOpset);
   if (std::ranges::any_of(graph.nodes, [](const Graph::Node& node) { return !node.labels.empty(); })) {
     pbf_writer opset(model, kOpsetImport);

@@ -5,12 +5,11 @@
 namespace mlptrain {
 
 // The member with the model's scaling folded into its ramps and its first and last layers, so that it maps raw inputs
-// to raw targets. Without `raw_inputs`, it still takes scaled ones.
-Network fold_scaling(const Model& model, std::size_t member, bool raw_inputs = true);
+// to raw targets. Without `raw_inputs`, it still takes scaled ones, and likewise for `raw_outputs`.
+Network fold_scaling(const Model& model, std::size_t member, bool raw_inputs = true, bool raw_outputs = true);
 
-// Tries the folded weights in float32 on made-up rows within the training range. Where they stray from `predict`,
-// returns a sentence that says how far and names the columns at fault; otherwise nothing.
-std::string float32_warning(const Model& model);
+// Names the columns that float32 resolves worst, as in `column "hz"`. Empty if it resolves them all well.
+std::string coarsest_columns(const Schema& schema);
 
 // One tensor of a network, named and shaped as in PyTorch.
 struct NamedTensor {

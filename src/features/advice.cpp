@@ -59,23 +59,13 @@ double correlation(const Numbers& a, const Numbers& b, std::span<const RowIndex>
          std::sqrt((count * sum_aa - sum_a * sum_a) * (count * sum_bb - sum_b * sum_b));
 }
 
-// Codes are numbers such as -999, 9999.9 and -999.25, and the ends of the integer types.
-bool looks_like_code(double value) {
-  const std::string digits = fmt::format("{:.0f}", std::floor(std::abs(value)));
-  return (digits.size() >= 2 && digits.find_first_not_of('9') == std::string::npos) || std::abs(value) >= 1e30 ||
-         is_listed("|6999|7999|32767|32768|65535|2147483647|2147483648|4294967295|", digits);
-}
-
 // A column's lowest or highest value.
 struct Extreme {
   double value = 0;
   double gap = 0;          // The distance to the nearest other value.
   double inner_range = 0;  // The range of the values other than both extremes.
 
-  [[nodiscard]] bool is_stray() const {
-    return looks_like_code(value) ? gap > inner_range && gap > std::abs(value) / 2
-                                  : inner_range > 0 && gap > 50 * inner_range;
-  }
+  [[nodiscard]] bool is_stray() const { return value != 0 && inner_range > 0 && gap > 50 * inner_range; }
   // This weaker sign is enough where other columns end at the same value, unless it is 0, as on any idle machine.
   [[nodiscard]] bool stands_apart() const { return value != 0 && inner_range > 0 && gap > 1.5 * inner_range; }
 };
@@ -133,6 +123,7 @@ void warn_of_columns(const Table& table, const Schema& schema, std::span<const R
     if (2 * (source.seen(CellKind::kMissing).count + source.seen(CellKind::kStatus).count) > table.rows)
       sparse.push_back(source.name);
     for (const double value : column.strays) {
+      if (std::ranges::count(schema.not_na, value) > 0) continue;
       const auto count = std::ranges::count_if(rows, [&](RowIndex row) { return source.cells[row] == value; });
       codes.push_back(fmt::format("{} in {} ({})", value, source.name, counted(count, "cell")));
     }

@@ -8,7 +8,7 @@ namespace mlptrain {
 
 // In each function, the table holds the schema's features and then its targets, and `rows` are those in use.
 
-// Warns of codes such as -99999, mostly missing columns, a constant target, and a feature that nearly equals a target.
+// Warns of stray values, mostly missing columns, a constant target, and a feature that nearly equals a target.
 void warn_of_columns(const Table& table, const Schema& schema, std::span<const RowIndex> rows, int threads,
                      DataNotes& notes);
 

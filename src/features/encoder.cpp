@@ -7,6 +7,7 @@
 #include <bit>
 #include <memory>
 
+#include "core/setting.hpp"
 #include "table/hash.hpp"
 #include "table/words.hpp"
 
@@ -17,31 +18,9 @@ namespace {
 // straight line there, which serves for a while; bins are flat at once.
 constexpr double kFarMargin = 0.5, kNearMargin = 0.05;
 
-std::pair<double, double> widened_range(const Column& column, double margin) {
-  const double beyond = margin * column.max - margin * column.min;
-  return {column.min - beyond, column.max + beyond};
-}
-
 bool is_outside(const Column& column, double value, double margin) {
   const auto [low, high] = widened_range(column, margin);
   return value < low || value > high;
-}
-
-enum Fault { kFilled, kUnseen, kOutOfRange, kNoFault };
-
-Fault fault_of(const Column& feature, const TableColumn& source, const LevelFinder& level_of, RowIndex row,
-               bool exact_levels) {
-  const double cell = source.cells[row];
-  if (feature.kind == ColumnKind::kCategory) {
-    if (is_missing_level(source, cell, exact_levels)) return kFilled;
-    return level_of(cell) == LevelFinder::kUnseen ? kUnseen : kNoFault;
-  }
-  if (std::isnan(cell)) return level_of(cell) < 0 ? kFilled : kNoFault;
-  return is_outside(feature, cell, kNearMargin) ? kOutOfRange : kNoFault;
-}
-
-bool lacks_time(const Schema& schema, const Table& table, RowIndex row) {
-  return schema.has_calendar() && (table.keys.wall_clock.empty() || std::isnan(table.keys.wall_clock[row]));
 }
 
 // Spreads the page faults of new memory over all threads; the one that fills a vector would otherwise take them alone.
@@ -62,19 +41,32 @@ Encoder::Encoder(const Schema& schema, bool strict, int threads, bool in_parts)
       strict_(strict),
       threads_(threads),
       pipeline_(schema, in_parts),
-      reports_(schema.features.size() + schema.targets.size()) {}
+      tracker_(schema, in_parts),
+      reports_(schema.features.size() + schema.targets.size()) {
+  for (std::size_t i = 0; i < reports_.size(); ++i) indices_.emplace_back(column(i), schema.exact_levels);
+}
 
 const Column& Encoder::column(std::size_t index) const {
   const std::size_t features = schema_.features.size();
   return index < features ? schema_.features[index] : schema_.targets[index - features];
 }
 
-std::vector<LevelFinder> Encoder::level_finders(const Table& table) const {
-  std::vector<LevelFinder> finders;
-  finders.reserve(table.columns.size());
-  for (std::size_t i = 0; i < table.columns.size(); ++i)
-    finders.emplace_back(table.columns[i], column(i), schema_.exact_levels);
-  return finders;
+void Encoder::find_levels(const Table& table) {
+  levels_.clear();
+  for (std::size_t i = 0; i < table.columns.size(); ++i) levels_.emplace_back(table.columns[i], indices_[i]);
+}
+
+GroupState Encoder::state(std::int32_t group) {
+  GroupState lists = {tracker_.state(group)};
+  for (const std::vector<double>* own : pipeline_.states(group)) lists.push_back(*own);
+  return lists;
+}
+
+void Encoder::set_state(std::int32_t group, GroupState state) {
+  const std::vector<std::vector<double>*> places = pipeline_.states(group);
+  state.resize(1 + places.size());
+  tracker_.state(group) = std::move(state.front());
+  for (std::size_t i = 0; i < places.size(); ++i) *places[i] = std::move(state[1 + i]);
 }
 
 std::vector<RowIndex> rows_with_targets(const Table& table, std::size_t first_target) {
@@ -97,7 +89,7 @@ void Encoder::warn_of_empty_inputs(std::vector<std::string>& warnings) const {
   warnings.push_back(fmt::format("Missing in every row of {}, so the model is blind to it: {}.", file_, listed(empty)));
 }
 
-std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
+std::vector<RowIndex> Encoder::prepare(Table& table) {
   if (table.first_row == 0 && table.rows > 0) {
     warn_of_empty_inputs(warnings_);
     file_ = table.name;
@@ -111,12 +103,18 @@ std::vector<RowIndex> Encoder::usable_rows(const Table& table) {
     if (strict_)
       require_no_missing(table, source, fitted.levels, fitted.kind == ColumnKind::kCategory, schema_.exact_levels);
     const std::int64_t statuses = fitted.levels.empty() ? source.seen(CellKind::kStatus).count : 0;
+    reports_[i].code_cells += source.code_cells;
+    if (!source.codes.empty()) reports_[i].code = source.codes.front();
     reports_[i].has_values |= source.seen(CellKind::kMissing).count + statuses < table.rows;
     if (i >= schema_.features.size()) {
       if (const CellStats& status = source.seen(CellKind::kStatus); status.count > 0) reports_[i].status = status.text;
       reports_[i].missing += source.seen(CellKind::kMissing).count + source.seen(CellKind::kStatus).count;
     }
   }
+  find_levels(table);
+  track_ = tracker_.advance(table, levels_);
+  for (std::size_t i = 0; i < track_.cells.size(); ++i)
+    reports_[i].held += std::ranges::count(track_.cells[i], LogTrack::kHeld);
   std::vector<RowIndex> rows = rows_with_targets(table, schema_.features.size());
   dropped_rows_ += table.rows - std::ssize(rows);
   const auto features = std::span(table.columns).first(schema_.features.size());
@@ -165,7 +163,8 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
   const std::size_t inputs = data.inputs = schema_.inputs();
   const std::size_t targets = table.columns.size() - features;
   data.outputs = static_cast<int>(schema_.targets.size());
-  const std::vector<LevelFinder> levels = level_finders(table);
+  if (levels_.empty()) find_levels(table);  // A table of made-up rows needs no preparing.
+  const std::vector<LevelFinder>& levels = levels_;
   const Strip whole = {schema_, table, levels};
   const auto first = static_cast<std::size_t>(data.rows);
   const std::size_t first_actual = actual.size();
@@ -198,48 +197,8 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
       }
     }
   });
-  pipeline_.encode_past(whole, rows, data.x.data() + first * inputs, workers);
+  pipeline_.encode_past(whole, track_, rows, data.x.data() + first * inputs, workers);
 }
-
-TextCells Encoder::statuses(const Table& table, std::span<const RowIndex> rows) const {
-  constexpr std::array<std::string_view, 3> kLabels = {"filled", "unseen", "out of range"};
-  const std::vector<LevelFinder> levels = level_finders(table);
-  TextCells statuses;
-  for (const RowIndex row : rows) {
-    std::array<std::vector<std::string>, kLabels.size()> names;
-    for (std::size_t i = 0; i < schema_.features.size(); ++i) {
-      const Column& feature = schema_.features[i];
-      const Fault fault = fault_of(feature, table.columns[i], levels[i], row, schema_.exact_levels);
-      if (fault != kNoFault) names[fault].push_back(feature.name);
-    }
-    if (lacks_time(schema_, table, row)) names[kFilled].push_back(schema_.keys.time_name());
-    std::string status;
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (names[i].empty()) continue;
-      status += fmt::format("{}{}: {}", status.empty() ? "" : " | ", kLabels[i], fmt::join(names[i], " + "));
-    }
-    statuses.push_back(status.empty() ? "ok" : status);
-  }
-  return statuses;
-}
-
-RowMarks Encoder::marks(const Table& table, std::span<const RowIndex> rows) const {
-  const std::vector<LevelFinder> levels = level_finders(table);
-  RowMarks marks(rows.size());
-  Workers(threads_, table.cells()).for_each((rows.size() + kStripRows - 1) / kStripRows, [&](std::size_t strip) {
-    const std::size_t begin = strip * kStripRows, end = std::min(rows.size(), begin + kStripRows);
-    for (std::size_t at = begin; at < end; ++at) marks[at] = lacks_time(schema_, table, rows[at]) ? 1 : 0;
-    for (std::size_t i = 0; i < schema_.features.size(); ++i) {
-      for (std::size_t at = begin; at < end; ++at) {
-        if (fault_of(schema_.features[i], table.columns[i], levels[i], rows[at], schema_.exact_levels) != kNoFault)
-          marks[at] = 1;
-      }
-    }
-  });
-  return marks;
-}
-
-std::pair<double, double> usual_range(const Column& feature) { return widened_range(feature, kNearMargin); }
 
 std::uint64_t Encoder::fingerprint() const {
   std::uint64_t hash = 0;
@@ -248,11 +207,14 @@ std::uint64_t Encoder::fingerprint() const {
 }
 
 void Encoder::add_notes(DataNotes& notes) const {
-  std::vector<std::string> dropped, filled, unseen, outside;
+  std::vector<std::string> codes, dropped, held, filled, unseen, outside;
   for (std::size_t i = 0; i < reports_.size(); ++i) {
     const ColumnReport& report = reports_[i];
     const Column& fitted = column(i);
     const bool feature = i < schema_.features.size();
+    if (report.code_cells > 0)
+      codes.push_back(fmt::format("{} in {} ({})", report.code, fitted.name, counted(report.code_cells, "cell")));
+    if (report.held > 0) held.push_back(fmt::format("{} ({})", fitted.name, counted(report.held, "cell")));
     if (report.missing > 0) {
       (feature ? filled : dropped)
           .push_back(fmt::format("{} ({}{})", fitted.name, counted(report.missing, "cell"),
@@ -267,6 +229,10 @@ void Encoder::add_notes(DataNotes& notes) const {
       outside.push_back(fmt::format("{}; trained on {} to {})", count, fitted.min, fitted.max));
     }
   }
+  if (!codes.empty())
+    notes.facts.push_back(
+        fmt::format("{}: {}. If one is real, name it with {}.", kCodesFact, listed(codes), setting("not_na")));
+  if (!held.empty()) notes.facts.push_back("Held the last value in missing cells: " + listed(held) + ".");
   if (dropped_rows_ > 0) {
     notes.facts.push_back(
         fmt::format("Dropped {} with a missing target: {}.", counted(dropped_rows_, "row"), listed(dropped)));

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "features/pipeline.hpp"
+#include "features/row_status.hpp"
 #include "table/notes.hpp"
 
 namespace mlptrain {
 
-// For each row, 1 where its status is not "ok". Such a row gets no prediction interval.
-using RowMarks = std::vector<std::uint8_t>;
+// All that one group's history remembers: the LogTracker's state, and then each transform's. Empty at its start.
+using GroupState = std::vector<std::vector<double>>;
+
+inline constexpr std::string_view kCodesFact = "Taken for codes that mean \"missing\"";  // How that fact begins.
 
 // The tables that it is given hold the schema's features, in order, and then perhaps its targets. Their keys have been
 // read.
@@ -16,18 +19,22 @@ class Encoder {
   // `schema` must outlive it. With `in_parts`, each table's history goes on from the one before.
   Encoder(const Schema& schema, bool strict, int threads = 1, bool in_parts = false);
 
-  // Refuses cells that cannot be used, and returns the rows that lack no target.
-  std::vector<RowIndex> usable_rows(const Table& table);
+  // Takes up a table: refuses cells that cannot be used, lets last values stand in for missing ones, and returns the
+  // rows that lack no target. The functions below are for the latest such table.
+  std::vector<RowIndex> prepare(Table& table);
 
   // Appends the rows to `data`, and their targets as read to `actual`.
   void encode(const Table& table, std::span<const RowIndex> rows, Dataset& data, std::vector<double>& actual);
 
-  // For each of the rows, "ok", or which features were filled, unseen or out of range there.
-  [[nodiscard]] TextCells statuses(const Table& table, std::span<const RowIndex> rows) const;
+  [[nodiscard]] RowExaminer examiner(const Table& table) const {
+    return {schema_, table, levels_, track_, tracker_.rules().warm_up};
+  }
+  [[nodiscard]] const LogTrack& track() const { return track_; }
 
-  [[nodiscard]] RowMarks marks(const Table& table, std::span<const RowIndex> rows) const;
-
-  void restart_history(std::int32_t group) { pipeline_.restart(group); }
+  void follow_clock() { tracker_.follow_clock(); }
+  GroupState state(std::int32_t group);
+  void set_state(std::int32_t group, GroupState state);
+  double last_time(std::int32_t group) { return LogTracker::last_time(tracker_.state(group)); }
 
   [[nodiscard]] std::int64_t dropped_rows() const { return dropped_rows_; }
   [[nodiscard]] std::uint64_t fingerprint() const;
@@ -37,7 +44,8 @@ class Encoder {
 
  private:
   struct ColumnReport {
-    std::int64_t missing = 0;
+    std::int64_t missing = 0, held = 0, code_cells = 0;
+    double code = 0;         // One of the codes for missing in those cells.
     std::int64_t novel = 0;  // Unseen levels, or values far outside the training range.
     std::string example;     // The first novel cell.
     std::string status;      // A word that was taken to mean "missing".
@@ -46,7 +54,7 @@ class Encoder {
   };
 
   [[nodiscard]] const Column& column(std::size_t index) const;
-  [[nodiscard]] std::vector<LevelFinder> level_finders(const Table& table) const;
+  void find_levels(const Table& table);
   void add_to_report(std::size_t index, const TableColumn& source, const LevelFinder& level_of,
                      std::span<const RowIndex> rows);
   void warn_of_empty_inputs(std::vector<std::string>& warnings) const;
@@ -55,6 +63,10 @@ class Encoder {
   bool strict_;
   int threads_;
   Pipeline pipeline_;
+  LogTracker tracker_;
+  std::vector<LevelIndex> indices_;  // For each feature and target.
+  std::vector<LevelFinder> levels_;
+  LogTrack track_;
   std::vector<ColumnReport> reports_;
   std::int64_t dropped_rows_ = 0, empty_rows_ = 0;
   std::string file_;                   // The name of the current file.
@@ -63,8 +75,5 @@ class Encoder {
 
 // The rows in which no column from `first_target` on is missing.
 std::vector<RowIndex> rows_with_targets(const Table& table, std::size_t first_target);
-
-// The least and the greatest value of a feature that are not "out of range".
-std::pair<double, double> usual_range(const Column& feature);
 
 }  // namespace mlptrain

@@ -28,6 +28,7 @@ struct Graph {
   std::string prefix;  // Starts the name of every node and constant.
   std::vector<Tensor> inputs = {}, constants = {};
   std::vector<Node> nodes = {};
+  Tensor output = {"", kFloat};
 
   std::string input(const std::string& name, Type type) { return inputs.emplace_back(Tensor{name, type}).name; }
 

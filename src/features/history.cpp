@@ -8,7 +8,7 @@
 
 #include "core/setting.hpp"
 #include "core/shape.hpp"
-#include "features/transform.hpp"
+#include "features/log_tracker.hpp"
 #include "mlptrain/error.hpp"
 #include "table/column_names.hpp"
 #include "table/hash.hpp"
@@ -24,6 +24,30 @@ HistoryOptions history_options_of(const Schema& schema) {
     if (each.kind->state_size(each) > 0) options.columns.push_back(schema.name_of_source(each));
   }
   options.columns.erase(std::ranges::unique(options.columns).begin(), options.columns.end());
+  return options;
+}
+
+HistoryOptions in_rows(HistoryOptions options, const KeyColumns& keys) {
+  const auto convert = [&](const char* name, std::vector<double>& durations, std::vector<int>& counts, int most,
+                           bool is_exact) {
+    for (const double seconds : std::exchange(durations, {})) {
+      if (keys.time_kind.value_or(TimeKind::kNumber) == TimeKind::kNumber || keys.interval == 0) {
+        throw InputError(
+            fmt::format("{}: a duration needs a column of dates or times of day that differ from row to row; give rows "
+                        "instead, or see {} and {}",
+                        setting(name), setting("time"), setting("group")));
+      }
+      const double rows = seconds / keys.interval, whole = std::round(rows);
+      if (whole < 1 || whole > most || (is_exact && std::abs(rows - whole) > LogRules::kJitter * whole)) {
+        throw InputError(fmt::format(
+            "{}: the rows are {} apart, so {} is {:.3g} of them; expected a whole number from 1 to {}", setting(name),
+            interval_text(keys.interval, TimeKind::kDate), interval_text(seconds, TimeKind::kDate), rows, most));
+      }
+      counts.push_back(static_cast<int>(whole));
+    }
+  };
+  convert("history", options.span_seconds, options.spans, kMaxSpan, false);
+  convert("lags", options.lag_seconds, options.lags, kMaxLag, true);
   return options;
 }
 
@@ -43,7 +67,10 @@ std::vector<std::string> describe_history(const Schema& schema) {
   std::vector<std::string> facts, parts;
   for (const Transform& each : schema.transforms) {
     const std::string part = each.kind->describe(each);
-    if (each.source == kTimeSource) facts.push_back(fmt::format("Calendar of {}: {}.", schema.keys.time_name(), part));
+    if (each.source == kTimeSource)
+      facts.push_back(fmt::format(
+          "Calendar of {}{}: {}.", schema.keys.time_name(),
+          schema.keys.zone.empty() || schema.keys.zone == kAsWritten ? "" : " in the zone " + schema.keys.zone, part));
     if (each.kind->state_size(each) > 0 && std::ranges::count(parts, part) == 0) parts.push_back(part);
   }
   if (parts.empty()) return facts;
@@ -104,9 +131,5 @@ std::size_t checked_counts(const Schema& schema, const Transform& transform, int
 }
 
 std::size_t group_count(const RowKeys& keys) { return keys.groups.empty() ? 1 : std::ranges::max(keys.groups) + 1; }
-
-bool suits_file_order(const Table& table, std::size_t state_size) {
-  return table.keys.in_time_order && std::cmp_less(8 * group_count(table.keys) * state_size, table.rows);
-}
 
 }  // namespace mlptrain

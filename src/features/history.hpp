@@ -12,13 +12,19 @@ struct HistoryOptions {
   std::vector<int> spans, lags;
   std::vector<std::string> columns;  // Names or patterns. Empty: every numeric feature.
   bool calendar = false;
-  bool choose_spans = false;  // Adds a wide range of spans, for tune to choose from.
+  bool choose_spans = false;                                // Adds a wide range of spans, for tune to choose from.
+  std::vector<double> span_seconds = {}, lag_seconds = {};  // Further spans and lags, as durations.
 
-  [[nodiscard]] bool uses_past() const { return !spans.empty() || !lags.empty() || choose_spans; }
+  [[nodiscard]] bool uses_past() const {
+    return !spans.empty() || !lags.empty() || choose_spans || !span_seconds.empty() || !lag_seconds.empty();
+  }
 };
 
 // The spans, lags and calendar that the schema has. `columns` names each feature that has history.
 HistoryOptions history_options_of(const Schema& schema);
+
+// Turns the durations into rows of the usual step. Throws InputError where the rows cannot supply them.
+HistoryOptions in_rows(HistoryOptions options, const KeyColumns& keys);
 
 struct Fitting {
   const Table& table;  // It holds the schema's features, and its keys have been read.
@@ -43,9 +49,6 @@ std::vector<std::size_t> history_features(const Schema& schema, const HistoryOpt
 std::vector<double> ascending(std::vector<int> counts);
 std::size_t checked_counts(const Schema& schema, const Transform& transform, int most);
 
-// Where groups are interleaved, the file's own order is far kinder to the cache than one group after another, but it
-// needs the states of all groups at once. It suits a table in time order whose states are small beside it.
-bool suits_file_order(const Table& table, std::size_t state_size);
 std::size_t group_count(const RowKeys& keys);
 
 }  // namespace mlptrain

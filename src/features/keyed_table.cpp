@@ -61,10 +61,12 @@ KeyedTable::KeyedTable(TrainingTable from, TimeUse use)
   reader.read(source.table);
   source.table.group_cells = {};
   reader.add_notes(source.notes);
+  source.keys = reader.columns();
 }
 
 void KeyedTable::append_groups(std::vector<std::int32_t>& groups, std::vector<std::string>& names) const {
-  const std::vector<std::string>& own = reader.group_names();
+  const std::vector<std::string> own =
+      source.table.keys.groups.empty() ? std::vector<std::string>() : reader.group_names();
   std::vector<std::int32_t> by_name(own.size()), number_of(own.size());
   std::iota(by_name.begin(), by_name.end(), 0);
   std::ranges::sort(by_name, {}, [&](std::int32_t group) { return std::string_view(own[group]); });

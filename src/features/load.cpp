@@ -4,12 +4,15 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
 #include "core/setting.hpp"
+#include "features/long_layout.hpp"
 #include "features/model_reader.hpp"
 #include "mlptrain/error.hpp"
+#include "table/column_builder.hpp"
 #include "table/column_choice.hpp"
 #include "table/words.hpp"
 
@@ -28,10 +31,18 @@ void resolve_spare_columns(TrainingTable& source, std::size_t spare, bool named,
   if (default_target) std::rotate(end - static_cast<std::ptrdiff_t>(spare), end, columns.end());
 }
 
+bool is_remarks(const TableColumn& column) {
+  return type_of(column) == ColumnType::kFreeText || type_of(column) == ColumnType::kEmpty;
+}
+
 // Reads the columns that the options choose in the first table, and joins the same columns of the others to them.
 class ChosenColumnsReader {
  public:
-  ChosenColumnsReader(const Sources& sources, const LoadOptions& options) : sources_(sources), options_(options) {}
+  ChosenColumnsReader(const Sources& sources, const LoadOptions& options)
+      : options_(options),
+        wide_(as_wide(sources, {named_columns(), nullptr, options.na, options.strict},
+                      {options.keys.earlier_rules ? std::vector<std::string>{"none"} : options.long_columns,
+                       options.targets, with_options({}, options.keys), options.keys})) {}
 
   TrainingTable read() && {
     // A table with no rows cannot show what its columns hold, so the choice is left to the next.
@@ -44,6 +55,7 @@ class ChosenColumnsReader {
     }
     if (sources_.labels.size() > 1) result_.table.name = sources_.name;
     result_.notes = notes_.notes(sources_.name);
+    result_.long_columns = wide_.long_columns;
     result_.others = others_.take(result_.table, options_.na);
     return std::move(result_);
   }
@@ -100,6 +112,13 @@ class ChosenColumnsReader {
 
     Selection selection = {chosen.features, {}, {}, places, keys.group_by_file ? sources_.labels[index] : ""};
     selection.columns.insert(selection.columns.end(), chosen.targets.begin(), chosen.targets.end());
+    const std::vector<std::size_t> categories =
+        names.find_patterns(options_.categories, setting("category") + " names", chosen.targets);
+    for (const std::size_t column : categories) {
+      if (std::ranges::count(chosen.targets, column) > 0)
+        throw InputError(
+            fmt::format("column {} is the target, so it cannot be in {}", quote(names[column]), setting("category")));
+    }
     (others_ = OtherColumns(options_.split)).select(*source, selection);
     source->select(selection);
     constexpr std::int64_t kFirstRows = 100;
@@ -112,6 +131,10 @@ class ChosenColumnsReader {
                {},
                std::move(keys)};
     std::vector<TableColumn>& columns = result_.table.columns;
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      columns[i].is_declared_category &= !options_.keys.earlier_rules;
+      columns[i].is_declared_category |= std::ranges::count(categories, selection.columns[i]) > 0;
+    }
     if (keeps_all) {
       const auto targets = columns.end() - std::ssize(chosen.targets);
       const auto holds_times = [](const TableColumn& column) { return type_of(column) == ColumnType::kTimestamp; };
@@ -132,6 +155,16 @@ class ChosenColumnsReader {
     std::ranges::transform(result_.table.columns, wanted.begin(), &TableColumn::name);
     const auto source = sources_.open(index, {wanted, &first_format_, options_.na, options_.strict});
     const ColumnNames& names = source->names();
+    // A column of remarks is no feature, so it does not matter which files have it.
+    std::erase_if(result_.table.columns, [&, targets = &*(result_.table.columns.end() -
+                                                          static_cast<std::ptrdiff_t>(result_.columns.targets))](
+                                             const TableColumn& column) {
+      if (&column >= targets || names.has(column.name) || !options_.features.empty() || !is_remarks(column))
+        return false;
+      std::erase(wanted, column.name);
+      result_.ignored.push_back(column.name + " (not in every file)");
+      return true;
+    });
     Selection selection = {names.find(wanted, first_name_ + " has"),
                            {},
                            {},
@@ -143,7 +176,7 @@ class ChosenColumnsReader {
     known.insert(selection.keys.time.begin(), selection.keys.time.end());
     if (selection.keys.group) known.insert(*selection.keys.group);
     for (std::size_t i = 0; options_.features.empty() && i + source->spare_columns() < names.size(); ++i) {
-      if (known.contains(i)) continue;
+      if (known.contains(i) || type_of(text_column(names[i], source->sample(i))) == ColumnType::kFreeText) continue;
       throw InputError(fmt::format("{} has a column {}, which {} lacks. Leave it out with {}, or add it to every file",
                                    source->name(), quote(names[i]), first_name_, setting("ignore")));
     }
@@ -153,8 +186,9 @@ class ChosenColumnsReader {
     if (result_.table.rows > INT32_MAX) throw InputError("the data has more than 2,147,483,647 rows");
   }
 
-  const Sources& sources_;
   const LoadOptions& options_;
+  WideSources wide_;
+  const Sources& sources_ = wide_.sources;
   std::set<std::string> found_ignored_;
   std::string first_name_;
   Schema first_format_;
@@ -164,10 +198,20 @@ class ChosenColumnsReader {
 };
 
 TrainingTable read_model_columns(const Sources& sources, const Schema& schema, const LoadOptions& options,
-                                 const SplitOptions& split, const KeyOptions& keys = {}, bool finds_time = false) {
-  ModelReader reader(
-      sources, schema,
-      {keys, options.na, options.strict, options.threads, Targets::kRequired, finds_time, {}, OtherColumns(split)});
+                                 const SplitOptions& split, CodeSearch codes, const KeyOptions& keys = {},
+                                 bool finds_time = false) {
+  ModelReader reader(sources, schema,
+                     {keys,
+                      options.na,
+                      options.strict,
+                      options.threads,
+                      Targets::kRequired,
+                      finds_time,
+                      {},
+                      OtherColumns(split),
+                      options.not_na,
+                      schema.keys.earlier_rules ? CodeSearch::kNowhere : codes,
+                      options.long_columns});
   TrainingTable result = {reader.read_rest(),
                           {.targets = schema.targets.size(), .threads = options.threads},
                           {},
@@ -193,7 +237,29 @@ std::optional<Table> peek_at(const Sources& sources, const LoadOptions& options,
   return std::nullopt;  // If the fault is real, reading the test rows reports it.
 }
 
-TrainingSet load(const TrainingSources& sources, LoadOptions options, const Schema* model, const Plan* plan) try {
+Sources in_text_order(const Sources& sources) {
+  std::vector<std::size_t> order(sources.labels.size());
+  std::iota(order.begin(), order.end(), 0);
+  // Only the files of one folder were ever sorted.
+  for (auto first = order.begin(); first != order.end() && !sources.folders.empty();) {
+    const auto end =
+        std::find_if(first, order.end(), [&](std::size_t i) { return sources.folders[i] != sources.folders[*first]; });
+    std::ranges::sort(std::exchange(first, end), end, {}, [&](std::size_t i) { return sources.labels[i]; });
+  }
+  Sources sorted = sources;
+  for (std::size_t i = 0; i < order.size(); ++i) sorted.labels[i] = sources.labels[order[i]];
+  sorted.open = [order, open = sources.open](std::size_t index, const Expectation& expected) {
+    return open(order[index], expected);
+  };
+  return sorted;
+}
+
+TrainingSet load(TrainingSources sources, LoadOptions options, const Schema* model, const Plan* plan) try {
+  if (options.files_in_text_order) {
+    sources.data = in_text_order(sources.data);
+    if (sources.test) sources.test = in_text_order(*sources.test);
+    if (sources.val) sources.val = in_text_order(*sources.val);
+  }
   if (sources.test) options.split.test_fraction = 0;
   if (sources.val) options.split.val_fraction = 0;
   options.split.validated_later &= !sources.val;
@@ -206,21 +272,25 @@ TrainingSet load(const TrainingSources& sources, LoadOptions options, const Sche
                                  {},
                                  options.history,
                                  plan != nullptr ? &plan->notes : nullptr,
-                                 options.earlier};
+                                 options.earlier,
+                                 {},
+                                 numbers_among(options.not_na)};
   for (const auto& [held_out, read] :
        {std::pair(&sources.test, &building.test_table), {&sources.val, &building.val_table}}) {
     if (!*held_out) continue;
     *read = [&options, &own = **held_out](const Schema& schema, const SplitOptions& split) {
-      return read_model_columns(own, schema, options, split);
+      return read_model_columns(own, schema, options, split, CodeSearch::kInTargets);
     };
   }
   if (sources.test && sources.test->can_be_read_twice)
     building.peek_at_test = std::bind_front(peek_at, std::cref(*sources.test), std::cref(options));
-  TrainingSet set =
-      make_training_set(model != nullptr ? read_model_columns(sources.data, *model, options, options.split,
-                                                              options.keys, /*finds_time=*/plan == nullptr)
-                                         : read_training_table(sources.data, options),
-                        building);
+  TrainingSet set = make_training_set(
+      model != nullptr ? read_model_columns(sources.data, *model, options, options.split,
+                                            plan == nullptr ? CodeSearch::kEverywhere : CodeSearch::kNowhere,
+                                            options.keys, /*finds_time=*/plan == nullptr)
+                       : read_training_table(sources.data, options),
+      building);
+  set.files_in_text_order = options.files_in_text_order;
   malloc_trim(0);  // The table's memory would otherwise stay with the process all through training.
   return set;
 } catch (const std::bad_alloc&) {
@@ -240,6 +310,7 @@ TrainingSet load_training_set(const TrainingSources& sources, const LoadOptions&
 TrainingSet load_training_set(const TrainingSources& sources, LoadOptions options, const Plan& plan) {
   options.split = plan.split;
   options.keys = {};
+  options.files_in_text_order = plan.files_in_text_order;
   return load(sources, options, &plan.schema, &plan);
 }
 

@@ -30,6 +30,8 @@ struct LoadOptions {
   int threads = 1;  // The result is the same for any number.
   // The rows that the weights to start from were trained on. Null if they are not known.
   std::shared_ptr<const TrainedRows> earlier = std::make_shared<TrainedRows>();
+  std::vector<std::string> not_na = {}, categories = {}, long_columns = {};
+  bool files_in_text_order = false;  // See Plan.
 };
 
 // Everything here throws InputError.

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "core/setting.hpp"
+#include "features/log_tracker.hpp"
+#include "mlptrain/error.hpp"
 #include "split/units.hpp"
 #include "table/words.hpp"
 
@@ -35,39 +37,36 @@ void warn_of_shared_groups(const std::vector<std::string>& trained, const std::v
       source, listed(shared)));
 }
 
-double check_sampling(const Table& table, const KeyColumns& keys, TimeKind kind, DataNotes& notes) {
-  constexpr double kUneven = 1.5, kShareOfSteps = 0.05, kLongGap = 100;
-  const RowKeys& rows = table.keys;
-  std::vector<double> steps;
-  for (std::size_t place = 1; place < rows.times.size(); ++place) {
-    const RowIndex row = rows.row_at(place), before = rows.row_at(place - 1);
-    const double step = rows.times[row] - rows.times[before];
-    if (rows.group_of(row) == rows.group_of(before) && std::isfinite(step)) steps.push_back(step);
+Sampling::Sampling(const Table& table, TimeKind kind) {
+  const RowKeys& keys = table.keys;
+  for (std::size_t place = 1; place < keys.clock.size(); ++place) {
+    const RowIndex row = keys.row_at(place), before = keys.row_at(place - 1);
+    const double step = time_between(keys.clock[before], keys.clock[row], kind);
+    if (keys.group_of(row) == keys.group_of(before) && step >= 0 && std::isfinite(step)) steps.push_back(step);
   }
-  if (steps.empty()) return 0;
+  if (steps.empty()) return;
   const auto middle = steps.begin() + std::ssize(steps) / 2;
   std::ranges::nth_element(steps, middle);
-  const double median = *middle;
-  const auto differs = [&](double step) { return step > kUneven * median || kUneven * step < median; };
-  const double share = static_cast<double>(std::ranges::count_if(steps, differs)) / static_cast<double>(steps.size());
-  const auto [shortest, longest] = std::ranges::minmax(steps);
-  if (keys.interval > 0 && differs(keys.interval)) {
-    notes.warnings.push_back(
-        fmt::format("The rows of {} are {} apart, but those trained on were {} apart. History counts rows, so it will "
-                    "mislead the model.",
-                    table.name, interval_text(median, kind), interval_text(keys.interval, kind)));
-  } else if (share > kShareOfSteps) {
-    notes.warnings.push_back(fmt::format(
-        "The sampling is uneven: rows are usually {} apart, but {:.0f}% of the steps are far from that, between {} and "
-        "{}. History counts rows, so a span covers more time in some places than in others.",
-        interval_text(median, kind), 100 * share, interval_text(shortest, kind), interval_text(longest, kind)));
-  } else if (longest > kLongGap * median && median > 0) {
-    notes.warnings.push_back(
-        fmt::format("The sampling is uneven: rows are usually {} apart, but history runs on across gaps of up to {}. "
-                    "If sessions start there, name them with {}.",
-                    interval_text(median, kind), interval_text(longest, kind), setting("group")));
-  }
-  return median;
+  median = *middle;
+}
+
+bool Sampling::differs_from(double interval) const {
+  constexpr std::size_t kLeastSteps = 4;
+  const auto differs = [&](double step) {
+    return step > LogRules::kUneven * interval || (step > 0 && LogRules::kUneven * step < interval);
+  };
+  return interval > 0 && steps.size() >= kLeastSteps && 2 * std::ranges::count_if(steps, differs) > std::ssize(steps);
+}
+
+void require_even_steps(const Schema& schema, const Table& table, const Sampling& sampling) {
+  if (LogRules(schema).longest_lag == 0 || !sampling.differs_from(schema.keys.interval)) return;
+  const TimeKind kind = schema.keys.time_kind.value_or(TimeKind::kNumber);
+  throw InputError(fmt::format(
+      "the rows of {} cannot supply the lags, which need steps of {}: most of theirs are far from that (the median is "
+      "{}). "
+      "Resample them, or use {} instead of lags, which follows the clock; {} counts rows whatever their times",
+      table.name, interval_text(schema.keys.interval, kind), interval_text(sampling.median, kind), setting("history"),
+      setting("time", "none")));
 }
 
 }  // namespace mlptrain

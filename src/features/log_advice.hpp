@@ -1,4 +1,4 @@
-// Warnings about logs: a session's name among the features, and sampling that history would misread.
+// Checks of logs: a session's name among the features, and sampling that lags would misread.
 #pragma once
 
 #include "features/schema.hpp"
@@ -11,8 +11,18 @@ void warn_of_sessions(std::span<const TableColumn> features, DataNotes& notes);
 void warn_of_shared_groups(const std::vector<std::string>& trained, const std::vector<std::string>& held_out,
                            const std::string& source, DataNotes& notes);
 
-// Returns the median time between the rows of a group. Warns where that is too uneven for spans counted in rows, or is
-// not keys.interval, if that is known.
-double check_sampling(const Table& table, const KeyColumns& keys, TimeKind kind, DataNotes& notes);
+// How a table's rows are spaced in time, within their groups.
+struct Sampling {
+  Sampling(const Table& table, TimeKind kind);
+
+  [[nodiscard]] bool differs_from(double interval) const;  // Whether most steps are far from it, and there are several.
+
+  std::vector<double> steps;
+  double median = 0;
+};
+
+// Lags count rows, so they mean something else at another rate. Throws InputError where the schema has lags, and most
+// of the table's steps are far from its own.
+void require_even_steps(const Schema& schema, const Table& table, const Sampling& sampling);
 
 }  // namespace mlptrain

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/setting.hpp"
+#include "features/long_layout.hpp"
 #include "mlptrain/error.hpp"
 #include "table/words.hpp"
 
@@ -18,14 +19,22 @@ ModelReader::ModelReader(Sources sources, Schema schema, ModelReadOptions option
       std::clamp<std::int64_t>(kBatchCells / (schema_.inputs() + std::ssize(schema_.targets)), 1, kMostBatchRows);
   schema_.keys = with_options(schema_.keys, options_.keys);
   options_.na.insert(options_.na.end(), schema_.na.begin(), schema_.na.end());
+  if (!schema_.long_columns.empty() || !options_.long_columns.empty())
+    sources_ = as_wide(sources_, expectation(), {options_.long_columns, {}, schema_.keys, options_.keys}).sources;
   open_next();
+}
+
+Expectation ModelReader::expectation() const {
+  const bool with_targets = options_.targets == Targets::kRequired;
+  return {with_targets ? usual_layout(schema_) : names_of(schema_.features), &schema_, options_.na, options_.strict,
+          !with_targets};
 }
 
 void ModelReader::open_next() {
   if (source_) closed_.add(*source_);
   const bool with_targets = options_.targets == Targets::kRequired;
-  const std::vector<std::string> wanted = with_targets ? usual_layout(schema_) : names_of(schema_.features);
-  source_ = sources_.open(opened_++, {wanted, &schema_, options_.na, options_.strict, !with_targets});
+  const std::vector<std::string> wanted = expectation().names;
+  source_ = sources_.open(opened_++, expectation());
   const ColumnNames& names = source_->names();
   Selection selection = {names.find(wanted, "the model needs")};
   for (const Column& feature : schema_.features) selection.has_levels.push_back(!feature.levels.empty());
@@ -33,7 +42,8 @@ void ModelReader::open_next() {
   selection.kept = opened_ == 1 ? names.find_patterns(options_.keep, keeper) : names.find(kept_names_, keeper);
   for (std::size_t i = 0; opened_ == 1 && i < selection.kept.size(); ++i)
     kept_names_.push_back(names[selection.kept[i]]);
-  if (with_targets || time_use_of(schema_) != TimeUse::kLabels) select_keys(sources_.labels[opened_ - 1], selection);
+  if (with_targets || schema_.has_calendar() || schema_.follows_rows())
+    select_keys(sources_.labels[opened_ - 1], selection);
   options_.others.select(*source_, selection);
   source_->select(selection);
 }
@@ -42,13 +52,15 @@ void ModelReader::select_keys(const std::string& label, Selection& selection) {
   KeyColumns& keys = schema_.keys;
   const ColumnNames& names = source_->names();
   // A model with history and no time column was trained in the rows' own order, and keeps to it.
-  if (options_.finds_time && opened_ == 1 && keys.time.empty() && !schema_.has_history()) {
+  if (options_.finds_time && opened_ == 1 && keys.time.empty() && !schema_.follows_rows()) {
     for (const std::size_t column : find_timestamp(*source_, names.find(names_of(schema_.targets), "the model needs")))
       keys.time.push_back(names[column]);
     keys.time_was_found = true;
   }
   selection.keys = find_keys(names, keys, options_.keys, schema_.has_calendar());
-  if (keys.has_groups()) selection.only_group = label;
+  // A single table that is only predicted needs no name, and so goes on from the state that another has left.
+  if (keys.has_groups() && (sources_.labels.size() > 1 || options_.targets == Targets::kRequired))
+    selection.only_group = label;
   if (!schema_.has_history()) return;
   if (!keys.group.empty() && !selection.keys.group) without_group_.push_back(label);
   if (!keys.time.empty() && selection.keys.time.empty() && options_.keys.time.empty()) without_time_.push_back(label);
@@ -59,6 +71,7 @@ std::optional<Table> ModelReader::read(std::int64_t rows) {
     if (source_->finished()) open_next();
     Table table = source_->read(rows);
     options_.others.complete(table);
+    blank_model_codes(table, schema_, options_.codes, numbers_among(options_.not_na));
     if (table.rows > 0) return table;
   }
   return std::nullopt;

@@ -9,6 +9,7 @@
 
 #include "features/other_columns.hpp"
 #include "features/sources.hpp"
+#include "features/stored_codes.hpp"
 #include "table/key_columns.hpp"
 
 namespace mlptrain {
@@ -24,6 +25,9 @@ struct ModelReadOptions {
   bool finds_time = false;             // Looks for a time column where the model has none. This needs the targets.
   std::vector<std::string> keep = {};  // Names or patterns of the columns for Table::kept.
   OtherColumns others = {};            // These take the place of `keep`.
+  std::vector<std::string> not_na = {};
+  CodeSearch codes = CodeSearch::kInTargets;
+  std::vector<std::string> long_columns = {};  // In place of the model's.
 };
 
 // Its tables hold the schema's features, then perhaps its targets, and group and time cells. With targets ignored, it
@@ -46,6 +50,7 @@ class ModelReader {
   [[nodiscard]] bool finished() const { return source_->finished() && opened_ == sources_.labels.size(); }
   std::optional<Table> read(std::int64_t rows);
   [[nodiscard]] bool is_in_time_order(Table first) const;
+  [[nodiscard]] Expectation expectation() const;
   void open_next();
   void select_keys(const std::string& label, Selection& selection);
 

@@ -7,58 +7,59 @@
 namespace mlptrain {
 
 Pipeline::Pipeline(const Schema& schema, bool in_parts) : in_parts_(in_parts) {
-  constexpr std::size_t kBlockTransforms = 8;
   for (const Transform& transform : schema.transforms) {
-    const std::size_t state_size = transform.kind->state_size(transform);
-    if (state_size > 0 && (past_.empty() || past_.back().places.size() == kBlockTransforms)) past_.emplace_back();
-    Block& block = state_size > 0 ? past_.back() : present_;
-    block.places.push_back({&transform, inputs_, block.state_size});
-    block.state_size += state_size;
+    (transform.kind->state_size(transform) > 0 ? past_ : present_).push_back({&transform, inputs_});
     inputs_ += transform.scaling.size();
-  }
-}
-
-void Pipeline::Block::encode(const Strip& whole, std::span<const StripRow> rows) const {
-  for (const auto& [transform, first_input, first_state] : places) {
-    transform->kind->encode(
-        *transform, {whole.schema, whole.table, whole.levels, rows, transform->source, first_input, first_state});
   }
 }
 
 void Pipeline::encode_present(const Strip& whole, std::span<const RowIndex> rows, float* x) const {
   std::array<StripRow, kStripRows> some;
-  for (std::size_t i = 0; i < rows.size(); ++i) some[i] = {rows[i], nullptr, x + i * inputs_};
-  present_.encode(whole, std::span(some).first(rows.size()));
+  for (std::size_t i = 0; i < rows.size(); ++i) some[i] = {rows[i], 0, 1, x + i * inputs_};
+  for (const Place& place : present_) {
+    const Transform& each = *place.transform;
+    each.kind->encode(each, {whole.schema, whole.table, whole.levels, std::span(some).first(rows.size()), each.source,
+                             place.first_input});
+  }
 }
 
-void Pipeline::encode_past(const Strip& whole, std::span<const RowIndex> rows, float* x, Workers& workers) {
+void Pipeline::encode_past(const Strip& whole, const LogTrack& track, std::span<const RowIndex> rows, float* x,
+                           Workers& workers) {
+  // One thread takes neighbouring transforms, so that threads seldom write to the same cache line.
+  constexpr std::size_t kTransformsPerTask = 8;
   if (past_.empty()) return;
   const RowKeys& keys = whole.table.keys;
+  const std::size_t groups = group_count(keys);
   std::vector<float*> inputs_of(whole.table.rows);
   for (std::size_t i = 0; i < rows.size(); ++i) inputs_of[rows[i]] = x + i * inputs_;
-  workers.for_each(past_.size(), [&](std::size_t task) {
-    Block& block = past_[task];
-    const bool keeps_all = in_parts_ || suits_file_order(whole.table, block.state_size);  // Or else one at a time.
-    if (!in_parts_) block.states.clear();
-    for (const std::size_t groups = keeps_all ? group_count(keys) : 1; block.states.size() < groups;)
-      block.states.emplace_back(block.state_size, NAN);
+  workers.for_each((past_.size() + kTransformsPerTask - 1) / kTransformsPerTask, [&](std::size_t task) {
+    const auto rest = std::span(past_).subspan(task * kTransformsPerTask);
+    const auto places = rest.first(std::min(rest.size(), kTransformsPerTask));
+    for (Place& place : places) place.states.resize(std::max(groups, place.states.size()));
     std::array<StripRow, kStripRows> some;
-    std::size_t count = 0;
-    for (std::int64_t place = 0, group = 0; place < whole.table.rows; ++place) {
-      const RowIndex row = keeps_all && keys.in_time_order ? static_cast<RowIndex>(place) : keys.row_at(place);
-      const bool restarts = std::exchange(group, keys.group_of(row)) != keys.group_of(row) && !keeps_all;
-      if (restarts || count == kStripRows) block.encode(whole, std::span(some).first(std::exchange(count, 0)));
-      if (restarts) std::ranges::fill(block.states.front(), NAN);
-      some[count++] = {row, block.states[keeps_all ? group : 0].data(), inputs_of[row]};
+    for (std::int64_t begin = 0; begin < whole.table.rows; begin += kStripRows) {
+      const auto strip = std::span(some).first(std::min<std::size_t>(kStripRows, whole.table.rows - begin));
+      // Where groups are interleaved, the file's own order is far kinder to the cache than one group after another.
+      for (auto at = static_cast<RowIndex>(begin); StripRow& row : strip) {
+        const RowIndex index = keys.in_time_order ? at++ : keys.row_at(at++);
+        row = {index, keys.group_of(index), track.steps.empty() ? 1 : track.steps[index], inputs_of[index]};
+      }
+      for (auto& [each, first_input, states] : places) {
+        each->kind->encode(*each, {whole.schema, whole.table, whole.levels, strip, each->source, first_input, states,
+                                   each->kind->state_size(*each)});
+      }
     }
-    block.encode(whole, std::span(some).first(count));
+    for (std::size_t i = 0; i < places.size() && !in_parts_; ++i) places[i].states = std::vector<std::vector<double>>();
   });
 }
 
-void Pipeline::restart(std::int32_t group) {
-  for (Block& block : past_) {
-    if (group < std::ssize(block.states)) std::ranges::fill(block.states[group], NAN);
+std::vector<std::vector<double>*> Pipeline::states(std::int32_t group) {
+  std::vector<std::vector<double>*> own;
+  for (Place& place : past_) {
+    if (group >= std::ssize(place.states)) place.states.resize(group + 1);
+    own.push_back(&place.states[group]);
   }
+  return own;
 }
 
 }  // namespace mlptrain

@@ -1,7 +1,7 @@
 // Runs a schema's transforms over the rows of tables, and keeps their state for each group.
 #pragma once
 
-#include "features/transform.hpp"
+#include "features/log_tracker.hpp"
 #include "table/workers.hpp"
 
 namespace mlptrain {
@@ -16,28 +16,22 @@ class Pipeline {
   // Both write inputs of `rows` into x, [rows, inputs]. The first runs the transforms that have no state, on at most
   // kStripRows, and threads may share it. The second runs the others, on all of the table's rows.
   void encode_present(const Strip& whole, std::span<const RowIndex> rows, float* x) const;
-  void encode_past(const Strip& whole, std::span<const RowIndex> rows, float* x, Workers& workers);
+  void encode_past(const Strip& whole, const LogTrack& track, std::span<const RowIndex> rows, float* x,
+                   Workers& workers);
 
-  void restart(std::int32_t group);  // Forgets the group's past.
+  // The group's state of each transform that has one. Each is empty at the group's start.
+  std::vector<std::vector<double>*> states(std::int32_t group);
 
  private:
   struct Place {
     const Transform* transform;
-    std::size_t first_input, first_state;
-  };
-  // Neighbouring transforms. One thread takes them all, so that threads seldom write to the same cache line.
-  struct Block {
-    std::vector<Place> places;
-    std::size_t state_size = 0;
-    std::vector<std::vector<double>> states;  // For each group.
-
-    void encode(const Strip& whole, std::span<const StripRow> rows) const;
+    std::size_t first_input;
+    std::vector<std::vector<double>> states = {};  // For each group.
   };
 
   std::size_t inputs_ = 0;
   bool in_parts_;
-  Block present_;
-  std::vector<Block> past_;
+  std::vector<Place> present_, past_;
 };
 
 }  // namespace mlptrain

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "features/transform.hpp"
-#include "table/number.hpp"
 
 namespace mlptrain {
 
@@ -25,15 +24,25 @@ double spread_of(const Column& column) {
   return standardized || column.max == column.min ? scaling.scale : (column.max - column.min) / 4;
 }
 
+std::pair<double, double> widened_range(const Column& column, double margin) {
+  const double beyond = margin * column.max - margin * column.min;
+  return {column.min - beyond, column.max + beyond};
+}
+
+std::pair<double, double> remembered_range(const Column& column) {
+  constexpr double kMargin = 3;
+  return column.min < column.max ? widened_range(column, kMargin) : std::pair(-HUGE_VAL, HUGE_VAL);
+}
+
 TimeUse time_use_of(const Schema& schema) {
-  if (schema.has_calendar()) return TimeUse::kCalendar;
+  if (schema.has_calendar()) return knows_dates(schema.transforms.back()) ? TimeUse::kDates : TimeUse::kCalendar;
   return schema.has_history() ? TimeUse::kOrder : TimeUse::kLabels;
 }
 
 void Schema::add_feature(Column column) {
   for (const TransformKind* kind : transform_kinds()) {
     const std::span<const Scaling> own = kind->own_inputs(column);
-    add({kind, features.size(), {}, {own.begin(), own.end()}});
+    add({kind, features.size(), kind->own_parameters(column), {own.begin(), own.end()}});
   }
   features.push_back(std::move(column));
 }
@@ -47,13 +56,7 @@ std::string Schema::name_of_source(const Transform& transform) const {
   return transform.source == kTimeSource ? keys.time_name() : features[transform.source].name;
 }
 
-std::vector<double> Schema::missing_codes() const {
-  std::vector<double> codes;
-  for (const std::string& code : na) {
-    if (is_number(code) && std::isfinite(read_number(code).value)) codes.push_back(read_number(code).value);
-  }
-  return codes;
-}
+bool Schema::follows_rows() const { return has_history() || std::ranges::any_of(features, &Column::is_held); }
 
 int Schema::inputs() const {
   std::size_t count = 0;

@@ -1,6 +1,7 @@
 // How the columns of a table become a network's inputs and outputs. It is stored with the model.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,11 @@ struct Column {
   double fill = 0;                  // Stands in for a missing cell. For a category, it is the index of a level.
   double min = 0, max = 0;          // Over the training rows.
   std::vector<Scaling> scaling;     // One for the column's number, unless it is a category, and one for each level.
+  std::vector<double> codes = {};   // Besides those of --na, these values mean "missing" in this column.
+  bool is_held = false;             // A missing cell takes the last value for a while.
+  // For a category with more than kMaxLevels, [levels, inputs]. `scaling` then has an entry for each of those inputs.
+  std::vector<double> means = {};
+  std::map<std::string, int> spellings = {};  // The training rows' other spellings of some levels.
 
   bool operator==(const Column&) const = default;
 };
@@ -38,6 +44,13 @@ std::vector<std::string> names_of(const std::vector<Column>& columns);
 
 // The standard deviation, or a stand-in for it where the column was not standardised.
 double spread_of(const Column& column);
+
+// The training range, with this share of it added on each side.
+std::pair<double, double> widened_range(const Column& column, double margin);
+inline std::pair<double, double> usual_range(const Column& column) {
+  return widened_range(column, 0.05);
+}  // Others are "out of range".
+std::pair<double, double> remembered_range(const Column& column);  // A value beyond it is kept out of the history.
 
 class TransformKind;  // See transform.hpp.
 inline constexpr std::size_t kTimeSource = SIZE_MAX;
@@ -67,18 +80,20 @@ struct Schema {
   KeyColumns keys = {};
   std::vector<Transform> transforms = {};  // In the order of the inputs, and so by their sources.
   bool binned = false;  // Some network has bins, which are flat outside the training range. It is not stored.
+  std::vector<double> not_na = {};             // These values are real, however much they look like codes.
+  std::vector<std::string> long_columns = {};  // The tag's and the value's, if the training data had a long layout.
 
   void add_feature(Column column);  // With the transforms for its number and its levels.
   void add(Transform transform);    // After the others of its source, and only if it makes an input.
 
   [[nodiscard]] std::string name_of_source(const Transform& transform) const;
-  [[nodiscard]] std::vector<double> missing_codes() const;  // The numbers in `na`.
   [[nodiscard]] int inputs() const;
   [[nodiscard]] std::vector<std::string> input_names() const;  // "speed", "speed_ewm30", "load=heavy"
   [[nodiscard]] std::vector<Scaling> input_scalings() const;
   [[nodiscard]] std::vector<InputSource> sources() const;  // The features, and then the time if it makes inputs.
   [[nodiscard]] std::size_t state_size() const;            // How many numbers hold the past of one group.
   [[nodiscard]] bool has_history() const { return state_size() > 0; }
+  [[nodiscard]] bool follows_rows() const;  // It has history, or holds values.
   [[nodiscard]] bool has_calendar() const { return !transforms.empty() && transforms.back().source == kTimeSource; }
   bool operator==(const Schema&) const = default;
 };

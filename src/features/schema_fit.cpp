@@ -33,6 +33,7 @@ std::optional<Column> named(std::optional<Column> column, const TableColumn& sou
                             bool standardize) {
   if (!column) return column;
   column->name = source.name;
+  column->codes = source.codes;
   if (type == ColumnType::kCategory) column->kind = ColumnKind::kCategory;
   if (type == ColumnType::kBoolean) column->kind = ColumnKind::kBoolean;
   if (!standardize) std::ranges::fill(column->scaling, Scaling());
@@ -41,20 +42,25 @@ std::optional<Column> named(std::optional<Column> column, const TableColumn& sou
 
 Candidate assess(const Table& table, const TableColumn& source, std::span<const RowIndex> rows,
                  const SchemaOptions& options) {
-  const ColumnType type = type_of(source);
+  constexpr std::size_t kMostTargetsOfLevels = 16;
+  ColumnType type = type_of(source);
+  if (options.earlier_rules && type == ColumnType::kCategory && has_many_levels(source)) type = ColumnType::kFreeText;
+  const auto targets = std::span(table.columns)
+                           .last(options.targets)
+                           .first(options.earlier_rules ? 0 : std::min(options.targets, kMostTargetsOfLevels));
   if (type == ColumnType::kFreeText && source.seen(CellKind::kText).count > 0) {
     return {std::nullopt, fmt::format("free text, such as {}", quote(source.seen(CellKind::kText).text))};
   }
   if (!is_numeric(type) && type != ColumnType::kCategory) return {std::nullopt, std::string(name_of(type))};
   std::optional<Column> column =
-      is_numeric(type) ? fit_numbers(source, rows) : fit_levels(source, rows, options.exact_levels);
+      is_numeric(type) ? fit_numbers(source, rows) : fit_levels(source, rows, {options.exact_levels, targets});
   if (column && is_numeric(type)) add_states(*column, source, rows);
   Candidate candidate = {named(std::move(column), source, type, options.standardize), ""};
   if (type == ColumnType::kNumber) candidate.position = row_position(source);
   const bool position = candidate.position != RowPosition::kNone && candidate.position != RowPosition::kPossibleCounter;
   if (is_numeric(type) && !position) require_numbers(table, source, type == ColumnType::kBoolean);
   if (!candidate.column) return {std::nullopt, "empty in the training rows"};
-  if (candidate.column->levels.size() > kMaxLevels) return {std::nullopt, "too many exact levels"};
+
   if (is_constant(*candidate.column, source)) {
     candidate.exclusion = candidate.column->min == candidate.column->max ? "constant" : "constant but for round-off";
     candidate.position = RowPosition::kNone;
@@ -118,8 +124,8 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
       candidates[i].column = named(fit_numbers(source, train_rows), source, type_of(source), options.standardize);
     }
   });
-  const bool only_positions =
-      std::ranges::none_of(std::span(candidates).first(first_target), &std::string::empty, &Candidate::exclusion);
+  const bool only_positions = !options.has_calendar && std::ranges::none_of(std::span(candidates).first(first_target),
+                                                                            &std::string::empty, &Candidate::exclusion);
 
   SchemaFit fit;
   fit.schema.exact_levels = options.exact_levels;
@@ -132,9 +138,8 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
     const bool chosen = options.features_chosen || std::ranges::count(options.included, source.name) > 0;
     if (chosen && !column) {
       throw InputError(
-          fmt::format("{}: column {} cannot be a feature ({}). Features are numbers, or text with up to {} "
-                      "levels that repeat",
-                      table.name, quote(source.name), exclusion, kMaxLevels));
+          fmt::format("{}: column {} cannot be a feature ({}). Features are numbers, or text with levels that repeat",
+                      table.name, quote(source.name), exclusion));
     }
     if (exclusion.empty() || chosen || (position != RowPosition::kNone && only_positions)) {
       if (position == RowPosition::kPossibleCounter && !chosen && first_target > 1) counters.push_back(source.name);
@@ -145,7 +150,7 @@ SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const S
       fit.left_out.push_back(fmt::format("{} ({})", source.name, exclusion));
     }
   }
-  if (kept.empty()) {
+  if (kept.empty() && !options.has_calendar) {
     throw InputError(fmt::format("{} has no column to use as a feature{}", table.name,
                                  fit.left_out.empty() ? ", only the target" : ". Left out: " + listed(fit.left_out)));
   }

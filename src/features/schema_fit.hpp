@@ -22,6 +22,8 @@ struct SchemaOptions {
   std::vector<std::string> included = {};  // Columns that are not left out, by their names in the table.
   bool exact_levels = false;
   bool features_named = false;  // The user chose them by name, so that even an ID stays one.
+  bool has_calendar = false;    // The time makes inputs too, so no feature is needed.
+  bool earlier_rules = false;   // See KeyColumns.
 };
 
 struct SchemaFit {
@@ -33,14 +35,25 @@ struct SchemaFit {
 // Removes from the table the columns that it leaves out. Throws InputError.
 SchemaFit fit_schema(Table& table, std::span<const RowIndex> train_rows, const SchemaOptions& options);
 
-// The rest is defined in transforms/numbers.cpp and transforms/levels.cpp.
+// The rest is defined in the files of transforms/.
 
 // The level that a category's missing cells get where they are common. No other level can be spelled so.
 constexpr std::string_view missing_level(bool exact_levels) { return exact_levels ? "" : "NA"; }
 
 // Both fit a column to these rows alone, and give none where all of its cells there are missing.
 std::optional<Column> fit_numbers(const TableColumn& source, std::span<const RowIndex> rows);
-std::optional<Column> fit_levels(const TableColumn& source, std::span<const RowIndex> rows, bool exact);
+struct LevelOptions {
+  bool exact;
+  std::span<const TableColumn> targets;  // Without any, spellings always merge, and many levels make no column.
+};
+std::optional<Column> fit_levels(const TableColumn& source, std::span<const RowIndex> rows,
+                                 const LevelOptions& options);
+
+// Replaces a category's input for each level with one for each target.
+void fit_level_means(Column& column, const TableColumn& source, std::span<const RowIndex> rows,
+                     const LevelOptions& options);
+// The value of such an input for each level, from each row's level (negative for none) and target.
+std::vector<double> level_means(std::size_t levels, std::span<const int> level_of_row, std::span<const double> values);
 
 // Gives a column of numbers a level for each common state, such as "Off", which says more than a gap does.
 void add_states(Column& column, const TableColumn& source, std::span<const RowIndex> rows);

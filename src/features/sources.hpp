@@ -26,6 +26,7 @@ struct Sources {
   std::vector<std::string> labels;  // One for each table. Where each table is a group, this is the group's name.
   std::function<std::unique_ptr<TableSource>(std::size_t index, const Expectation&)> open = {};
   bool can_be_read_twice = true;
+  std::vector<std::size_t> folders = {};  // For each table of a file, the number of the path that named it.
 };
 
 // Gathers the notes of each table's source, and keeps those of many tables short.

@@ -34,14 +34,33 @@ TrainingSet with_spans(const TrainingSet& set, const std::vector<int>& spans, co
     std::copy_n(&set.actual[row * targets], targets, std::back_inserter(result.actual));
   }
   if (rows != nullptr) return result;
-  if (!schema.has_history()) schema.keys.interval = 0;
+  // The shorter history warms up sooner.
+  RowMarks marks = set.marks;
+  const double warm_up = LogRules(schema).warm_up;
+  for (std::size_t row = 0; row < set.ages.size(); ++row) {
+    if (set.ages[row] >= warm_up) marks[row] &= ~(1U << kWarmingUp);
+  }
   const std::uint64_t history_hash = schema.has_history() ? set.history_hash : 0;
-  return {std::move(schema), std::move(data),  set.train,
-          set.val,           set.test,         std::move(result.actual),
-          set.source_rows,   set.dropped_rows, set.fingerprint ^ set.history_hash ^ history_hash,
-          set.notes,         set.keys,         set.group_names,
-          set.test_times,    history_hash,     set.calibration,
-          set.split,         set.column_notes, set.marks,
+  return {std::move(schema),
+          std::move(data),
+          set.train,
+          set.val,
+          set.test,
+          std::move(result.actual),
+          set.source_rows,
+          set.dropped_rows,
+          set.fingerprint ^ set.history_hash ^ history_hash,
+          set.notes,
+          set.keys,
+          set.group_names,
+          set.test_times,
+          history_hash,
+          set.calibration,
+          set.split,
+          set.column_notes,
+          std::move(marks),
+          set.ages,
+          set.files_in_text_order,
           set.trained_rows};
 }
 

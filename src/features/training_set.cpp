@@ -19,6 +19,7 @@
 #include "table/hash.hpp"
 #include "table/keys.hpp"
 #include "table/memory.hpp"
+#include "table/missing_codes.hpp"
 #include "table/words.hpp"
 
 namespace mlptrain {
@@ -44,6 +45,13 @@ void describe_columns(const Schema& schema, const std::vector<std::string>& left
   notes.facts.push_back(fmt::format("{}{}: {}.", counted(std::ssize(features), "feature"),
                                     expanded ? ", as " + counted(inputs, "input") : "", listed(features)));
   if (!left_out.empty()) notes.facts.push_back(fmt::format("Left out: {}.", listed(left_out)));
+}
+
+std::int64_t median_group_rows(const RowKeys& keys) {
+  std::vector<std::int64_t> sizes(group_count(keys));
+  for (const std::int32_t group : keys.groups) ++sizes[group];
+  std::ranges::nth_element(sizes, sizes.begin() + std::ssize(sizes) / 2);
+  return sizes.size() > 1 ? sizes[sizes.size() / 2] : 0;
 }
 
 void append_notes(const DataNotes& more, DataNotes& notes) {
@@ -76,6 +84,7 @@ class Builder {
 
     Encoder encoder(set_.schema, options_.strict, threads_);
     append(encoder, main_);
+    encode_means_out_of_fold();
     for (std::size_t i = 0; !table().keys.times.empty() && i < split_.test.size(); ++i)
       set_.test_times.push_back(table().time_cells[main_.rows[split_.test[i]]]);
     if (test) append_held_out(encoder, *test, split_.test);
@@ -123,7 +132,19 @@ class Builder {
       set_.schema.text_format = table().text_format;
     }
     append_notes(set_.column_notes, set_.notes);
-    adopt_keys();
+    if (options_.plan_notes == nullptr) {
+      adopt_keys();
+      for (std::size_t i = 0; i < table().columns.size(); ++i) {
+        Column& column =
+            i < schema.features.size() ? set_.schema.features[i] : set_.schema.targets[i - schema.features.size()];
+        for (const double code : table().columns[i].codes) {
+          if (std::ranges::count(column.codes, code) == 0) column.codes.push_back(code);
+        }
+      }
+      if (!schema.keys.earlier_rules)
+        require_even_steps(schema, table(), Sampling(table(), schema.keys.time_kind.value_or(TimeKind::kNumber)));
+    }
+    describe_keys();
   }
 
   void fit() {
@@ -137,8 +158,18 @@ class Builder {
     set_.schema.na = options_.na;
     describe_columns(set_.schema, fit.left_out, set_.column_notes);
     append_notes(set_.column_notes, set_.notes);
-    add_history(set_.schema, {table(), train_rows, options_.history, set_.split.standardize, threads_});
+    set_.schema.not_na = options_.not_na;
+    set_.schema.long_columns = main_.source.long_columns;
     adopt_keys();
+    KeyColumns& keys = set_.schema.keys;
+    const bool has_history = options_.history.uses_past();
+    choose_held_features(set_.schema, table(), keys.time_kind || set_.split.kind == SplitKind::kTail, has_history);
+    const Sampling sampling(table(), keys.time_kind.value_or(TimeKind::kNumber));
+    if (has_history || set_.schema.follows_rows()) keys.interval = sampling.median;
+    if (has_history && keys.has_groups()) keys.group_rows = median_group_rows(table().keys);
+    add_history(set_.schema, {table(), train_rows, in_rows(options_.history, keys), set_.split.standardize, threads_});
+    if (!keys.earlier_rules) require_even_steps(set_.schema, table(), sampling);
+    describe_keys();
   }
 
   void adopt_keys() {
@@ -146,10 +177,14 @@ class Builder {
       layout.clear();
     const std::optional<TimeFormat>& format = main_.reader.time_format();
     KeyColumns& keys = set_.schema.keys = main_.source.keys;
-    if (!format) keys.time.clear();
     keys.time_was_found &= format.has_value();
-    keys.date_order = format ? format->order : DateOrder::kUnknown;
-    keys.interval = 0;
+    keys.date_order = format && format->tie == DateTie::kNone ? format->order : DateOrder::kUnknown;
+    keys.time_kind = format ? std::optional(format->kind) : std::nullopt;
+    if (!format) keys.time.clear();
+  }
+
+  void describe_keys() {
+    const KeyColumns& keys = set_.schema.keys;
     if (keys.has_groups()) {
       set_.notes.facts.push_back(fmt::format("{}, {}, kept whole in every split.",
                                              counted(std::ssize(set_.group_names), "group"),
@@ -157,7 +192,39 @@ class Builder {
     }
     if (!options_.history.choose_spans)
       std::ranges::copy(describe_history(set_.schema), std::back_inserter(set_.notes.facts));
-    if (format && set_.schema.has_history()) keys.interval = check_sampling(table(), keys, format->kind, set_.notes);
+  }
+
+  // A training row's own target must not show in its level's mean, so it gets the mean that the other folds give.
+  void encode_means_out_of_fold() {
+    constexpr std::int64_t kFolds = 5;
+    const Schema& schema = set_.schema;
+    std::vector<Fold> folds;
+    for (std::size_t i = 0; i < schema.features.size(); ++i) {
+      const Column& feature = schema.features[i];
+      if (feature.means.empty()) continue;
+      if (folds.empty()) {
+        const FoldCutter cutter(split_.train, set_.keys, set_.split);
+        folds = cutter.folds(static_cast<int>(std::min(kFolds, cutter.units())));
+      }
+      const LevelIndex index(feature, schema.exact_levels);
+      const LevelFinder finder(table().columns[i], index);
+      const auto level_of = [&](RowIndex row) { return finder(table().columns[i].cells[main_.rows[row]]); };
+      const std::size_t first_input = schema.sources()[i].first_input;
+      for (const Fold& fold : folds) {
+        std::vector<int> levels(fold.others->size());
+        std::ranges::transform(*fold.others, levels.begin(), level_of);
+        for (std::size_t t = 0; t < feature.scaling.size(); ++t) {
+          std::vector<double> values;
+          for (const std::size_t row : *fold.others) values.push_back(set_.actual[row * schema.targets.size() + t]);
+          const std::vector<double> means = values.empty() ? std::vector<double>(feature.levels.size())
+                                                           : level_means(feature.levels.size(), levels, values);
+          for (const RowIndex row : *fold.chosen) {
+            set_.data.x[static_cast<std::size_t>(row) * set_.data.inputs + first_input + t] =
+                static_cast<float>(feature.scaling[t](level_of(row) < 0 ? 0 : means[level_of(row)]));
+          }
+        }
+      }
+    }
   }
 
   void reserve(std::size_t rows) {
@@ -172,11 +239,13 @@ class Builder {
     set_.source_rows.reserve(rows);
   }
 
-  void append(Encoder& encoder, const KeyedTable& part) {
-    const Table& from = part.source.table;
-    if (encoder.usable_rows(from).empty()) throw InputError(fmt::format("{} has no row with a target", from.name));
+  void append(Encoder& encoder, KeyedTable& part) {
+    Table& from = part.source.table;
+    if (encoder.prepare(from).empty()) throw InputError(fmt::format("{} has no row with a target", from.name));
     encoder.encode(from, part.rows, set_.data, set_.actual);
-    std::ranges::copy(encoder.marks(from, part.rows), std::back_inserter(set_.marks));
+    std::ranges::copy(encoder.examiner(from).marks(part.rows, threads_), std::back_inserter(set_.marks));
+    for (std::size_t i = 0; i < part.rows.size() && set_.schema.has_history(); ++i)
+      set_.ages.push_back(encoder.track().ages[part.rows[i]]);
     for (const RowIndex row : part.rows) set_.source_rows.push_back(row + 1);
     if (set_.schema.has_history()) set_.history_hash = mix(set_.history_hash, history_fingerprint(set_.schema, from));
     for (const double time : from.keys.wall_clock)
@@ -203,6 +272,8 @@ class Builder {
 
   void append_held_out(Encoder& encoder, KeyedTable& part, std::vector<RowIndex>& list) {
     drop_seen_rows(part);
+    if (!set_.schema.keys.earlier_rules && part.reader.time_format())
+      require_even_steps(set_.schema, part.source.table, Sampling(part.source.table, part.reader.time_format()->kind));
     list.resize(part.rows.size());
     std::iota(list.begin(), list.end(), static_cast<RowIndex>(set_.data.rows));
     append(encoder, part);
@@ -254,7 +325,13 @@ class Builder {
 TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& options) {
   const SplitOptions& split = options.split;
   source.columns.standardize = split.standardize;
+  source.columns.has_calendar = options.history.calendar;
+  source.columns.earlier_rules = source.keys.earlier_rules;
+  for (TableColumn& target : std::span(source.table.columns).last(source.columns.targets))
+    target.is_declared_category = false;
   require_numeric_targets(source.table, source.columns.targets);
+  if (options.fixed == nullptr && !source.keys.earlier_rules)
+    blank_evident_codes(source.table, options.not_na, source.columns.threads);
   TimeUse use = options.fixed != nullptr   ? time_use_of(*options.fixed)
                 : options.history.calendar ? TimeUse::kCalendar
                                            : TimeUse::kLabels;

@@ -21,7 +21,8 @@ namespace mlptrain {
 struct Plan {
   Schema schema;
   SplitOptions split;
-  DataNotes notes = {};  // What was said about the choice of columns.
+  DataNotes notes = {};              // What was said about the choice of columns.
+  bool files_in_text_order = false;  // The run began when run10 still came before run9.
 };
 
 struct TrainingSet {
@@ -41,9 +42,11 @@ struct TrainingSet {
   SplitOptions split = {};
   DataNotes column_notes = {};
   RowMarks marks = {};                                   // For each row.
+  std::vector<float> ages = {};                          // For each row, as in a LogTrack. Empty without history.
+  bool files_in_text_order = false;                      // See Plan.
   std::shared_ptr<const TrainedRows> trained_rows = {};  // `train`, and those of the earlier model. Null if not known.
 
-  [[nodiscard]] Plan plan() const { return {schema, split, column_notes}; }
+  [[nodiscard]] Plan plan() const { return {schema, split, column_notes, files_in_text_order}; }
 };
 
 // A table of possible features and then the targets, and what is known of it.
@@ -54,6 +57,7 @@ struct TrainingTable {
   DataNotes notes = {};
   KeyColumns keys = {};                  // Those of the table's group and time cells.
   std::vector<TableColumn> others = {};  // See OtherColumns.
+  std::vector<std::string> long_columns = {};
 };
 
 struct TrainingSetOptions {
@@ -70,6 +74,7 @@ struct TrainingSetOptions {
   std::shared_ptr<const TrainedRows> earlier = std::make_shared<TrainedRows>();
   // As SplitContext::peek_at_test, for a table with these keys.
   std::function<std::optional<Table>(const KeyColumns&, const std::vector<std::string>&)> peek_at_test = {};
+  std::vector<double> not_na = {};
 };
 
 // Types the columns, splits the rows and encodes them. Throws InputError.

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <limits>
+#include <unordered_map>
 
 #include "features/history.hpp"
 
@@ -10,24 +11,40 @@ namespace mlptrain {
 
 struct Graph;
 
+// A column's levels by their text. Making it takes time in proportion to them, so it serves many tables.
+struct LevelIndex {
+  LevelIndex(const Column& column, bool exact_levels);
+
+  std::unordered_map<std::string, int> as_spelled, as_normalized;
+  std::map<double, int> of_number;
+  bool is_exact;
+  int of_missing;  // The level of a missing cell, or LevelFinder::kMissing.
+};
+
 // Finds which of a model's levels each cell of a table's column is.
 class LevelFinder {
  public:
   static constexpr int kUnseen = -1, kMissing = -2;
 
-  LevelFinder(const TableColumn& source, const Column& column, bool exact_levels);
-  int operator()(double cell) const;  // The level's index, kUnseen or kMissing.
+  LevelFinder(const TableColumn& source, const LevelIndex& index);  // `index` must outlive it.
+  int operator()(double cell) const;                                // The level's index, kUnseen or kMissing.
 
  private:
-  std::vector<double> values_;  // Each level as a number, or NaN.
+  const LevelIndex* index_;
   std::vector<int> level_of_word_;
 };
+
+// Adds the ONNX nodes that look a column's level up in a table, which has a row for each and a last for any other text.
+std::string add_level_lookup(const Schema& schema, const Column& column, const std::vector<float>& table, Graph& graph);
+
+bool knows_dates(const Transform& calendar);  // As opposed to only the time of day.
 
 inline bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
 
 struct StripRow {
   RowIndex index;
-  double* state;  // All the state of the row's group.
+  std::int32_t group;
+  float steps;    // The time since the group's last row, in usual steps.
   float* inputs;  // Null for a row that is only part of the past.
 };
 
@@ -37,10 +54,17 @@ struct Strip {
   const Table& table;
   std::span<const LevelFinder> levels;  // For each of the table's columns.
   std::span<const StripRow> rows = {};
-  std::size_t source = 0, first_input = 0, first_state = 0;  // The current transform's.
+  // The rest is the current transform's.
+  std::size_t source = 0, first_input = 0;
+  std::span<std::vector<double>> states = {};  // For each group. One that is empty stands at the group's start.
+  std::size_t state_size = 0;
 
-  // The transform's own part of the state, which is all NaN at the start of a group.
-  [[nodiscard]] double* state(const StripRow& row) const { return row.state + first_state; }
+  // For a state of a fixed size, which is all NaN at the start.
+  [[nodiscard]] double* state(const StripRow& row) const {
+    std::vector<double>& own = states[row.group];
+    if (own.size() != state_size) own.assign(state_size, NAN);
+    return own.data();
+  }
 
   // Sets one of the transform's inputs to `scaled`. Throws InputError, quoting `value`, if a float cannot hold it.
   void put(const StripRow& row, std::size_t input, double value, double scaled) const {
@@ -69,6 +93,7 @@ class TransformKind {
   // A kind that follows from a column alone picks its inputs from the column's `scaling`. Any other adds its transforms
   // to the schema in `fit`, and says in `describe` what they are: "lags 1, 2".
   [[nodiscard]] virtual std::span<const Scaling> own_inputs(const Column&) const { return {}; }
+  [[nodiscard]] virtual std::vector<double> own_parameters(const Column&) const { return {}; }
   virtual void fit(Schema&, const Fitting&) const {}
   [[nodiscard]] virtual std::string describe(const Transform&) const { return ""; }
 
@@ -77,20 +102,23 @@ class TransformKind {
   [[nodiscard]] virtual std::size_t count_inputs(const Schema&, const Transform&) const { return 1; }
 
   [[nodiscard]] virtual InputText input(const Schema&, const Transform&, std::size_t index) const = 0;
-  [[nodiscard]] virtual std::size_t state_size(const Transform&) const { return 0; }  // Numbers for each group.
+  [[nodiscard]] virtual std::size_t state_size(const Transform&) const {
+    return 0;
+  }  // The most numbers for each group.
   virtual void encode(const Transform&, const Strip&) const = 0;
 
   // C statements that set `y` to input `k` of its `inputs`, unscaled; NAN stands for the column's fill. They may use
-  // `parameters`, the state `past`, the cell as given (`in[source]`), and its `value` (or NAN) and `level` (or -1).
+  // `parameters`, the state `past`, the cell as given (`in[source]`), its `value` (or NAN) and `level` (or -1), the
+  // value that history may keep (`remembered`), and the `steps` since the last row.
   [[nodiscard]] virtual std::string c_code() const = 0;
   // Adds the ONNX nodes that give the scaled inputs, [batch, inputs]. Without any, the graph's caller makes the inputs.
   virtual std::string add_nodes(const Schema&, const Transform&, Graph&) const { return ""; }
 };
 
 // The list of kinds, in the order in which they are fitted and in which a column's inputs follow each other.
-extern const TransformKind &kNumbers, &kOneHot, &kCalendar, &kAverages, &kLags;
+extern const TransformKind &kNumbers, &kOneHot, &kLevelMeans, &kCalendar, &kAverages, &kLags;
 inline std::vector<const TransformKind*>& transform_kinds() {
-  static std::vector kinds = {&kNumbers, &kOneHot, &kCalendar, &kAverages, &kLags};
+  static std::vector kinds = {&kNumbers, &kOneHot, &kLevelMeans, &kCalendar, &kAverages, &kLags};
   return kinds;
 }
 

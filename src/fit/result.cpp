@@ -208,6 +208,9 @@ void score_held_out(FitResult& result, TrainingDevice& device) {
     }
     (*evaluation)->scores.per_group = scorer.scores(set.group_names);
   }
+  StatusCounts statuses;
+  for (const RowIndex row : *set.test) statuses.add(set.marks[row]);
+  if (statuses.marked() > 0) result.test_statuses = statuses.text();
   if (result.test && !std::isfinite(result.test->scores.overall.mae)) {
     result.warnings.emplace_back(
         "Some test rows lie so far outside the training rows that their predictions overflow.");

@@ -39,6 +39,7 @@ struct FitResult {
   std::optional<CrossValidation> cross_validation;
   Timings seconds;
   std::vector<std::string> warnings;
+  std::string test_statuses;  // Counts the test rows that are not "ok". Empty if there are none.
 };
 
 // Appends to `loss_curve` the members' mean losses for each further epoch that all of them have finished. A member that

@@ -79,6 +79,14 @@ class Search {
     budget_.reserve(cost_.seconds_to_predict(rows * weights) + observer_.seconds_to_reserve(weights));
   }
 
+  [[nodiscard]] Model best_so_far() const {
+    TuneResult best = assemble(pool_, {}, device_.set(), spec_);
+    best.fit.model.members.resize(in_model(best.members).size());
+    Model model = make_model(std::move(best.fit.model.schema), std::move(best.fit.model.members));
+    model.trained_rows = device_.set().trained_rows;
+    return model;
+  }
+
   void run_rounds() {
     reserve_time_to_finish();
     Proposer proposer(portfolio_, budget_.most_epochs());
@@ -88,6 +96,7 @@ class Search {
       pool_.add(round, wave.candidates, train(wave, fmt::format("round {}", round), round == 1 ? 1 : 0));
       if (pool_.chosen().empty()) return;
       observer_.round_finished(round, pool_);
+      observer_.has_model([this] { return best_so_far(); });
       reserve_time_to_finish();
       const int tried = wave.candidates.back().number, count = budget_.next_round_size(tried, pool_.mixture_error());
       if (count == 0 || observer_.should_stop()) return;

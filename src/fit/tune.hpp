@@ -14,6 +14,8 @@ struct TuneObserver {
   std::function<void(const EngineChoice&)> starting = [](const EngineChoice&) {};
   std::function<void(const std::string& stage, double share_done)> progress = [](const std::string&, double) {};
   std::function<void(int round, const CandidatePool&)> round_finished = [](int, const CandidatePool&) {};
+  // After each round, `best` can make the best model so far, which has no intervals.
+  std::function<void(const std::function<Model()>& best)> has_model = [](const std::function<Model()>&) {};
   std::function<void(const std::string&)> notice = [](const std::string&) {};
   std::function<void(const std::string&)> warning = [](const std::string&) {};
   std::function<bool()> should_stop = [] { return false; };

@@ -27,7 +27,9 @@ void DriftMeter::add(std::span<const float> inputs) {
   for (auto source = sources_.begin(); const Column& column : schema_.features) {
     const std::size_t first = source++->first_input;
     Sums& sums = sums_[first];
-    if (const double value = inputs[first]; column.kind != ColumnKind::kCategory) {
+    if (const double value = inputs[first]; !column.means.empty()) {
+      sums.values += value;
+    } else if (column.kind != ColumnKind::kCategory) {
       sums.values += value;
       sums.squares += value * value;
       sums.outside += value < sums.low || value > sums.high ? 1 : 0;
@@ -53,6 +55,9 @@ std::vector<Drift> DriftMeter::drift() const {
       drift.drifted =
           std::abs(drift.shift) > std::max(kShift, chance) ||
           (rows_ >= kRowsForSpread && column.min < column.max && (drift.spread > kSpread || drift.spread == 0));
+    } else if (!column.means.empty()) {  // The levels' means are in deviations of the first target.
+      drift.shift = sums->values / rows_;
+      drift.drifted = std::abs(drift.shift) > std::max(kShift, chance);
     } else if (scaling != Scaling()) {  // Only standardising records the levels' shares.
       drift.shift = drift.outside / 2;
       for (std::size_t i = 0; i < column.levels.size(); ++i)

@@ -17,6 +17,7 @@ namespace mlptrain {
 
 inline constexpr int kModelFormatVersion = 3;  // The newest version that this program can read.
 inline constexpr const char* kModelFileName = "model.safetensors";
+inline constexpr const char* kInterimModelFileName = "best_so_far.safetensors";  // What an unfinished tune has found.
 
 struct Network {
   Shape shape;

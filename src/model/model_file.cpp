@@ -227,7 +227,9 @@ void save_model(const Model& model, const std::filesystem::path& file) { write_f
 
 Model load_model(const std::filesystem::path& path) {
   std::error_code unreadable;  // Reading the file reports it.
-  const std::filesystem::path file = std::filesystem::is_directory(path, unreadable) ? path / kModelFileName : path;
+  std::filesystem::path file = std::filesystem::is_directory(path, unreadable) ? path / kModelFileName : path;
+  if (!std::filesystem::exists(file, unreadable) && std::filesystem::exists(path / kInterimModelFileName, unreadable))
+    file = path / kInterimModelFileName;
   return model_of(SafetensorsFile::read(file), file.string());
 }
 

@@ -49,17 +49,43 @@ Predictor::Predictor(const Model& model, Device device, PredictorOptions options
     : model_(model),
       device_(std::move(device)),
       options_(std::move(options)),
+      follows_rows_(model.schema.follows_rows()),
       keys_(options_.keys, time_use_of(model.schema), device_.threads),
-      encoder_(model.schema, options_.strict, device_.threads, /*in_parts=*/true) {
+      encoder_(model.schema, options_.strict, device_.threads, /*in_parts=*/true),
+      live_times_(options_.keys, time_use_of(model.schema), 1) {
   if (options_.interval) model.calibration.require(*options_.interval);
+  if (options_.earlier == nullptr) return;
+  keys_.last_time_of = [this](std::string_view group) {
+    const GroupState state = earlier_state(group);
+    return state.empty() ? NAN : LogTracker::last_time(state.front());
+  };
 }
 
-// The caller has set answers_.rows.
+GroupState Predictor::earlier_state(std::string_view group) const {
+  if (options_.earlier == nullptr) return {};
+  const auto found = options_.earlier->find(group);
+  return found == options_.earlier->end() ? GroupState() : found->second;
+}
+
+void Predictor::forget_live_rows() {
+  live_groups_.clear();
+  live_recency_.clear();
+}
+
+void Predictor::store_state() {
+  if (!follows_rows_) return;
+  for (std::size_t group = 0; group < groups_begun_; ++group)
+    (*options_.earlier)[group_names()[group]] = encoder_.state(static_cast<std::int32_t>(group));
+  for (const auto& [name, group] : live_groups_) (*options_.earlier)[name] = encoder_.state(group.slot);
+}
+
 void Predictor::encode(const Table& table) {
   answers_.encoded.rows = 0;
   answers_.actual.clear();
   encoder_.encode(table, answers_.rows, answers_.encoded, answers_.actual);
-  if (options_.with_statuses) answers_.statuses = encoder_.statuses(table, answers_.rows);
+  answers_.statuses = {};
+  for (std::size_t i = 0; i < answers_.rows.size() && options_.with_statuses; ++i)
+    answers_.statuses.push_back(encoder_.examiner(table).status(answers_.rows[i]));
   answers_.numbers.clear();
   for (const RowIndex row : answers_.rows) answers_.numbers.push_back(rows_ + row + 1);
   rows_ += table.rows;
@@ -70,78 +96,71 @@ void Predictor::add_bounds(const RowMarks& marks) {
   auto& [lower, upper] = answers_.bounds = {answers_.prediction.values, answers_.prediction.values};
   std::ranges::transform(lower, answers_.half_widths, lower.begin(), std::minus());
   std::ranges::transform(upper, answers_.half_widths, upper.begin(), std::plus());
-  rows_without_bounds_ += std::ranges::count(marks, 1);
+}
+
+void Predictor::check_steps(const Table& table) {
+  if (keys_.late_row() > 0) {
+    throw InputError(fmt::format(
+        "{}: data row {} is earlier than rows that have been answered, whose history it belongs to. Sort the rows by "
+        "time, or give them as one file; a state from later rows cannot serve them",
+        table.name, keys_.late_row()));
+  }
+  if (!keys_.time_format()) return;
+  const Sampling sampling(table, keys_.time_format()->kind);
+  require_even_steps(model_.schema, table, sampling);
+  if (sampling.differs_from(model_.schema.keys.interval)) encoder_.follow_clock();
 }
 
 const Answers& Predictor::predict(Table& table) {
   keys_.read(table);
-  if (model_.schema.has_history() && !table.time_cells.empty()) {
-    if (keys_.late_row() > 0) {
-      throw InputError(fmt::format(
-          "{}: data row {} is earlier than rows that have been answered, whose history it belongs to. Sort the rows by "
-          "time, or give them as a file",
-          table.name, keys_.late_row()));
-    }
-    if (sampling_.warnings.empty() && keys_.time_format())
-      check_sampling(table, model_.schema.keys, keys_.time_format()->kind, sampling_);
-  }
-  answers_.rows = encoder_.usable_rows(table);
+  if (model_.schema.has_history()) check_steps(table);
+  for (; follows_rows_ && options_.earlier != nullptr && groups_begun_ < group_names().size(); ++groups_begun_)
+    encoder_.set_state(static_cast<std::int32_t>(groups_begun_), earlier_state(group_names()[groups_begun_]));
+  answers_.rows = encoder_.prepare(table);
   encode(table);
   answers_.prediction = mlptrain::predict(model_, device_, answers_.encoded);
   require_finite(model_, answers_);
-  if (options_.interval) add_bounds(encoder_.marks(table, answers_.rows));
+  const RowMarks marks = encoder_.examiner(table).marks(answers_.rows, device_.threads);
+  for (const std::uint8_t each : marks) statuses_.add(each);
+  is_scored_ = !answers_.actual.empty();
+  if (options_.interval) add_bounds(marks);
   return answers_;
 }
 
-Predictor::LiveGroup& Predictor::live_group(std::string_view name) {
+std::int32_t Predictor::live_slot(std::string_view name) {
   constexpr std::size_t kMostNameBytes = 256;
   name = name.substr(0, kMostNameBytes);
-  if (const auto found = live_groups_.find(name); found != live_groups_.end()) return found->second;
+  if (const auto found = live_groups_.find(name); found != live_groups_.end()) {
+    live_recency_.splice(live_recency_.end(), live_recency_, found->second.in_recency);
+    return found->second.slot;
+  }
   auto slot = static_cast<std::int32_t>(live_groups_.size());
   if (live_groups_.size() == most_live_groups(model_.schema)) {
-    const auto oldest =
-        std::ranges::min_element(live_groups_, {}, [](const auto& each) { return each.second.last_row; });
-    slot = oldest->second.slot;
-    live_groups_.erase(oldest);
-    encoder_.restart_history(slot);
+    slot = live_groups_.extract(live_recency_.front()).mapped().slot;
+    if (options_.earlier != nullptr) options_.earlier->erase(live_recency_.front());
+    live_recency_.pop_front();
   }
-  return live_groups_.emplace(name, LiveGroup{slot, rows_, -HUGE_VAL}).first->second;
-}
-
-// Checks each run of steps as a batch checks its rows, until there is a warning.
-void Predictor::check_live_sampling(double step) {
-  constexpr std::size_t kRunOfSteps = 40;
-  if (!sampling_.warnings.empty() || !std::isfinite(step)) return;
-  live_times_.push_back(live_times_.empty() ? 0 : live_times_.back() + step);
-  if (live_times_.size() <= kRunOfSteps) return;
-  Table steps = {"the stream", 0, std::ssize(live_times_), {}};
-  steps.keys.times = std::exchange(live_times_, {});
-  check_sampling(steps, model_.schema.keys, live_time_format_.value().kind, sampling_);
+  encoder_.set_state(slot, earlier_state(name));
+  live_groups_.emplace(name, LiveGroup{slot, live_recency_.emplace(live_recency_.end(), name)});
+  return slot;
 }
 
 const Answers& Predictor::predict_live(Table& row) {
-  const Schema& schema = model_.schema;
   options_.with_statuses = true;
-  answers_.rows = encoder_.usable_rows(row);
-  double time = NAN;
-  if (!row.time_cells.empty() && time_use_of(schema) != TimeUse::kLabels) {
-    const Times times =
-        parse_times(row.time_cells.text, live_time_format_, options_.keys.date_order, row.text_format.decimal_mark, 1);
-    time = times.instants.front();
-    if (!std::isnan(time)) live_time_format_ = times.format;
-    row.keys.wall_clock = times.wall_clock.empty() ? times.instants : times.wall_clock;
+  live_times_.read_live(row);
+  bool is_late = false;
+  if (follows_rows_) {
+    const std::int32_t slot = live_slot(row.group_cells.empty() ? "" : row.group_cells[0]);
+    if (!row.group_cells.empty() || slot > 0) row.keys.groups = {slot};
+    is_late = !row.keys.clock.empty() && live_times_.format() && model_.schema.has_history() &&
+              time_between(encoder_.last_time(slot), row.keys.clock.front(), live_times_.format()->kind) < 0;
   }
-  LiveGroup* group = schema.has_history() ? &live_group(row.group_cells.empty() ? "" : row.group_cells[0]) : nullptr;
-  if (group != nullptr) row.keys.groups = {group->slot};
+  answers_.rows = encoder_.prepare(row);
   encode(row);
-  if (group != nullptr) group->last_row = rows_;
-  if (const double step = group != nullptr && !std::isnan(time) ? time - std::exchange(group->last_time, time) : NAN;
-      step < 0) {
+  if (is_late) {
     const std::string status(answers_.statuses[0]);
     answers_.statuses = {};
     answers_.statuses.push_back((status == "ok" ? "" : status + " | ") + "out of order: " + options_.keys.time_name());
-  } else {
-    check_live_sampling(step);
   }
 
   for (std::size_t i = live_networks_.size(); i < model_.members.size(); ++i)
@@ -165,12 +184,19 @@ KeyColumns Predictor::keys() const {
 
 void Predictor::add_notes(DataNotes& notes) const {
   keys_.add_notes(notes);
-  std::ranges::copy(sampling_.warnings, std::back_inserter(notes.warnings));
   encoder_.add_notes(notes);
-  if (rows_without_bounds_ == 0) return;
-  notes.warnings.push_back(fmt::format(
-      "No bounds for {} with a filled cell, an unseen level or a value out of range: they would not hold there.",
-      counted(rows_without_bounds_, "row")));
+  if (statuses_.marked() == 0) return;
+  const std::string of_bounds = options_.interval ? ", and get no bounds" : "";
+  if (is_scored_) {
+    notes.facts.push_back(fmt::format("Not ok, but scored like the others{}: {}.",
+                                      options_.interval ? " except for their bounds" : "", statuses_.text()));
+  } else if (!options_.with_statuses) {
+    notes.warnings.push_back(fmt::format("{} are not ok{}; {} says which.{}", statuses_.text(), of_bounds,
+                                         setting("status"),
+                                         statuses_.of(kWarmingUp) > 0 && options_.earlier == nullptr
+                                             ? fmt::format(" To go on from earlier rows, use {}.", setting("state"))
+                                             : ""));
+  }
 }
 
 DataNotes BatchPredictor::run(const std::function<void(const Table&, const Answers&)>& use) {

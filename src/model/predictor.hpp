@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -10,7 +11,7 @@
 #include "engines/cpu/cpu_engine.hpp"
 #include "features/encoder.hpp"
 #include "features/model_reader.hpp"
-#include "model/model.hpp"
+#include "model/history_state.hpp"
 
 namespace mlptrain {
 
@@ -39,6 +40,7 @@ struct PredictorOptions {
   bool strict = false;
   std::optional<double> interval = {};  // The level of the bounds.
   bool with_statuses = false;
+  HistoryState* earlier = nullptr;  // If this is set, groups go on from it. It must outlive the Predictor.
 };
 
 // It owns the state of the history, so each table goes on from the one before. Tables hold the model's features, in
@@ -57,47 +59,53 @@ class Predictor {
   // forgets the history of the groups that have been silent longest. A caller keeps to this function or to the other.
   const Answers& predict_live(Table& row);
 
+  void forget_live_rows();  // Every group of the stream goes on as if it had had no row yet.
+
+  // Brings options.earlier up to date with the rows so far.
+  void store_state();
+
   [[nodiscard]] std::int64_t dropped_rows() const { return encoder_.dropped_rows(); }
   [[nodiscard]] const std::vector<std::string>& group_names() const { return keys_.group_names(); }
   [[nodiscard]] KeyColumns keys() const;  // The options' keys, as the rows turned out to have them.
 
   void add_notes(DataNotes& notes) const;  // They sum up all rows so far.
-  // This warning is among those notes too. A live stream has no end at which to sum up, so it needs it by itself.
-  [[nodiscard]] const std::vector<std::string>& sampling_warnings() const { return sampling_.warnings; }
 
  private:
   struct LiveGroup {
     std::int32_t slot;  // The number under which the encoder keeps its history.
-    std::int64_t last_row;
-    double last_time;
+    std::list<std::string>::iterator in_recency;
   };
 
   void encode(const Table& table);
   void add_bounds(const RowMarks& marks);
-  LiveGroup& live_group(std::string_view name);
-  void check_live_sampling(double step);
+  [[nodiscard]] GroupState earlier_state(std::string_view group) const;
+  void check_steps(const Table& table);
+  std::int32_t live_slot(std::string_view name);
 
   const Model& model_;
   Device device_;
   PredictorOptions options_;
+  bool follows_rows_;
   KeyReader keys_;
   Encoder encoder_;
   Answers answers_;
-  std::int64_t rows_ = 0, rows_without_bounds_ = 0;
-  DataNotes sampling_;
+  std::int64_t rows_ = 0;
+  std::size_t groups_begun_ = 0;
+  StatusCounts statuses_;
+  bool is_scored_ = false;
 
   std::vector<RowPredictor> live_networks_;
-  std::optional<TimeFormat> live_time_format_;
+  TimeReader live_times_;
   std::map<std::string, LiveGroup, std::less<>> live_groups_;
-  std::vector<double> live_times_;  // The running sum of the latest steps between the rows of a group.
+  std::list<std::string> live_recency_;  // Their names, from the one that has been silent longest.
 };
 
 // A Predictor, and the reader of all the rows that it is to answer.
 struct BatchPredictor {
   BatchPredictor(const Model& model, const Device& device, Sources sources, const ModelReadOptions& options,
-                 std::optional<double> interval, bool with_statuses = false)
+                 std::optional<double> interval, bool with_statuses = false, HistoryState* earlier = nullptr)
       : reader(std::move(sources), model.schema, options),
-        predictor(model, device, {reader.keys(), options.strict, interval, with_statuses}) {}
+        predictor(model, device, {reader.keys(), options.strict, interval, with_statuses, earlier}) {}
 
   // Gives each table with its answers to `use`, and returns the notes on them all.
   DataNotes run(const std::function<void(const Table&, const Answers&)>& use);

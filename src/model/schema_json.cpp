@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "features/transform.hpp"
 
@@ -16,8 +17,67 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ColumnKind, {{kUnknownKind, nullptr}, {ColumnKind::
 void to_json(Json& json, DateOrder order) { json = kDateOrderNames.at(static_cast<std::size_t>(order)); }
 void from_json(const Json& json, DateOrder& order) { order = date_order_named(json.get<std::string>()); }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scaling, offset, scale)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Column, name, kind, levels, fill, min, max, scaling)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeyColumns, group, group_by_file, time, time_was_found, date_order, interval)
+NLOHMANN_JSON_SERIALIZE_ENUM(TimeKind, {{TimeKind::kNumber, "number"},
+                                        {TimeKind::kTimeOfDay, "time of day"},
+                                        {TimeKind::kDate, "date"}})
+
+// Each of these calls `visit` with a field's key, the field, and whether a file may leave it out, as it does a default.
+template <class Fields, class Visit>
+  requires std::same_as<std::remove_const_t<Fields>, Column>
+void visit_fields(Fields& column, const Visit& visit) {
+  visit("name", column.name, false);
+  visit("kind", column.kind, false);
+  visit("levels", column.levels, false);
+  visit("fill", column.fill, false);
+  visit("min", column.min, false);
+  visit("max", column.max, false);
+  visit("scaling", column.scaling, false);
+  visit("codes", column.codes, true);
+  visit("is_held", column.is_held, true);
+  visit("means", column.means, true);
+  visit("spellings", column.spellings, true);
+}
+
+template <class Fields, class Visit>
+  requires std::same_as<std::remove_const_t<Fields>, KeyColumns>
+void visit_fields(Fields& keys, const Visit& visit) {
+  visit("group", keys.group, false);
+  visit("group_by_file", keys.group_by_file, false);
+  visit("time", keys.time, false);
+  visit("time_was_found", keys.time_was_found, false);
+  visit("date_order", keys.date_order, false);
+  visit("interval", keys.interval, false);
+  visit("zone", keys.zone, true);
+  visit("group_rows", keys.group_rows, true);
+  visit("earlier_rules", keys.earlier_rules, true);
+}
+
+template <class Fields>
+void store_fields(const Fields& fields, Json& json) {
+  visit_fields(fields, [&]<class Value>(const char* key, const Value& value, bool is_optional) {
+    if (!is_optional || value != Value()) json[key] = value;
+  });
+}
+
+template <class Fields>
+void load_fields(const Json& json, Fields& fields) {
+  visit_fields(fields, [&](const char* key, auto& value, bool is_optional) {
+    if (!is_optional || json.contains(key)) json.at(key).get_to(value);
+  });
+}
+
+void to_json(Json& json, const Column& column) { store_fields(column, json); }
+void from_json(const Json& json, Column& column) { load_fields(json, column); }
+
+void to_json(Json& json, const KeyColumns& keys) {
+  store_fields(keys, json);
+  if (keys.time_kind) json["time_kind"] = *keys.time_kind;
+}
+
+void from_json(const Json& json, KeyColumns& keys) {
+  load_fields(json, keys);
+  if (json.contains("time_kind")) keys.time_kind = json.at("time_kind").get<TimeKind>();
+}
 
 namespace {
 
@@ -61,10 +121,16 @@ void load_transforms(const Json& owner, std::size_t source, std::span<const Scal
 Column column_from_json(const Json& json, std::vector<Scaling>& further) {
   auto column = json.get<Column>();
   const bool category = column.kind == ColumnKind::kCategory;
-  const std::size_t levels = column.levels.size(), own = levels + (category ? 0 : 1);
+  const std::size_t levels = column.levels.size(), own = column.means.empty()
+                                                             ? levels + (category ? 0 : 1)
+                                                             : column.means.size() / std::max<std::size_t>(levels, 1);
+  const bool has_valid_levels =
+      (column.means.empty() ? levels <= kMaxLevels : category && own * levels == column.means.size()) &&
+      std::ranges::all_of(column.spellings,
+                          [&](const auto& each) { return each.second >= 0 && std::cmp_less(each.second, levels); });
   const bool fill_is_level =
       column.fill >= 0 && column.fill < static_cast<double>(levels) && column.fill == std::floor(column.fill);
-  if (column.kind == kUnknownKind || levels > kMaxLevels || column.scaling.size() < own ||
+  if (column.kind == kUnknownKind || !has_valid_levels || (category && column.is_held) || column.scaling.size() < own ||
       (category && !fill_is_level) || column.min > column.max ||
       std::ranges::any_of(column.scaling, [](const Scaling& each) { return each.scale <= 0; }))
     refuse_column(column);
@@ -100,6 +166,8 @@ TextFormat text_format_of(const Json& json) {
 
 Json schema_fields(const Schema& schema) {
   Json json = {{"features", schema.features}, {"targets", schema.targets}, {"na", schema.na}};
+  if (!schema.not_na.empty()) json["not_na"] = schema.not_na;
+  if (!schema.long_columns.empty()) json["long"] = schema.long_columns;
   if (schema.exact_levels) json["exact_levels"] = true;
   if (schema.text_format != TextFormat()) json["text_format"] = json_of(schema.text_format);
   if (schema.keys != KeyColumns()) json["keys"] = schema.keys;
@@ -108,12 +176,20 @@ Json schema_fields(const Schema& schema) {
 }
 
 Schema schema_of(const Json& json) {
+  constexpr int kFirstWithClock = 3;
   Schema schema;
   schema.na = json.value("na", schema.na);
+  schema.not_na = json.value("not_na", schema.not_na);
+  schema.long_columns = json.value("long", schema.long_columns);
   schema.exact_levels = json.value("exact_levels", false);
   if (json.contains("text_format")) schema.text_format = text_format_of(json.at("text_format"));
   schema.keys = json.value("keys", KeyColumns());
-  if (schema.keys.time.size() > 2) throw InputError("its time column is not valid");
+  if (json.value("format_version", kFirstWithClock) < kFirstWithClock) {
+    schema.keys.earlier_rules = true;
+    schema.keys.zone = kAsWritten;
+  }
+  if (!schema.long_columns.empty() && schema.long_columns.size() != 2) throw InputError("its long layout is not valid");
+  if (schema.keys.time.size() > 2 || !(schema.keys.interval >= 0)) throw InputError("its time column is not valid");
   std::vector<Scaling> further;
   for (const Json& column : json_list(json, "features")) {
     schema.add_feature(column_from_json(column, further));
@@ -125,7 +201,7 @@ Schema schema_of(const Json& json) {
     if (!further.empty() || !schema.targets.back().levels.empty())
       throw InputError("a target is described as text, or as having history");
   }
-  if (schema.features.empty() || schema.targets.empty()) throw InputError("it describes no features or no target");
+  if (schema.transforms.empty() || schema.targets.empty()) throw InputError("it describes no features or no target");
   return schema;
 }
 

@@ -110,7 +110,7 @@ std::vector<std::string> items_of(const toml::value& node, const Flag& flag) {
 
 // Text goes on one line. toml11 3 would fold it, and leave control characters unescaped.
 std::string toml_item(const std::string& item, ValueKind kind) {
-  if (kind == ValueKind::kSwitch || kind == ValueKind::kNumber) return item;
+  if (is_literal(item, kind)) return item;
   if (!is_utf8(item)) {
     const std::vector<unsigned char> bytes(item.begin(), item.end());
     return fmt::format("{{ {} = [{}] }}", kBytesKey, fmt::join(bytes, ", "));

@@ -41,10 +41,13 @@ class Columns {
   decltype(ColumnView::values) values_of(nb::handle column) {
     const auto kind = nb::cast<std::string>(column.attr("kind"));
     const nb::object values = column.attr("values");
-    if (kind == "time") return Timestamps{span_of<double>(values), span_of<double>(column.attr("utc_offsets"))};
-    if (kind == "text") {
+    if (kind == "time")
+      return Timestamps{span_of<double>(values), span_of<double>(column.attr("utc_offsets")),
+                        nb::cast<std::string>(column.attr("zone"))};
+    if (kind == "text" || kind == "levels") {
       return Categories{span_of<std::int32_t>(values),
-                        labels_.emplace_back(nb::cast<std::vector<std::string>>(column.attr("labels")))};
+                        labels_.emplace_back(nb::cast<std::vector<std::string>>(column.attr("labels"))),
+                        kind == "levels"};
     }
     if (nb::cast<std::size_t>(values.attr("itemsize")) == sizeof(float)) return strided<float>(values);
     return strided<double>(values);

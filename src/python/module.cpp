@@ -20,9 +20,11 @@
 #include "core/text.hpp"
 #include "export/export.hpp"
 #include "python/columns.hpp"
+#include "python/gil.hpp"
 #include "python/parameters.hpp"
 #include "report/evaluator.hpp"
 #include "report/extras.hpp"
+#include "table/view_source.hpp"
 
 namespace mlptrain::python {
 namespace {
@@ -39,14 +41,14 @@ nb::object to_array(std::vector<double> values, std::size_t columns) {
 // Python notices Ctrl-C whenever it runs, and so within these calls. `listener` must outlive the results.
 ProgressCallback progress_to(nb::handle listener) {
   return [listener](const std::string& stage, double share_done) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     listener.attr("progress")(stage, share_done);
     return true;
   };
 }
 
 void warn(nb::handle listener, const std::string& text) {
-  const nb::gil_scoped_acquire gil;
+  const WithGil gil;
   listener.attr("warning")(printable(text));
 }
 
@@ -64,26 +66,26 @@ Regressor train(nb::handle x, nb::handle y, const nb::dict& parameters, nb::hand
   options.on_progress = progress_to(listener);
   options.on_start = [listener](const std::string& device, const std::string& engine) {
     if (device.starts_with("cuda")) gpu_process = getpid();
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     listener.attr("start")(device, engine);
   };
   const Columns features(x), targets(y);
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const Regressor model = Train(features.view, targets.view, options);
   for (const std::string& text : model.warnings()) warn(listener, text);
   return model;
 }
 
 nb::tuple predict(const Regressor& model, nb::handle x, const nb::dict& parameters, nb::handle listener,
-                  std::optional<double> level, bool with_status) {
+                  std::optional<double> level, bool with_status, HistoryState* state) {
   auto options = options_from<InferenceOptions>(parameters);
   options.on_progress = progress_to(listener);
   options.on_warning = [listener](const std::string& text) { warn(listener, text); };
   const Columns columns(x);
   Predictions all;
   {
-    const nb::gil_scoped_release released;
-    all = predict_view(model.state().model, columns.view, level, with_status, options);
+    const WithoutGil released;
+    all = predict_view(model.state().model, columns.view, level, with_status, options, state);
   }
   const std::size_t targets = model.state().model.outputs();
   return nb::make_tuple(to_array(std::move(all.predicted), targets), to_array(std::move(all.lower), targets),
@@ -96,7 +98,7 @@ void write_page(const Regressor& regressor, nb::handle x, nb::handle y, const nb
   const Model& model = regressor.state().model;
   const auto options = options_from<InferenceOptions>(parameters);
   const Columns features(x), targets(y);
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const Device cpu = choose_device({.device = "cpu", .threads = options.threads});
   if (features.view.empty()) {
     if (regressor.state().sample.rows.empty())
@@ -112,7 +114,8 @@ void write_page(const Regressor& regressor, nb::handle x, nb::handle y, const nb
 }
 
 void bind_fitted(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  using Released = nb::call_guard<WithoutGil>;
+  const nb::class_<HistoryState> history(module, "History");
   // Pickles hold this class's name.
   nb::class_<Regressor>(module, "Fitted")
       .def("__getstate__",
@@ -142,9 +145,22 @@ void bind_fitted(nb::module_& module) {
                losses.insert(losses.end(), {epoch.train_loss, epoch.val_loss});
              return to_array(std::move(losses), 2);
            })
-      .def("predict", &predict, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("predict", &predict, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none())
+      .def_prop_ro("time", [](const Regressor& model) { return model.state().model.schema.keys.time; })
+      .def_prop_ro("has_history", [](const Regressor& model) { return model.state().model.schema.has_history(); })
+      .def("read_history",
+           [](const Regressor& model, const nb::bytes& bytes) {
+             return bytes.size() == 0
+                        ? HistoryState()
+                        : decode_state({bytes.c_str(), bytes.size()}, model.state().model, "the stream's state");
+           })
+      .def("write_history",
+           [](const Regressor& model, const HistoryState& state) {
+             const std::string bytes = encode_state(state, model.state().model);
+             return nb::bytes(bytes.data(), bytes.size());
+           })
       .def("report", &write_page)
-      .def("save", &Regressor::save, WithoutGil())
+      .def("save", &Regressor::save, Released())
       .def(
           "export",
           [](const Regressor& model, const std::filesystem::path& file, bool named_inputs,
@@ -152,8 +168,8 @@ void bind_fitted(nb::module_& module) {
             const Exported exported = export_model(model.state().model, file, {named_inputs, interval});
             return std::pair(exported.description, exported.warning);
           },
-          nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
-  module.def("load", &Regressor::load, WithoutGil());
+          nb::arg(), nb::arg(), nb::arg().none(), Released());
+  module.def("load", &Regressor::load, Released());
 }
 
 void bind(nb::module_& module) {
@@ -170,6 +186,9 @@ void bind(nb::module_& module) {
     }
   });
   bind_fitted(module);
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(stop_other_threads));
+  module.def("has_time",
+             [](nb::handle x) { return !find_timestamp(*make_view_source("X", Columns(x).view, {}), {}).empty(); });
   module.def("fit", &train<FitOptions, Regressor::fit_table>);
   module.def("tune", &train<TuneOptions, Regressor::tune_table>);
   module.def("fit_parameters", &describe_parameters<FitOptions>);

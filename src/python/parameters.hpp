@@ -19,6 +19,8 @@ inline std::string parameter_name(std::string_view setting) {
   if (description != nullptr && !description->parameter.empty()) return std::string(description->parameter);
   return std::string(setting == "group_by_file" ? "groups"
                      : setting == "target"      ? "y"
+                     : setting == "status"      ? "return_status=True"
+                     : setting == "state"       ? "stream()"
                      : setting == "tune"        ? "TunedRegressor"
                                                 : setting);
 }

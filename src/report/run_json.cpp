@@ -14,6 +14,7 @@ namespace mlptrain::report {
 namespace {
 
 constexpr int kAnalysisVersion = 1;
+constexpr std::size_t kMostGroupScores = 1000;  // The worst come first. More would take longer to write than to train.
 constexpr int kMostStoredGroups = 100;
 
 std::vector<double> numbers_in(const Json& list) {
@@ -170,7 +171,8 @@ Json scores_json(const Scores& scores, std::span<const std::string> targets) {
   }
   if (targets.empty()) return json;
   auto& groups = (json["per_group"] = Json::object()).get_ref<Json::object_t&>();
-  for (const GroupScore& group : scores.per_group) {
+  for (const GroupScore& group :
+       std::span(scores.per_group).first(std::min(scores.per_group.size(), kMostGroupScores))) {
     groups.push_back({group.name, score_json(group.score)});  // Inserting by key would search all the others.
     groups.back().second["rows"] = group.rows;
   }

@@ -100,7 +100,7 @@ void add_groups(Blocks& blocks, std::span<const GroupScore> groups) {
     if (has_intervals)
       table.rows.back().cells.push_back(std::isnan(group.score.coverage) ? "no bounds" : percent(group.score.coverage));
   }
-  const std::string all = groups.size() > kMostListedItems ? " The JSON beside this page has them all." : "";
+  const std::string all = groups.size() > kMostListedItems ? " The JSON beside this page has up to 1,000." : "";
   blocks.insert(blocks.end(), {Heading{"Each group"}, Paragraph{"The worst come first." + all}, std::move(table)});
 }
 

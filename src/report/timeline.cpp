@@ -22,7 +22,7 @@ class Timeline {
     table_.group_cells = outcomes_.groups;
     table_.time_cells.text = outcomes_.times;
     reader_.read(table_);
-    rows_of_group_.resize(std::max<std::size_t>(1, reader_.group_names().size()));
+    rows_of_group_.resize(reader_.group_names().size());
     for (std::int64_t place = 0; place < table_.rows; ++place) {
       const RowIndex row = table_.keys.row_at(place);
       rows_of_group_[table_.keys.group_of(row)].push_back(row);

@@ -43,7 +43,7 @@ void check_columns(const LoadOptions& data, const Schema& schema) {
   if (!all_match(data.include, schema.features)) refuse("--include");
   if (!all_match(data.targets, schema.targets)) refuse("--target");
   if (data.exact_levels && !schema.exact_levels) refuse("--exact-levels");
-  const HistoryOptions& history = data.history;
+  const HistoryOptions history = in_rows(data.history, schema.keys);
   const HistoryOptions stored = history_options_of(schema);
   const auto differs = [](const std::vector<int>& given, const std::vector<int>& own) {
     return !given.empty() && std::set(given.begin(), given.end()) != std::set(own.begin(), own.end());

@@ -68,7 +68,7 @@ void fill_as_first_release(TableColumn& column, std::span<const RowIndex> train_
 Plan first_release_plan(const TrainingSources& sources, LoadOptions options) {
   if (sources.test) options.split.test_fraction = 0;
   TrainingTable source = read_training_table(sources.data, options);
-  source.keys = {};
+  source.keys = with_options({}, {.group = {}, .time = {}, .earlier_rules = true});
   source.table.time_cells = {};
   std::vector<TableColumn>& columns = source.table.columns;
   const std::size_t features = columns.size() - source.columns.targets;
@@ -98,6 +98,8 @@ Plan first_release_plan(const TrainingSources& sources, LoadOptions options) {
 
 TrainingSet load_without_plan(const TrainingSources& sources, LoadOptions options, const Schema* model,
                               std::uint64_t fingerprint) {
+  options.keys.earlier_rules = true;
+  options.files_in_text_order = true;
   const bool can_retry =
       sources.data.can_be_read_twice && (!sources.test || sources.test->can_be_read_twice) && !sources.val;
   for (const bool as_first_release : {false, true}) {

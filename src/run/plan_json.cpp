@@ -19,6 +19,7 @@ std::string plan_to_json(const Plan& plan) {
                       {"compared", split.compared},
                       {"reason", split.reason},
                       {"unseen_only", split.unseen_only}}},
+                    {"files_in_text_order", plan.files_in_text_order},
                     {"facts", plan.notes.facts},
                     {"warnings", plan.notes.warnings}});
 }
@@ -39,6 +40,7 @@ Plan plan_from_json(std::string_view text) try {
                 .reason = split.at("reason"),
                 .unseen_only = split.at("unseen_only")}};
   if (plan.split.kind == SplitKind::kAuto) throw InputError("its plan leaves the split open");
+  json.at("files_in_text_order").get_to(plan.files_in_text_order);
   json.at("facts").get_to(plan.notes.facts);
   json.at("warnings").get_to(plan.notes.warnings);
   return plan;

@@ -85,6 +85,7 @@ FinishedRun RunWriter::write_results(FitResult result) {
   claim_.require_held();
   result.seconds = earlier_ + result.seconds;
   save_model(result.model, folder_ / kModelFileName);
+  fs::remove(folder_ / kInterimModelFileName);
   write_metrics(result.loss_curve);
   if (result.test) write_predictions(folder_, device_.set(), result.test->predicted);
   std::string summary = summary_text(result);

@@ -12,6 +12,7 @@ namespace {
 using report::Json, report::json_text, report::score_json, report::scores_json;
 
 Json group_fields(const TrainingSet& set) {
+  constexpr std::size_t kMostNames = 1000;
   Json fields;
   if (set.group_names.empty()) return fields;
   for (const auto& [side, rows] :
@@ -21,7 +22,7 @@ Json group_fields(const TrainingSet& set) {
     for (const RowIndex row : *rows) present[set.keys.groups[row]] = true;
     fields[side] = Json::array();
     for (std::size_t i = 0; i < present.size(); ++i) {
-      if (present[i]) fields[side].push_back(set.group_names[i]);
+      if (present[i] && fields[side].size() < kMostNames) fields[side].push_back(set.group_names[i]);
     }
   }
   return fields;
@@ -38,9 +39,9 @@ Json split_fields(const SplitOptions& split) {
 Json option_fields(TrainOptions options) {
   Json fields;
   for (Flag& flag : train_flags(options)) {
-    const bool literal = flag.kind == ValueKind::kSwitch || flag.kind == ValueKind::kNumber;
     Json values = Json::array();
-    for (const std::string& item : recorded_items(flag)) values.push_back(literal ? Json::parse(item) : Json(item));
+    for (const std::string& item : recorded_items(flag))
+      values.push_back(is_literal(item, flag.kind) ? Json::parse(item) : Json(item));
     std::ranges::replace(flag.name, '-', '_');
     fields[flag.name] = flag.is_recorded_as_list() ? values : values[0];  // Null for an option that is unset.
   }
@@ -87,6 +88,8 @@ std::string RunWriter::summary_text(const FitResult& result) const {
   summary["test"] = result.test ? scores_json(result.test->scores, targets) : Json();
   for (const auto& [name, phase] : kPhases) summary["seconds"][name] = result.seconds.*phase;
   summary["notes"]["facts"] = set.notes.facts;
+  if (!result.test_statuses.empty())
+    summary["notes"]["facts"].push_back("Not ok, but in the test score like the others: " + result.test_statuses + ".");
   summary["notes"]["warnings"] = set.notes.warnings;
   for (const std::string& warning : result.warnings) summary["notes"]["warnings"].push_back(warning);
   summary["out"] = folder_.string();

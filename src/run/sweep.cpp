@@ -176,25 +176,51 @@ std::vector<Trial> trials_to_train(const SweepOptions& options, const SweepFolde
   return trials;
 }
 
-// A sweep that goes on in the folder of --out keeps to the plan that it began with.
-TrainingSet load_for_sweep(SweepOptions options, const Destination& destination, int threads) {
+// The data as the sweep in `folder` took it, if that has these settings. The split `auto` agrees with any.
+std::optional<TrainingSet> load_as_stored(SweepOptions options, const std::filesystem::path& folder, bool was_named,
+                                          const TrainingSources& sources, LoadOptions reading) {
+  SweepManifest stored;
+  try {
+    stored = read_manifest(folder);
+  } catch (const InputError&) {
+    return std::nullopt;  // If the folder was named, claiming it reports this.
+  }
+  SplitOptions split = stored.plan ? stored.plan->split : reading.split;
+  if (!stored.plan)
+    split.kind =
+        stored.settings.contains("split") && stored.settings["split"] == "tail" ? SplitKind::kTail : SplitKind::kRandom;
+  const bool agrees = (reading.split.together.empty() || reading.split.together == split.together) &&
+                      (was_named || !stored.plan || !split.reason.empty());
+  if (reading.split.kind == SplitKind::kAuto && agrees) set_split(options.base, split);
+  if (changed_setting(stored.settings, sweep_settings(options))) return std::nullopt;
+  reading.split = split;
+  const std::uint64_t fingerprint = std::strtoull(stored.data.c_str(), nullptr, 16);
+  try {
+    TrainingSet set = stored.plan ? load_training_set(sources, reading, *stored.plan)
+                                  : load_without_plan(sources, reading, nullptr, fingerprint);
+    if (was_named || set.fingerprint == fingerprint) return set;
+  } catch (const InputError&) {
+    if (was_named) throw;
+  }
+  return std::nullopt;
+}
+
+// A sweep that goes on keeps to the plan that it began with.
+TrainingSet load_for_sweep(const SweepOptions& options, const Destination& destination, int threads) {
   const TrainingSources sources = options.base.files.sources(threads);
   LoadOptions reading = file_load_options(options.base, threads);
   reading.split.validated_later |= options.folds > 0;
-  std::optional<SweepManifest> stored;
-  try {
-    if (!destination.force && !destination.out.empty() && is_sweep_folder(destination.out))
-      stored = read_manifest(destination.out);
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): claiming the folder reports it.
+  const bool was_named = !destination.out.empty();
+  const bool can_try = sources.data.can_be_read_twice && (!sources.test || sources.test->can_be_read_twice) &&
+                       (!sources.val || sources.val->can_be_read_twice);
+  std::vector<std::string> folders;
+  if (was_named ? !destination.force && is_sweep_folder(destination.out) : can_try)
+    folders = was_named ? std::vector{destination.out} : sweeps_under_runs();
+  for (const std::string& folder : folders) {
+    if (std::optional<TrainingSet> set = load_as_stored(options, folder, was_named, sources, reading))
+      return std::move(*set);
   }
-  SplitOptions split = stored && stored->plan ? stored->plan->split : reading.split;
-  if (stored && !stored->plan) split.kind = stored->settings["split"] == "tail" ? SplitKind::kTail : SplitKind::kRandom;
-  const bool agrees = reading.split.together.empty() || reading.split.together == split.together;
-  if (reading.split.kind == SplitKind::kAuto && agrees) set_split(options.base, split);
-  if (!stored || changed_setting(stored->settings, sweep_settings(options))) return load_training_set(sources, reading);
-  if (stored->plan) return load_training_set(sources, reading, *stored->plan);
-  reading.split = split;
-  return load_without_plan(sources, reading, nullptr, std::strtoull(stored->data.c_str(), nullptr, 16));
+  return load_training_set(sources, reading);
 }
 
 }  // namespace

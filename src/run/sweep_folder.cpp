@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <optional>
@@ -41,13 +42,10 @@ std::optional<std::string> mismatch(const fs::path& folder, const SweepManifest&
 
 // The folder's name is a hash of all settings, and so changes when a release adds one. This finds it under any name.
 std::string same_sweep_under_runs(const SweepManifest& wanted) {
-  std::error_code absent;
-  std::string found;
-  for (const fs::directory_entry& entry : fs::directory_iterator("runs", absent)) {
-    if (entry.path().filename().string().starts_with("sweep-") && !mismatch(entry, wanted))
-      found = std::max(found, entry.path().string());
+  for (const std::string& folder : sweeps_under_runs()) {
+    if (!mismatch(folder, wanted)) return folder;
   }
-  return found;
+  return "";
 }
 
 void refuse_if_running(const fs::path& folder) {
@@ -93,6 +91,17 @@ void clear_for_sweep(const fs::path& folder, const TrainingFiles& inputs) {
 }
 
 }  // namespace
+
+std::vector<std::string> sweeps_under_runs() {
+  std::error_code absent;
+  std::vector<std::string> folders;
+  for (const fs::directory_entry& entry : fs::directory_iterator("runs", absent)) {
+    if (entry.path().filename().string().starts_with("sweep-") && is_sweep_folder(entry))
+      folders.push_back(entry.path());
+  }
+  std::ranges::sort(folders, std::greater());
+  return folders;
+}
 
 bool is_sweep_folder(const fs::path& folder) {
   std::error_code absent;

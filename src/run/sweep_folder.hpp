@@ -13,6 +13,7 @@ namespace mlptrain {
 
 inline constexpr const char* kFoldsFolder = "folds";  // In a trial's folder, for its folds' checkpoint.
 
+std::vector<std::string> sweeps_under_runs();  // The folders that sweeps have named themselves.
 bool is_sweep_folder(const std::filesystem::path& folder);
 
 // Waits for the other processes of the sweep, which hold the folder only to open it and to merge.

@@ -87,13 +87,18 @@ const Cursor& furthest(const Checkpoint& checkpoint) {
   return std::ranges::max_element(checkpoint.members, {}, step)->state.cursor;
 }
 
+// Only a run that has finished has a model to start from.
+const char* way_to_go_on(const fs::path& folder) {
+  return fs::exists(folder / kModelFileName) ? "train with --init" : "start a new run";
+}
+
 // All that can be checked before the data is read.
 void check_against(const Checkpoint& checkpoint, const TrainOptions& options, const fs::path& folder) {
   if (checkpoint.members.empty()) throw InputError(fmt::format("the checkpoint in {} is empty", folder.string()));
   if (const std::optional<ChangedSetting> changed = changed_setting(checkpoint.settings, fixed_settings(options))) {
     throw InputError(fmt::format(
-        R"({} has been changed: {} is "{}", but the run began with "{}". To go on with other settings, train with --init)",
-        (folder / kConfigFile).string(), changed->name, changed->now, changed->before));
+        R"({} has been changed: {} is "{}", but the run began with "{}". To go on with other settings, {})",
+        (folder / kConfigFile).string(), changed->name, changed->now, changed->before, way_to_go_on(folder)));
   }
   const Cursor& cursor = furthest(checkpoint);
   if (const std::int64_t begun = cursor.epoch + (cursor.batch > 0 ? 1 : 0); options.epochs < begun) {
@@ -106,8 +111,8 @@ void restore(Training& training, Checkpoint& checkpoint, const TrainingFiles& fi
   if (checkpoint.data_fingerprint != training.data.set.fingerprint) {
     throw InputError(fmt::format(
         "the data has changed since this run began: {} holds other values. If the original is elsewhere, name it "
-        "with --data; to go on with new data, train with --init",
-        describe_files(files.all_paths())));
+        "with --data; to go on with new data, {}",
+        describe_files(files.all_paths()), way_to_go_on(folder)));
   }
   if (checkpoint.members.size() != training.group.members(0).size()) {
     throw InputError(fmt::format("the checkpoint in {} belongs to another run", folder.string()));

@@ -65,6 +65,18 @@ std::string tuning_table(std::vector<Attempt> attempts) {
   return text;
 }
 
+// A search whose result cannot be written is lost, so this throws Error before it begins.
+void require_room(const std::filesystem::path& folder) {
+  constexpr std::uintmax_t kLeastBytes = 16 << 20;
+  write_file(folder / ".room", "Whether this folder can be written.\n");
+  std::filesystem::remove(folder / ".room");
+  std::error_code unknown;
+  if (const std::filesystem::space_info space = std::filesystem::space(folder, unknown);
+      !unknown && space.capacity > 0 && space.available < kLeastBytes)
+    throw Error(fmt::format("the disk of {} has only {} bytes free, which is too few for the result", folder.string(),
+                            count_text(static_cast<std::int64_t>(space.available))));
+}
+
 }  // namespace
 
 std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, const Destination& destination,
@@ -77,7 +89,21 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   const FolderClaim claim = claim_new_folder(destination, "tune");
   const std::filesystem::path& folder = claim.path();
   protect_inputs(folder, options.files);
+  require_room(folder);
   TrainingData data = load_training_data(options, clock);
+  // A short search is soon repeated, and has no time to spare for saving.
+  constexpr double kSecondsBetweenSaves = 10;
+  double next_save = options.trials > 0 || options.time_limit > 2 * kSecondsBetweenSaves ? 0 : kSecondsBetweenSaves;
+  const auto keep_best = [&](const std::function<Model()>& best) {
+    if (clock.seconds() < next_save) return;
+    claim.require_held();
+    try {
+      save_model(best(), folder / kInterimModelFileName);
+    } catch (const Error& error) {
+      observer.warning(fmt::format("the best model so far was not saved: {}", error.what()));
+    }
+    next_save = clock.seconds() + kSecondsBetweenSaves;
+  };
   std::optional<TuneResult> tuned =
       tune(data, tune_spec(options), options.val_fraction,
            {.starting = [&](const EngineChoice& choice) { observer.starting(data, choice); },
@@ -87,6 +113,7 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
                   if (std::has_single_bit(static_cast<unsigned>(round)))
                     observer.milestone(round_sentence(round, pool));
                 },
+            .has_model = keep_best,
             .notice = [&](const std::string& text) { observer.notice(text); },
             .warning = [&](const std::string& text) { observer.warning(text); },
             .should_stop = [&] { return observer.should_stop(); },
@@ -111,6 +138,8 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   claim.remove_unfinished_files();
   remove_results(folder);
   write_config(folder, chosen);
+  write_file(folder / kTuningFile,
+             tuning_table(tuned->attempts));  // It marks the recipe as tune's, even if the rest fails.
   RunWriter writer(claim, chosen, data.devices.front(), data.seconds);
   if (CheckpointStore store(folder); !tuned->members.empty()) {
     writer.save_checkpoint(store, tuned->fit.seconds, tuned->members,
@@ -118,7 +147,6 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   }
   TunedRun run = {writer.write_results(std::move(tuned->fit)), choice, stopped};
   writer.write_extras(run, observer);
-  write_file(folder / kTuningFile, tuning_table(tuned->attempts));
   if (options.trials == 0 && clock.seconds() > options.time_limit) {
     observer.warning(
         fmt::format("this took {:.1f} s, more than --time-limit; {:.1f} s went on reading the data and starting",

@@ -87,7 +87,7 @@ bool is_time(std::string_view folded) {
     }
   });
   const auto has = [&](std::string_view part) { return shape.find(part) != std::string::npos; };
-  if (has("d:d")) return other_words <= (has("Y") ? 1 : 0);  // With a date, one unknown word may be a time zone.
+  if (has("d:d")) return other_words <= (has("Y") ? 2 : 0);  // After a date, two words may name a time zone.
   if (other_words > 0) return false;
   if (has("M")) return has("d") || has("Y");
   return has("Y\u5e74d") ||
@@ -109,13 +109,18 @@ bool is_quantity(std::string_view folded) {
 
 }  // namespace
 
-CellClassifier::CellClassifier(const std::vector<std::string>& na) {
-  for (const std::string& text : na) {
-    na_words_.push_back(normalized(text));
-    std::optional<double> code = parse_number(trim(text), '.');
-    if (!code) code = parse_number(trim(text), ',');
-    if (code) na_numbers_.push_back(*code);
+std::vector<double> numbers_among(const std::vector<std::string>& texts) {
+  std::vector<double> numbers;
+  for (const std::string& text : texts) {
+    std::optional<double> number = parse_number(trim(text), '.');
+    if (!number) number = parse_number(trim(text), ',');
+    if (number && std::isfinite(*number)) numbers.push_back(*number);
   }
+  return numbers;
+}
+
+CellClassifier::CellClassifier(const std::vector<std::string>& na) : na_numbers_(numbers_among(na)) {
+  for (const std::string& text : na) na_words_.push_back(normalized(text));
 }
 
 bool CellClassifier::is_missing_word(std::string_view text) const {

@@ -1,6 +1,7 @@
 // What a single cell holds, whatever its column.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -22,6 +23,16 @@ enum class CellKind {
 };
 inline constexpr std::size_t kCellKinds = static_cast<std::size_t>(CellKind::kText) + 1;
 
+// Whether the two are equal, or one is the other as a float32.
+inline bool is_same_code(double a, double b) {
+  const auto is_float_of = [](double narrow, double wide) {
+    return std::abs(wide) < 3e38 && narrow == static_cast<float>(wide);
+  };
+  return a == b || is_float_of(a, b) || is_float_of(b, a);
+}
+
+std::vector<double> numbers_among(const std::vector<std::string>& texts);  // With either decimal mark.
+
 class CellClassifier {
  public:
   explicit CellClassifier(const std::vector<std::string>& na);
@@ -36,7 +47,7 @@ class CellClassifier {
   // Whether --na names this value, however it is spelled.
   [[nodiscard]] bool is_missing_code(double value) const {
     for (const double code : na_numbers_) {
-      if (code == value) return true;
+      if (is_same_code(code, value)) return true;
     }
     return false;
   }

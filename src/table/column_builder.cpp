@@ -7,7 +7,16 @@
 namespace mlptrain {
 namespace {
 
-constexpr std::size_t kMaxKeptWords = 512;  // Room for many spellings of each level.
+// A column keeps its words for as long as they may be levels. Among the first thousands, that is not yet known; after
+// them, some must have repeated. Times and sentences are no levels.
+bool has_room_for(std::string_view text, CellKind kind, const TableColumn& column) {
+  constexpr std::size_t kFewWords = 512, kWordsWithoutRepeats = 1 << 14, kMostWords = 1 << 20, kLongestLevel = 128;
+  const std::size_t words = column.words.size();
+  if (words < kFewWords) return true;
+  if (column.too_many_words || kind == CellKind::kTime || text.size() > kLongestLevel || words >= kMostWords)
+    return false;
+  return words < kWordsWithoutRepeats || column.cells.size() > words + words / 200;
+}
 
 bool same_shape(std::string_view a, std::string_view b) {
   return !a.empty() && std::ranges::equal(a, b, [](char x, char y) { return x == y || (is_digit(x) && is_digit(y)); });
@@ -57,7 +66,7 @@ ColumnBuilder::TypedCell ColumnBuilder::read_cell(std::string_view text, std::in
 
 ColumnBuilder::TypedCell ColumnBuilder::read_word(std::string_view text, TableColumn& column) {
   const CellKind kind = classifier_->classify(text);
-  const bool kept = column.words.size() < kMaxKeptWords || mode_ == Mode::kLevels;
+  const bool kept = mode_ == Mode::kLevels || has_room_for(text, kind, column);
   const double cell = kind == CellKind::kBoolean   ? static_cast<double>(normalized(text) == "true")
                       : kept                       ? word_cell(column.words.size())
                       : kind == CellKind::kMissing ? word_cell(0)

@@ -83,6 +83,7 @@ ColumnType type_of(const TableColumn& column) {
   const std::int64_t words = count(CellKind::kText, CellKind::kQuantity, CellKind::kTime);
   const std::int64_t filled = numbers + words + count(CellKind::kStatus);
   if (filled == 0) return ColumnType::kEmpty;
+  if (column.is_declared_category && !column.too_many_words) return ColumnType::kCategory;
   if (2 * count(CellKind::kTime) > numbers + words) return ColumnType::kTimestamp;
   if (numbers > 0 && numbers >= words) {
     // Gears 1, 2, 3 and R are levels; a stray word among readings is a fault.
@@ -97,9 +98,12 @@ ColumnType type_of(const TableColumn& column) {
   const bool few = levels <= kMaxLevels;
   // Readings with a unit beside each must not be dropped as text, or be taken for levels.
   if (2 * count(CellKind::kQuantity) > words && !(few && 8 * levels <= filled)) return ColumnType::kNumber;
-  const bool repeats = filled < 8 || 5 * levels <= 4 * filled;
-  return few && repeats ? ColumnType::kCategory : ColumnType::kFreeText;
+  const bool repeats = few ? filled < 8 || 5 * levels <= 4 * filled
+                           : !column.too_many_words && 2 * (std::ssize(column.words) + numbers) <= filled;
+  return repeats ? ColumnType::kCategory : ColumnType::kFreeText;
 }
+
+bool has_many_levels(const TableColumn& column) { return count_levels(column) > kMaxLevels; }
 
 std::string_view name_of(ColumnType type) {
   constexpr std::array<std::string_view, 6> kNames = {"number", "boolean", "text", "empty", "timestamp", "free text"};

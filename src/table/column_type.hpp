@@ -10,12 +10,13 @@
 
 namespace mlptrain {
 
-inline constexpr int kMaxLevels = 32;
+inline constexpr int kMaxLevels = 32;  // Up to so many levels get an input each.
 
 enum class ColumnType { kNumber, kBoolean, kCategory, kEmpty, kTimestamp, kFreeText };
 
 // A column that is mostly numbers is kNumber, whatever else it holds; require_numbers then finds the rest.
 ColumnType type_of(const TableColumn& column);
+bool has_many_levels(const TableColumn& column);  // More than kMaxLevels.
 std::string_view name_of(ColumnType type);
 
 // Throws InputError for the first cell that is neither a number nor missing.

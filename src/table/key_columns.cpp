@@ -22,6 +22,21 @@ std::optional<Times> sample_times(const TableSource& source, const std::vector<s
   return std::ssize(times.instants) > times.unreadable ? std::optional(std::move(times)) : std::nullopt;
 }
 
+// How many steps go the way that most do. The start of a query, or a delivery date, has fewer than the time itself.
+std::int64_t steps_onwards(const std::vector<double>& times) {
+  std::int64_t sum = 0;
+  for (std::size_t row = 1; row < times.size(); ++row)
+    sum += times[row] > times[row - 1] ? 1 : times[row] < times[row - 1] ? -1 : 0;
+  return std::abs(sum);
+}
+
+// A spreadsheet stores a time of day as one on its own first day, in 1899, 1900 or 1970.
+bool holds_times_of_day(const TableSource& source, std::size_t column) {
+  const std::optional<Times> own = sample_times(source, {column});
+  const auto has_no_date = [](double time) { return time < kSecondsPerDay; };
+  return !own || (!own->format.is_numeric && std::ranges::all_of(own->instants, has_no_date));
+}
+
 bool is_clock(const TableSource& source, std::size_t column) {
   const TableColumn sample = text_column(source.names()[column], source.sample(column));
   const ColumnType type = type_of(sample);
@@ -43,6 +58,9 @@ KeyColumns with_options(KeyColumns keys, const KeyOptions& options) {
     keys.time_was_found = false;
   }
   if (options.date_order != DateOrder::kUnknown) keys.date_order = options.date_order;
+  if (!options.zone.empty()) keys.zone = options.zone;
+  keys.earlier_rules |= options.earlier_rules;
+  if (keys.earlier_rules && keys.zone.empty()) keys.zone = kAsWritten;
   return keys;
 }
 
@@ -71,17 +89,33 @@ std::vector<std::size_t> find_timestamp(const TableSource& source, const std::ve
         (std::min(column, columns - column) <= kColumnsToSearch && is_clock(source, column)))
       clocks.push_back(column);
   }
+  std::vector<std::size_t> best;
+  std::int64_t most_steps = -1;
   for (const std::size_t date : clocks) {
-    const std::optional<Times> dates = sample_times(source, {date});
-    if (!dates || dates->format.kind != TimeKind::kDate) continue;
-    const auto is_midnight = [](double time) { return std::fmod(time, kSecondsPerDay) == 0; };
-    for (std::size_t i = 0; std::ranges::all_of(dates->instants, is_midnight) && i < clocks.size(); ++i) {
-      const std::optional<Times> own = sample_times(source, {clocks[i]}),
-                                 both = sample_times(source, {date, clocks[i]});
-      if (clocks[i] != date && both && !(own && own->format.is_numeric)) return {date, clocks[i]};
+    std::optional<Times> times = sample_times(source, {date});
+    if (!times || times->format.kind != TimeKind::kDate || (clocks.size() > 1 && holds_times_of_day(source, date)))
+      continue;
+    std::vector<std::size_t> own = {date};
+    bool are_days = true;
+    for (std::size_t row = 0; row < times->instants.size(); ++row)
+      are_days &= std::fmod(times->instants[row], kSecondsPerDay) == 0;
+    for (std::size_t i = 0; are_days && own.size() == 1 && i < clocks.size(); ++i) {
+      std::optional<Times> both = clocks[i] != date && holds_times_of_day(source, clocks[i])
+                                      ? sample_times(source, {date, clocks[i]})
+                                      : std::nullopt;
+      if (!both) continue;
+      own.push_back(clocks[i]);
+      times = std::move(both);
     }
-    return {date};
+    // An earlier column stays unless this one is clearly better, since shuffled rows have few steps onwards in any.
+    const bool varies = std::ranges::adjacent_find(times->instants, std::not_equal_to()) != times->instants.end();
+    const std::int64_t steps = (varies ? 1 : 0) + steps_onwards(times->instants);
+    if (best.empty() || (most_steps == 0 && steps > 0) || steps > most_steps + std::ssize(times->instants) / 3) {
+      best = own;
+      most_steps = steps;
+    }
   }
+  if (!best.empty()) return best;
   clocks.resize(std::min<std::size_t>(clocks.size(), 1));
   return clocks;
 }

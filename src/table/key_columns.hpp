@@ -15,6 +15,8 @@ struct KeyOptions {
   bool group_by_file = false;
   std::vector<std::string> time;  // {"none"}, unless a column has that name, means the rows' own order.
   DateOrder date_order = DateOrder::kUnknown;
+  std::string zone = {};
+  bool earlier_rules = false;  // See KeyColumns.
 };
 
 KeyColumns with_options(KeyColumns keys, const KeyOptions& options);  // Throws InputError for a contradiction.
@@ -24,7 +26,8 @@ KeyColumns with_options(KeyColumns keys, const KeyOptions& options);  // Throws 
 KeyPlaces find_keys(const ColumnNames& names, const KeyColumns& keys, const KeyOptions& options,
                     bool has_calendar = false);
 
-// The first column of dates, with one of times of day if the dates have none; or else the first clock of any kind.
+// The column of dates that most looks like a clock, with one of times of day if the dates have none; or else the first
+// clock of any other kind.
 std::vector<std::size_t> find_timestamp(const TableSource& source, const std::vector<std::size_t>& except);
 
 }  // namespace mlptrain

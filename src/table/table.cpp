@@ -53,6 +53,10 @@ std::shared_ptr<double> arena_block(std::size_t cells) {
 
 void append_column(const TableColumn& more, const std::string& file, TableColumn& column) {
   column.too_many_words |= more.too_many_words;
+  column.code_cells += more.code_cells;
+  for (const double code : more.codes) {
+    if (std::ranges::count(column.codes, code) == 0) column.codes.push_back(code);
+  }
   std::unordered_map<std::string, std::size_t> index_of_word;
   for (std::size_t i = 1; i < column.words.size(); ++i) index_of_word.emplace(column.words[i].text, i);
   std::vector<double> cell_of_word(more.words.size(), word_cell(0));

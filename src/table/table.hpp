@@ -86,7 +86,10 @@ struct TableColumn {
   std::vector<Word> words = {Word()};  // Word 0 is an empty cell, one that --na names, or a word that was not kept.
   bool too_many_words = false;         // The column has far too many words to be a category.
   std::array<CellStats, kCellKinds> cell_stats = {};  // For numbers, only the count is kept.
-  TextCells verbatim;                                 // A column that is only copied has its cells here instead.
+  bool is_declared_category = false;                  // Its cells are levels, even if they are numbers.
+  std::vector<double> codes = {};                     // Codes for missing that were found in it, and in how many cells.
+  std::int64_t code_cells = 0;
+  TextCells verbatim;  // A column that is only copied has its cells here instead.
 
   [[nodiscard]] const CellStats& seen(CellKind kind) const { return cell_stats[static_cast<std::size_t>(kind)]; }
   CellStats& seen(CellKind kind) { return cell_stats[static_cast<std::size_t>(kind)]; }
@@ -97,7 +100,8 @@ struct TableColumn {
 // What a KeyReader makes of a table's group and time cells. Each is empty where the table has none.
 struct RowKeys {
   std::vector<std::int32_t> groups;
-  std::vector<double> times;       // A row without a time has that of its neighbour.
+  std::vector<double> clock;       // The instants as they were read. NaN without a time.
+  std::vector<double> times;       // The same for sorting: a clock that was set back is repaired, and no row lacks one.
   std::vector<double> wall_clock;  // Only for a calendar. NaN without a time.
   std::vector<RowIndex> sequence;  // The rows by group, and then by time. Empty where that is the file's order.
   bool in_time_order = true;       // The file has each group's rows in that order.

@@ -14,11 +14,13 @@ std::string time_text(double instant, double utc_offset);
 // The cells of a time column: text as it was written, or else times that a typed source has decoded already.
 struct TimeCells {
   struct Time {
-    double instant, utc_offset;  // In seconds. A missing time has the instant NaN.
+    double instant,
+        utc_offset;  // In seconds. A missing time has the instant NaN, and one without a zone the offset NaN.
   };
 
   TextCells text;
   std::vector<Time> typed;
+  std::string zone = {};  // The name that a typed source gives the zone of its offsets, if any.
 
   [[nodiscard]] std::size_t size() const { return text.size() + typed.size(); }
   [[nodiscard]] bool empty() const { return size() == 0; }

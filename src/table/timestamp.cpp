@@ -42,7 +42,9 @@ constexpr std::array kUnambiguousDates = {"%Y-%m-%d",
                                           "%a %b %d %H:%M:%S %Y"};
 constexpr std::array kDayFirstDates = {"%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y"};
 constexpr std::array kMonthFirstDates = {"%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y", "%m/%d/%y", "%m.%d.%y", "%m-%d-%y"};
+constexpr std::array kYearFirstDates = {"%y/%m/%d", "%y.%m.%d", "%y-%m-%d"};
 constexpr std::array kTimesOfDay = {"%H:%M:%S", "%H:%M", "%H.%M.%S", "%H-%M-%S", "%H%M%S", "%H%M", "%H"};
+constexpr std::size_t kSeparatedTimes = 4;  // So many of those formats have separators.
 
 const char* read_fields(const char* text, const char* format, std::tm& fields) {
   static const locale_t kPlain = newlocale(LC_ALL_MASK, "C", nullptr);
@@ -50,7 +52,7 @@ const char* read_fields(const char* text, const char* format, std::tm& fields) {
 }
 
 struct Stamp {
-  double wall_clock = 0, offset = 0;
+  double wall_clock = 0, offset = NAN;
   bool has_date = false, needs_order = false;
 };
 
@@ -63,11 +65,22 @@ bool add_time_of_day(const char* text, Stamp& stamp) {
     stamp.wall_clock += kSecondsPerDay;
     return true;
   }
+  // A stopwatch goes on beyond 24 hours.
+  if (const std::size_t digits = std::strspn(text, "0123456789");
+      !stamp.has_date && digits > 0 && digits < 7 && text[digits] == ':') {
+    const std::int64_t hours = std::strtol(text, nullptr, 10);
+    stamp.wall_clock += static_cast<double>(hours - hours % 24) * 3600;
+    if (hours >= 24) return add_time_of_day(fmt::format("{}{}", hours % 24, text + digits).c_str(), stamp);
+  }
   std::tm fields{};
   const char* rest = nullptr;
   for (std::size_t i = 0; rest == nullptr && i < (stamp.has_date ? kTimesOfDay.size() : 3); ++i) {
+    // Without separators, strptime would take one digit for a field that has two.
+    const std::size_t digits = std::strspn(text, "0123456789");
+    if (i >= kSeparatedTimes && digits + digits % 2 != std::strlen(kTimesOfDay[i])) continue;
     fields = {};
     rest = read_fields(text, kTimesOfDay[i], fields);
+    if (i >= kSeparatedTimes && rest != text + digits) rest = nullptr;
   }
   if (rest == nullptr) return false;
   double fraction = 0;
@@ -80,23 +93,35 @@ bool add_time_of_day(const char* text, Stamp& stamp) {
   }
   stamp.wall_clock += 3600 * fields.tm_hour + 60 * fields.tm_min + fields.tm_sec + fraction;
   rest += std::strspn(rest, " ");
-  const char* name = rest;  // A time zone's name is skipped, since such names are not unique. Only an offset counts.
+  // Apart from UTC's, the names of zones are not unique. So they are skipped, and only an offset counts.
+  const char* name = rest;
   while (is_letter(*rest) && rest - name < 5) ++rest;
-  if (*rest == '+' || *rest == '-') rest = read_fields(rest, "%z", fields);
+  if (is_listed("|Z|UTC|GMT|", std::string_view(name, rest))) stamp.offset = 0;
+  if (*rest != '+' && *rest != '-') return *rest == '\0';
+  rest = read_fields(rest, "%z", fields);
   stamp.offset = static_cast<double>(fields.tm_gmtoff);
-  return rest != nullptr && *rest == '\0';
+  return rest != nullptr && (*rest == '\0' || *rest == ' ' || *rest == '[');
 }
 
 class StampReader {
  public:
   explicit StampReader(DateOrder order) : dates_(kUnambiguousDates.begin(), kUnambiguousDates.end()) {
-    std::ranges::copy(order == DateOrder::kMonthFirst ? kMonthFirstDates : kDayFirstDates, std::back_inserter(dates_));
+    if (order == DateOrder::kYearFirst) {
+      std::ranges::copy(kYearFirstDates, std::back_inserter(dates_));
+    } else {
+      std::ranges::copy(order == DateOrder::kMonthFirst ? kMonthFirstDates : kDayFirstDates,
+                        std::back_inserter(dates_));
+    }
   }
 
   std::optional<Stamp> read(std::string_view cell) {
     while (cell.size() > 2 && cell.front() == cell.back() && (cell.front() == '"' || cell.front() == '\''))
       cell = cell.substr(1, cell.size() - 2);
     text_ = cell;
+    for (const std::string_view space : {"\u00a0", "\u2009", "\u202f"}) {
+      for (std::size_t at = 0; !is_ascii(text_) && (at = text_.find(space)) != std::string::npos;)
+        text_.replace(at, space.size(), " ");
+    }
     // Most cells have the format of the one before, so that format is tried first.
     for (std::size_t tried = 0; tried <= dates_.size(); ++tried, last_ = (last_ + 1) % (dates_.size() + 1)) {
       if (const std::optional<Stamp> stamp = read_as(last_)) return stamp;
@@ -156,13 +181,15 @@ Times read_cells(const TextCells& cells, const TimeFormat& format, char decimal_
         stamp = reader.read(cells[row]);
       } else if (const std::optional<double> value = number_in(cells[row], decimal_mark);
                  value && std::isfinite(*value)) {
-        stamp = {*value / format.units_per_second, 0, format.kind == TimeKind::kDate};
+        const bool has_date = format.kind == TimeKind::kDate;
+        stamp = format.is_serial ? Stamp{std::round((*value - kSerialOf1970) * kSecondsPerDay * 1e3) / 1e3, NAN, true}
+                                 : Stamp{*value / format.units_per_second, has_date ? 0 : NAN, has_date};
       }
       if (stamp && stamp->has_date == (format.kind == TimeKind::kDate)) {
-        times.wall_clock[row] = stamp->wall_clock;
-        times.instants[row] = stamp->wall_clock - stamp->offset;
+        times.offsets[row] = stamp->offset;
+        times.instants[row] = stamp->wall_clock - (std::isnan(stamp->offset) ? 0 : stamp->offset);
         found.needs_order |= stamp->needs_order && stamp->has_date;
-        found.has_offsets |= stamp->offset != 0;
+        found.has_offsets |= !std::isnan(stamp->offset);
       } else if (classifier.classify(cells[row]) != CellKind::kMissing) {
         found.unreadable.push_back(row);
       }
@@ -173,7 +200,7 @@ Times read_cells(const TextCells& cells, const TimeFormat& format, char decimal_
     if (times.unreadable == 0 && !found.unreadable.empty()) times.first_unreadable = found.unreadable.front();
     times.unreadable += std::ssize(found.unreadable);
   }
-  if (std::ranges::none_of(findings, &Findings::has_offsets)) times.wall_clock = {};
+  if (std::ranges::none_of(findings, &Findings::has_offsets)) times.offsets = {};
   if (std::ranges::none_of(findings, &Findings::needs_order)) times.format.order = DateOrder::kUnknown;
   return times;
 }
@@ -181,12 +208,13 @@ Times read_cells(const TextCells& cells, const TimeFormat& format, char decimal_
 // Finds the format from an even sample of the cells, but leaves the order of day and month open.
 TimeFormat find_format(const TextCells& cells, char decimal_mark) {
   constexpr std::size_t kSampleCells = 200;
-  StampReader day_first(DateOrder::kDayFirst), month_first(DateOrder::kMonthFirst);
+  StampReader day_first(DateOrder::kDayFirst), month_first(DateOrder::kMonthFirst), year_first(DateOrder::kYearFirst);
   std::vector<double> numbers;
   std::size_t dates = 0, times_of_day = 0, dates_in_digits = 0;
   for (std::size_t row = 0; row < cells.size(); row += cells.size() / kSampleCells + 1) {
     std::optional<Stamp> stamp = day_first.read(cells[row]);
     if (!stamp) stamp = month_first.read(cells[row]);
+    if (!stamp) stamp = year_first.read(cells[row]);
     if (const std::optional<double> value = number_in(cells[row], decimal_mark)) {
       numbers.push_back(*value);
       dates_in_digits += stamp && stamp->has_date && cells[row].size() % 2 == 0 ? 1 : 0;
@@ -196,7 +224,9 @@ TimeFormat find_format(const TextCells& cells, char decimal_mark) {
   }
   if (numbers.size() <= dates + times_of_day) return {dates >= times_of_day ? TimeKind::kDate : TimeKind::kTimeOfDay};
   if (dates_in_digits == numbers.size()) return {TimeKind::kDate};
-  const auto [low, high] = std::ranges::minmax(numbers);
+  // A clock that has lost its date does not change what the others are.
+  std::ranges::sort(numbers);
+  const double low = numbers[numbers.size() / 4], high = numbers.back();
   for (const double units : {1.0, 1e3, 1e6, 1e9}) {  // Unix time, from 1998 to 2096.
     if (low > 9e8 * units && high < 4e9 * units)
       return {.kind = TimeKind::kDate, .is_numeric = true, .units_per_second = units};
@@ -204,16 +234,35 @@ TimeFormat find_format(const TextCells& cells, char decimal_mark) {
   return {.is_numeric = true};
 }
 
-// Sums the steps between consecutive times, forwards and back. Mistaking the day for the month makes them far longer.
-double distance_travelled(std::span<const double> times) {
-  double sum = 0, last = NAN;
-  for (const double time : times) {
-    if (std::isnan(time)) continue;
-    if (!std::isnan(last)) sum += std::abs(time - last);
-    last = time;
+// One way to read the dates. Mistaking the day for the month or the year makes the steps uneven, or far longer.
+struct Reading {
+  explicit Reading(Times read) : times(std::move(read)) {
+    double last = NAN;
+    for (const double time : times.instants) {
+      if (std::isnan(time)) continue;
+      if (!std::isnan(last)) steps.push_back(time - last);
+      last = time;
+    }
+    std::vector<double> lengths;
+    for (const double step : steps) {
+      if (step != 0) distance += lengths.emplace_back(std::abs(step));
+    }
+    if (lengths.empty()) return;
+    const auto middle = lengths.begin() + std::ssize(lengths) / 2;
+    std::ranges::nth_element(lengths, middle);
+    const auto is_usual = [usual = *middle](double step) { return std::abs(step - usual) <= usual / 4; };
+    is_even = lengths.size() > 2 && std::ranges::all_of(lengths, is_usual);
   }
-  return sum;
-}
+
+  [[nodiscard]] bool beats(const Reading& other) const {
+    return is_even != other.is_even ? is_even : 2 * distance < other.distance;
+  }
+
+  Times times;
+  std::vector<double> steps;
+  double distance = 0;  // The sum of the steps, forwards and back.
+  bool is_even = false;
+};
 
 }  // namespace
 
@@ -227,18 +276,41 @@ Times parse_times(const TextCells& cells, const std::optional<TimeFormat>& known
                   int threads) {
   if (known) return read_cells(cells, *known, decimal_mark, threads);
   TimeFormat format = find_format(cells, decimal_mark);
-  format.order = DateOrder::kDayFirst;
-  Times day_first = read_cells(cells, format, decimal_mark, threads);
-  if (day_first.format.order == DateOrder::kUnknown && day_first.unreadable == 0) return day_first;
-  format.order = DateOrder::kMonthFirst;
-  Times month_first = read_cells(cells, format, decimal_mark, threads);
-  if (day_first.unreadable != month_first.unreadable || day_first.format.order == DateOrder::kUnknown) {
-    return month_first.unreadable < day_first.unreadable ? month_first : day_first;
+  std::vector<DateOrder> orders = {DateOrder::kDayFirst, DateOrder::kMonthFirst, DateOrder::kYearFirst};
+  std::ranges::stable_partition(orders, [&](DateOrder order) { return order == hint; });
+  std::vector<Reading> best;  // Those that can read most cells.
+  for (const DateOrder order : orders) {
+    format.order = order;
+    Times times = read_cells(cells, format, decimal_mark, threads);
+    const bool is_settled = order == hint || times.format.order == DateOrder::kUnknown;
+    if (format.is_numeric || (is_settled && times.unreadable == 0)) return times;
+    if (!best.empty() && times.unreadable < best.front().times.unreadable) best.clear();
+    if (best.empty() || times.unreadable == best.front().times.unreadable) best.emplace_back(std::move(times));
   }
-  if (hint != DateOrder::kUnknown) return hint == DateOrder::kDayFirst ? day_first : month_first;
-  if (std::ranges::count(cells[0].substr(0, 6), '.') == 2) return day_first;  // Dates with dots put the day first.
-  day_first.format.order_is_guess = month_first.format.order_is_guess = true;
-  return distance_travelled(month_first.instants) < distance_travelled(day_first.instants) ? month_first : day_first;
+  if (const DateOrder first = best.front().times.format.order; first == hint || first == DateOrder::kUnknown)
+    return std::move(best.front().times);
+  // Dates with dots never put the month first, unless nothing else can read them.
+  const bool has_dots = std::ranges::count(cells[0].substr(0, 6), '.') == 2;
+  if (has_dots && best.size() > 1)
+    std::erase_if(best, [](const Reading& each) { return each.times.format.order == DateOrder::kMonthFirst; });
+  Reading* chosen = &best.front();
+  for (Reading& other : best) chosen = other.beats(*chosen) ? &other : chosen;
+  for (const Reading& other : best) {
+    if (&other == chosen || chosen->beats(other) || has_dots || other.times.instants == chosen->times.instants)
+      continue;
+    DateTie& tie = chosen->times.format.tie;
+    tie = std::max(tie, other.steps == chosen->steps ? DateTie::kSameSteps : DateTie::kOtherSteps);
+  }
+  return std::move(chosen->times);
+}
+
+std::string joined_cells(std::string_view date, std::string_view time) {
+  const auto start_of_clock = [](std::string_view cell) {
+    const std::size_t colon = cell.find(':');
+    return colon == std::string_view::npos ? colon : cell.find_last_of(" T", colon);
+  };
+  if (time.empty()) return std::string(date);
+  return std::string(date.substr(0, start_of_clock(date))).append(" ").append(time.substr(start_of_clock(time) + 1));
 }
 
 std::string interval_text(double interval, TimeKind kind) {

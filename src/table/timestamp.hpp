@@ -12,9 +12,10 @@
 namespace mlptrain {
 
 inline constexpr double kSecondsPerDay = 86'400;
+inline constexpr double kSerialOf1970 = 25'569, kSerialOf2100 = 73'051;  // A spreadsheet's numbers for those days.
 
-enum class DateOrder { kUnknown, kDayFirst, kMonthFirst };  // How to read a date such as 01/02/2023.
-inline constexpr std::array<std::string_view, 3> kDateOrderNames = {"auto", "dmy", "mdy"};
+enum class DateOrder { kUnknown, kDayFirst, kMonthFirst, kYearFirst };  // How to read a date such as 01/02/03.
+inline constexpr std::array<std::string_view, 4> kDateOrderNames = {"auto", "dmy", "mdy", "ymd"};
 DateOrder date_order_named(std::string_view name);  // Throws InputError.
 
 enum class TimeKind {
@@ -23,19 +24,24 @@ enum class TimeKind {
   kDate,       // Seconds since 1970.
 };
 
+// Where nothing shows the order of the dates, the readings may differ only by a constant, as within one day, or by
+// more.
+enum class DateTie { kNone, kSameSteps, kOtherSteps };
+
 // The format of a time column. It is found from the first cells read, and then holds for the rest.
 struct TimeFormat {
   TimeKind kind = TimeKind::kNumber;
   DateOrder order = DateOrder::kUnknown;  // Unknown unless the dates need one.
-  bool order_is_guess = false;            // No date has a day above 12, so the order is uncertain.
-  bool is_numeric = false;                // The cells are numbers, such as Unix time.
-  double units_per_second = 1;            // The unit of numeric cells: 1000 for milliseconds.
+  DateTie tie = DateTie::kNone;
+  bool is_numeric = false;      // The cells are numbers, such as Unix time.
+  double units_per_second = 1;  // The unit of numeric cells: 1000 for milliseconds.
+  bool is_serial = false;       // They count days by the local clock, as a spreadsheet does.
 };
 
-// `instants` and `wall_clock` are NaN for a cell that is empty or cannot be read.
+// An instant is NaN for a cell that is empty or cannot be read.
 struct Times {
-  std::vector<double> instants;    // In UTC, where a cell gives its offset.
-  std::vector<double> wall_clock;  // The local times as written. Empty if they all equal `instants`.
+  std::vector<double> instants;  // In UTC, where a cell gives its offset.
+  std::vector<double> offsets;   // NaN for a cell that gives none. Empty if no cell does.
   std::int64_t unreadable = 0;
   std::size_t first_unreadable = 0;
   TimeFormat format;
@@ -45,10 +51,9 @@ struct Times {
 Times parse_times(const TextCells& cells, const std::optional<TimeFormat>& known, DateOrder hint, char decimal_mark,
                   int threads);
 
-// Joins a date and a time of day from two columns into one cell.
-inline std::string joined_cells(std::string_view date, std::string_view time) {
-  return std::string(date).append(time.empty() ? "" : " ").append(time);
-}
+// Joins a date and a time of day from two columns into one cell. A spreadsheet may have added midnight to the first,
+// and a day of its own to the second.
+std::string joined_cells(std::string_view date, std::string_view time);
 
 // Formats an interval as "2.5 s" or "15 min", or as a bare number if its unit is not known.
 std::string interval_text(double interval, TimeKind kind);

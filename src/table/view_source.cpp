@@ -8,6 +8,7 @@
 #include "table/column_builder.hpp"
 #include "table/timestamp.hpp"
 #include "table/words.hpp"
+#include "table/workers.hpp"
 
 namespace mlptrain {
 namespace {
@@ -32,7 +33,7 @@ std::string_view text_at(const Categories& column, std::size_t row) {
 }
 
 double offset_at(const Timestamps& column, std::size_t row) {
-  return column.utc_offsets.empty() ? 0 : column.utc_offsets[row];
+  return column.utc_offsets.empty() ? NAN : column.utc_offsets[row];
 }
 
 std::string text_at(const Timestamps& column, std::size_t row) {
@@ -84,14 +85,25 @@ class ViewSource final : public TableSource {
     begin_ = end_;
     end_ += std::min<std::size_t>(most_rows, rows_ - begin_);
     Table table = {name_, static_cast<std::int64_t>(begin_), static_cast<std::int64_t>(end_ - begin_), {}};
+    std::vector<ColumnBuilder> builders;
     for (std::size_t i = 0; i < selection_.columns.size(); ++i) {
+      if (before_loading_stage) before_loading_stage();
       TableColumn& column = table.columns.emplace_back();
       column.name = names_[selection_.columns[i]];
       const bool has_levels = i < selection_.has_levels.size() && selection_.has_levels[i];
-      ColumnBuilder builder(classifier_, has_levels ? ColumnBuilder::Mode::kLevels : ColumnBuilder::Mode::kAny);
+      ColumnBuilder& builder =
+          builders.emplace_back(classifier_, has_levels ? ColumnBuilder::Mode::kLevels : ColumnBuilder::Mode::kAny);
       std::visit([&](const auto& values) { add_cells(values, builder, column); }, table_[selection_.columns[i]].values);
-      builder.finish('.', column);
+      const auto* levels = std::get_if<Categories>(&table_[selection_.columns[i]].values);
+      column.is_declared_category = levels != nullptr && levels->are_levels;
     }
+    // Numbers that are stored as text have a decimal comma if their own column shows one, or else if another does.
+    const auto shows = [](MarkEvidence mark) {
+      return [mark](const ColumnBuilder& each) { return each.marks()[mark] > 0; };
+    };
+    const bool has_commas = std::ranges::any_of(builders, shows(MarkEvidence::kComma));
+    for (std::size_t i = 0; i < builders.size(); ++i)
+      builders[i].finish(has_commas && !shows(MarkEvidence::kPoint)(builders[i]) ? ',' : '.', table.columns[i]);
     for (const std::size_t column : selection_.kept) table.kept.push_back(texts_of(column));
     const auto& [group, time] = selection_.keys;
     if (group) table.group_cells = texts_of(*group);
@@ -121,6 +133,7 @@ class ViewSource final : public TableSource {
   [[nodiscard]] TimeCells times_of(const std::vector<std::size_t>& columns) const {
     TimeCells cells;
     const auto* typed = columns.size() == 1 ? std::get_if<Timestamps>(&table_[columns.front()].values) : nullptr;
+    if (typed != nullptr) cells.zone = typed->zone;
     for (std::size_t row = begin_; row < end_; ++row) {
       if (typed != nullptr) {
         cells.typed.push_back({typed->seconds[row], offset_at(*typed, row)});

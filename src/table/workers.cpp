@@ -19,6 +19,7 @@ Workers::Workers(int threads) : threads_(std::clamp(threads, 1, kMaxThreads)) {}
 Workers::Workers(int threads, std::int64_t cells) : Workers(cells < kMinCellsToShare ? 1 : threads) {}
 
 void Workers::for_each(std::size_t count, const std::function<void(std::size_t)>& task) {
+  if (before_loading_stage) before_loading_stage();
   if (!pool_ && threads_ > 1 && count > 1) {
     try {
       pool_ = std::make_unique<ThreadPool>(threads_);

@@ -10,6 +10,9 @@
 
 namespace mlptrain {
 
+// If a thread sets this, loading calls it there before each stage of its work. It may throw, to end the work.
+inline thread_local std::function<void()> before_loading_stage;
+
 // A thread pool for tasks that may throw. Its threads start when there is first more than one task.
 class Workers {
  public:

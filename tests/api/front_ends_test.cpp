@@ -102,14 +102,31 @@ TEST_F(FrontEnds, TuneIsTuneAndMayNameItsTarget) {
                                                      .log = {.group = "machine", .history = {3}, .lags = {1}}}));
 }
 
-TEST_F(FrontEnds, APredictionWarnsOfAnotherSamplingRate) {
+TEST_F(FrontEnds, APredictionCountsRowsThatAreNotOkAndRefusesLagsAtAnotherRate) {
   const Regressor model = Regressor::fit_table(
       x(), {{"amps", amps}},
       {.hidden = {4}, .epochs = 1, .device = "cpu", .na = "-999", .log = {.group = "machine", .lags = {1}}});
-  for (double& time : seconds) time *= 5;
   std::vector<std::string> warnings;
   (void)model.predict_table(x(), {.on_warning = [&](const std::string& text) { warnings.push_back(text); }});
-  EXPECT_THAT(warnings, testing::Contains(testing::HasSubstr("are 5 min apart, but those trained on were 60 s apart")));
+  EXPECT_THAT(warnings, testing::Contains(testing::HasSubstr("8 warming up")));
+  for (double& time : seconds) time *= 5;
+  EXPECT_THROW((void)model.predict_table(x()), InputError);
+}
+
+TEST(Stream, GoesOnFromItsLastCallAndFromItsBytes) {
+  std::vector<double> x(60);
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::sin(static_cast<double>(i * i));
+  const Regressor model =
+      Regressor::fit({x}, {x}, {.hidden = {4}, .epochs = 1, .device = "cpu", .log = {.history = {5}, .lags = {2}}});
+  const InferenceOptions quiet = {.on_warning = {}};
+  EXPECT_THROW((void)model.predict({std::span(x).first(1)}), InputError);
+  Stream stream = model.stream();
+  std::vector<double> found;
+  for (const double& value : x) {
+    found.push_back(stream.predict({std::span(&value, 1)}, quiet).front());
+    if (found.size() % 7 == 0) stream = model.stream(stream.to_bytes());
+  }
+  EXPECT_THAT(found, testing::Pointwise(testing::DoubleNear(1e-6), model.predict({x}, quiet)));
 }
 
 }  // namespace

@@ -149,9 +149,10 @@ TEST_F(Api, MessagesNameASettingByItsField) {
   }
 }
 
-TEST_F(Api, AValueTooLargeToComputeWithIsRefused) {
-  EXPECT_THAT(refusal([&] { (void)fit().predict({std::vector<double>{1200, 5, 0.5, 1200, 5, 1e300}, 3}); }),
-              testing::HasSubstr("row 2: column \"x3\": 1e+300 is too large"));
+TEST_F(Api, AnOverloadIsAMissingValue) {
+  const InferenceOptions quiet = {.on_warning = {}};
+  EXPECT_EQ(fit().predict({std::vector<double>{1200, 5, 1e300}, 3}, quiet),
+            fit().predict({std::vector<double>{1200, 5, NAN}, 3}, quiet));
 }
 
 TEST_F(Api, AModelTravelsAsBytes) {

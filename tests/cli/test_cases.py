@@ -95,8 +95,8 @@ def test_a_column_keeps_its_meaning(case, name, flags, inputs):
     assert summary["network"].startswith(f"{inputs}-") and summary["test"]["r2"] > 0.95
 
 
-def test_merged_spellings_are_named(case):
-    assert all(word in warnings(case("levels-that-differ-by-case")) for word in ('"mW"', '"MW"', "--exact-levels"))
+def test_spellings_with_different_targets_stay_apart(case):
+    assert "spellings" not in warnings(case("levels-that-differ-by-case"))
 
 
 def test_rows_that_begin_with_a_hash_are_data(case):
@@ -116,10 +116,9 @@ def test_round_off_does_not_make_a_constant_a_feature(case, predict):
     assert predict("constant-with-roundoff") == pytest.approx([14.30, 7.60, 21.01], abs=0.5)
 
 
-def test_a_code_in_every_column_is_named(case):
-    text = warnings(case("code-200-in-all-columns"))
-    assert "-200 in temp (12 cells)" in text and "--na" in text and "--ignore" not in text
-    run = case("code-200-in-all-columns", "--epochs 1 --na -200")
+def test_a_code_in_every_column_is_missing(case):
+    run = case("code-200-in-all-columns")
+    assert "-200 in temp (12 cells)" in run.process.stderr and "--not-na" in run.process.stderr
     assert (rows_used(run), run.summary["rows"]["dropped"], warnings(run)) == (188, 12, "")
 
 

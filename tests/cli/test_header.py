@@ -193,7 +193,7 @@ def test_a_tuned_model_with_history_fits_its_budget_and_runs_on_a_cortex_m4(mlpt
     if not old.exists():
         pytest.skip("the battery logs are not part of the project")
     flags = ("--group-by-file", "--history", "5,30,200", "--max-weights", 500, "--trials", 2, "--epochs", 3, "--json")
-    summary = json.loads(mlptrain("tune", "--data", old, *flags, "--out", "run").stdout)
+    summary = json.loads(mlptrain("tune", "--data", old, "--time", "none", *flags, "--out", "run").stdout)
     assert 350 < summary["weights"] <= 500
     mlptrain("export", "--model", "run", "--to", "model.h")
     expected = rows_in(mlptrain("predict", "--model", "run", "--data", new, "--interval", 0.9, "--keep", "*"))

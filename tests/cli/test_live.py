@@ -54,11 +54,18 @@ def test_kept_columns_come_first_as_text_and_no_formula_survives(predict):
 
 
 def test_the_status_names_what_is_wrong_in_its_own_row(predict):
-    rows = log_rows(5)
-    rows[1][3] = rows[1][4] = ""
-    rows[2][2] = "new"
-    rows[3][5], rows[3][2] = 0, ""
-    expected = ["ok", "filled: speed + load", "unseen: mode", "filled: mode | out of range: heat", "ok"]
+    rows = [[*row[:3], 1500, 0.5, 60, 9] for row in log_rows(24)]
+    rows[20][2] = "new"
+    rows[21][5], rows[21][2] = 0, ""
+    rows[23][3] = rows[23][4] = ""
+    expected = [
+        *["warming up"] * 10,
+        *["ok"] * 10,
+        "unseen: mode",
+        "filled: mode | out of range: heat",
+        "ok",
+        "held: speed + load",
+    ]
     for live in ((), ("--live",)):
         assert [row["status"] for row in rows_in(predict("--status", *live, input=lines([HEADER, *rows])))] == expected
 
@@ -84,12 +91,12 @@ def test_each_row_is_answered_before_the_next_is_written(predict, mlptrain):
 
 
 BAD_ROWS = {
-    "words": b"t,a,x,fast,1,60,1",
-    "cut short": b"t,a,x,1000",
-    "too long": b"t,a,x,1000,1,60,1,2,3",
+    "words": b"2024-01-01 03:00,a,x,fast,1,60,1",
+    "cut short": b"2024-01-01 03:00,a,x,1000",
+    "too long": b"2024-01-01 03:00,a,x,1000,1,60,1,2,3",
     "open quote": b't,a,"x,1000,1,60,1',
-    "bytes": b"t,a,x,10\xff\xfe00,1,60,1",
-    "huge": b"t,a,x,1e300,1,60,1",
+    "bytes": b"2024-01-01 03:00,a,x,10\xff\xfe00,1,60,1",
+    "no time": b"soon,a,x,1000,1,60,1",
     "endless": b"9" * 20_000_000,
 }
 
@@ -116,7 +123,10 @@ def test_live_follows_the_training_file_and_tells_of_a_late_row(train, mlptrain,
     assert live.stdout.decode() == mlptrain(*use, "german.csv").stdout
 
     rows = log_rows(5)
-    assert rows_in(predict("--live", "--status", input=lines([rows[4], rows[2]])))[1]["status"] == "out of order: time"
+    assert (
+        rows_in(predict("--live", "--status", input=lines([rows[4], rows[2]])))[1]["status"]
+        == "warming up | out of order: time"
+    )
     assert '"heat"' in predict("--live", input="time,unit,mode,speed,load\n", code=2).stderr
     assert "CPU" in predict("--live", "--device", "cuda", code=2).stderr
 

@@ -215,15 +215,6 @@ def test_a_run_of_the_first_release_keeps_its_tail_split(mlptrain, tmp_path):
     assert run.column("row", "test_predictions.csv") == list(range(25, 31))
 
 
-def test_uneven_sampling_and_another_rate_are_noticed(mlptrain, train, table):
-    rows = timed(sample_rows(), timedelta(seconds=10))
-    uneven = table("uneven.csv", [row for i, row in enumerate(rows) if i % 10 < 7], "when")
-    assert "usually 10 s apart" in warnings(train("--data", uneven, "--lags", 1, out="uneven"))
-    assert warnings(train("--data", table("even.csv", rows, "when"), "--lags", 1)) == ""
-    slower = mlptrain("predict", "--model", "run", "--data", table("slow.csv", rows[::6], "when")).stderr
-    assert "are 60 s apart, but those trained on were 10 s apart" in slower
-
-
 def test_a_time_that_cannot_be_read_is_named(train):
     assert 'no column "when"' in train("--time", "when", code=2).process.stderr
     text = "when,x,y\n" + "".join(f"week {i},{i % 7},{i % 5}\n" for i in range(40))

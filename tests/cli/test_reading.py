@@ -51,7 +51,7 @@ def test_include_and_patterns_are_repeated_by_the_config_and_accepted_by_init(ml
 def test_states_and_exact_levels_are_predicted(mlptrain, train, tmp_path):
     rows = [[["1", "2", "Off"][i % 3], ["mW", "MW"][i % 2], 10 * (i % 3 == 2) + 100 * (i % 2)] for i in range(120)]
     write_csv(tmp_path / "states.csv", ["valve", "unit", "y"], rows)
-    run = train("--data", "states.csv", "--exact-levels", "--epochs", 300, "--lr", 0.01, "--dropout", 0)
+    train("--data", "states.csv", "--exact-levels", "--epochs", 300, "--lr", 0.01, "--dropout", 0)
     text = "valve,unit\n2,mW\nOff,mW\nOff,MW\n"
     predicted = mlptrain("predict", "--model", "run", "--data", "-", input=text).stdout.split()[1:]
     assert [round(float(value)) for value in predicted] == [0, 10, 110]

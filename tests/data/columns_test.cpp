@@ -117,12 +117,12 @@ TEST(Columns, LevelsIgnoreCasePaddingAndUnicodeForm) {
   EXPECT_THAT(set.data.x, ElementsAre(0, 1, 0, 0, 0, 1, 0, 1, 0, 0, 0, 1, 0, 1, 0, 0, 1, 0, 1, 0, 0));
 }
 
-TEST(Columns, UpTo32LevelsAreEncoded) {
+TEST(Columns, UpTo32LevelsHaveAnInputEachAndMoreShareOne) {
   const auto inputs = [](int levels) {
     return load_text(table_with("m", [=](int i) { return fmt::format("level{}", i % levels); }, 200)).data.inputs;
   };
   EXPECT_EQ(inputs(32), 33);
-  EXPECT_EQ(inputs(33), 1);
+  EXPECT_EQ(inputs(33), 2);
   const TrainingSet gears =
       load_text(table_with("gear", [](int i) { return i % 3 == 0 ? "R" : std::to_string(i % 3); }));
   EXPECT_THAT(gears.schema.features[1].levels, ElementsAre("1", "2", "R"));
@@ -332,8 +332,8 @@ TEST(Advice, WarnsOnlyWhereThereIsCause) {
     return joined(load_text(text, options).notes.warnings);
   };
   EXPECT_THAT(warnings(table_with("b", [](int i) { return std::to_string(scattered(i)); })), IsEmpty());
-  EXPECT_THAT(warnings(table_with("b", [](int i) { return std::to_string(i % 20 == 3 ? -99999 : scattered(i)); })),
-              AllOf(HasSubstr("-99999 in b (3 cells)"), HasSubstr("--na")));
+  EXPECT_THAT(warnings(table_with("b", [](int i) { return std::to_string(i % 20 == 3 ? -87654 : scattered(i)); })),
+              AllOf(HasSubstr("-87654 in b (3 cells)"), HasSubstr("--na")));
   EXPECT_THAT(warnings(table_with("b", [](int i) { return std::to_string(2 * scattered(i, 2) + i % 3); })),
               HasSubstr("nearly equals the target: b"));
 }

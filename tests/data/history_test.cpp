@@ -60,10 +60,11 @@ Schema log_schema() {
 }
 
 TEST(History, AveragesAndLagsAreWorkedByHand) {
-  // The third row lacks a target but is part of the past. The fill is the mean of 4, 8 and 12.
+  // The third row lacks a target but is part of the past. The fill is the mean of 4, 8 and 12, and the fourth row holds
+  // the third's value.
   const TrainingSet set = load_text("x,y\n,1\n4,1\n0,\n,2\n8,3\n12,4\n", with_history({3}, {2}));
   EXPECT_THAT(set.schema.input_names(), ElementsAre("x", "x_ewm3", "x_lag2"));
-  EXPECT_THAT(set.data.x, ElementsAre(8, 8, 8, 4, 4, 8, 8, 2, 4, 8, 5, 0, 12, 8.5, 8));
+  EXPECT_THAT(set.data.x, ElementsAre(8, 8, 8, 4, 4, 8, 0, 1, 4, 8, 4.5, 0, 12, 8.25, 0));
 }
 
 TEST(History, StartsAgainForEachGroup) {
@@ -138,7 +139,7 @@ TEST(History, AClockThatStartsAgainIsFollowedOnlyWhereItIsNamed) {
   DataOptions options = with_history({}, {1});
   const TrainingSet found = load_text(text, options);
   EXPECT_EQ(found.data.x[2 * 31 + 1], 30 * 30);
-  EXPECT_THAT(joined(found.notes.warnings), HasSubstr("steps back 1 time"));
+  EXPECT_THAT(joined(found.notes.warnings), HasSubstr("starts again 1 time"));
   options.keys.time = {"time"};
   EXPECT_EQ(load_text(text, options).data.x[2 * 31 + 1], 1);
 }
@@ -150,12 +151,15 @@ TEST(History, KeepingSomeSpansGivesTheSetThatHadOnlyThose) {
   options.history.choose_spans = true;
   const TrainingSet all = load_text(text, options);
   ASSERT_THAT(history_options_of(all.schema).spans, ElementsAre(3, 12, 50, 200));
-  for (const std::vector<int>& spans : {std::vector{3, 12}, std::vector<int>()}) {
+  for (const std::vector<int>& spans : {std::vector{3, 12}, std::vector{3}}) {
     options.history = {spans, {}, {}};
     const TrainingSet direct = load_text(text, options), kept = with_spans(all, spans);
     EXPECT_TRUE(kept.schema == direct.schema && kept.data.x == direct.data.x);
     EXPECT_EQ(kept.fingerprint, direct.fingerprint);
+    const auto is_warming_up = [](std::uint8_t marks) { return (marks >> kWarmingUp & 1) != 0; };
+    EXPECT_EQ(std::ranges::count_if(kept.marks, is_warming_up), std::ranges::count_if(direct.marks, is_warming_up));
   }
+  EXPECT_FALSE(with_spans(all, {}).schema.has_history());
 }
 
 TEST(History, ASchemaGivesBackItsOptions) {

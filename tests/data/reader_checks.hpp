@@ -67,7 +67,7 @@ inline Dataset read_for_model(const DataOptions& options, const Schema& schema) 
   std::vector<double> no_targets;
   while (std::optional<Table> table = reader.next()) {
     keys.read(*table);
-    encoder.encode(*table, encoder.usable_rows(*table), data, no_targets);
+    encoder.encode(*table, encoder.prepare(*table), data, no_targets);
   }
   return data;
 }

@@ -29,6 +29,7 @@ TEST(Timestamps, OneInstantHasManySpellings) {
                            "14/04/2023 15:04",
                            "4/14/2023 3:04 PM",
                            "4/14/23 3:04:00 pm",
+                           "4/14/2023, 3:04:00\u202fPM",
                            "14.04.2023 15.04.00",
                            "14.04.23, 15:04",
                            "14-Apr-2023 15:04:00",
@@ -59,8 +60,13 @@ TEST(Timestamps, FractionsMidnightAndNoonAreRight) {
               ElementsAre(kMidnight, kMidnight, kMidnight, kMidnight + 43200, kMidnight + 1.5, kMidnight + 1.5));
 }
 
-TEST(Timestamps, TheWallClockIgnoresTheOffset) {
-  EXPECT_THAT(read({"2023-04-14T00:00+02:00"}).wall_clock, ElementsAre(kMidnight));
+TEST(Timestamps, AnOffsetIsKeptAndAZonesNameIsNot) {
+  for (const char* text :
+       {"2023-04-14T02:00+02:00", "2023-04-14 02:00+02:00 Berlin", "2023-04-14T02:00+02:00[Europe/Berlin]"}) {
+    EXPECT_THAT(read({text}).instants, ElementsAre(kMidnight)) << text;
+    EXPECT_THAT(read({text}).offsets, ElementsAre(7200)) << text;
+  }
+  EXPECT_THAT(read({"2023-04-14 02:00 CEST"}).offsets, testing::IsEmpty());
 }
 
 TEST(Timestamps, ADayThatDoesNotExistIsUnreadableAndAGapIsNot) {
@@ -75,14 +81,21 @@ TEST(Timestamps, AllCellsDecideTheOrderOfDayAndMonth) {
   EXPECT_EQ(read({"01/02/2023", "13/02/2023"}, DateOrder::kMonthFirst).format.order, DateOrder::kDayFirst);
   EXPECT_EQ(read({"01/02/2023", "01/13/2023"}).format.order, DateOrder::kMonthFirst);
   EXPECT_EQ(read({"01/02/2023"}, DateOrder::kMonthFirst).format.order, DateOrder::kMonthFirst);
-  const TimeFormat guessed = read({"01/02/2023 23:00", "01/03/2023 00:00"}).format;
-  EXPECT_EQ(guessed.order, DateOrder::kMonthFirst);
-  EXPECT_TRUE(guessed.order_is_guess);
-  EXPECT_FALSE(read({"01.02.2023", "01.03.2023"}).format.order_is_guess);
+  const auto order_of = [](const std::vector<std::string>& texts) {
+    const TimeFormat format = read(texts).format;
+    return format.tie == DateTie::kNone ? format.order : DateOrder::kUnknown;
+  };
+  EXPECT_EQ(order_of({"01/02/2023 23:00", "01/03/2023 00:00"}), DateOrder::kMonthFirst);
+  EXPECT_EQ(order_of({"01.02.2023", "01.03.2023"}), DateOrder::kDayFirst);
+  EXPECT_EQ(order_of({"24/03/18 23:00", "24/03/19 00:00"}), DateOrder::kYearFirst);
+  EXPECT_EQ(order_of({"01/11/2023", "01/12/2023", "01/01/2024", "01/02/2024"}), DateOrder::kDayFirst) << "even months";
+  EXPECT_EQ(read({"01/02/2023 10:00", "01/02/2023 11:00"}).format.tie, DateTie::kSameSteps);
+  EXPECT_EQ(read({"01/02/2023", "02/01/2023"}).format.tie, DateTie::kOtherSteps);
 }
 
 TEST(Timestamps, OtherClocksAreNoDates) {
   EXPECT_EQ(read({"12:00:01"}).format.kind, TimeKind::kTimeOfDay);
+  EXPECT_THAT(read({"123:00:01"}).instants, ElementsAre(123 * 3600 + 1));
   const Times counter = read({"20230101", "20230199"});
   EXPECT_EQ(counter.format.kind, TimeKind::kNumber);
   EXPECT_THAT(counter.instants, ElementsAre(20230101, 20230199));

@@ -152,6 +152,9 @@ def test_a_caller_who_follows_the_definitions_of_the_derived_inputs_gets_the_sam
 @pytest.mark.parametrize("offset", [1e2, 1e3, 1e4, 1e5, 1e9])
 def test_an_export_agrees_with_predict_or_says_that_it_does_not(train, offset):
     run = train("--target", "amps", "--ignore", "Nm", volts=lambda volts: volts + offset)
+    if "There is no .pt file" in run.messages:
+        assert offset >= 1e4 and re.search(r'float32 .* column "volts".* --named-inputs', run.messages)
+        return
     metadata, forward, inputs = open_onnx(run)
     (pt_file,) = run.folder.glob("*.pt")
     error = max(run.error_of(forward(inputs)), run.error_of(pt_outputs(run, pt_file)))

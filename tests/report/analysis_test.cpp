@@ -7,6 +7,7 @@
 
 #include "core/random.hpp"
 #include "data/arrays.hpp"
+#include "export/export.hpp"
 #include "export/raw_network.hpp"
 
 namespace mlptrain::report {
@@ -78,9 +79,9 @@ TEST(Export, FoldsScalingIntoTheOuterLayers) {
   EXPECT_EQ(fold_scaling(model, 0).weights, (std::vector<float>{1.5, 1 - 15, 20, -8 + 100}));
 }
 
-TEST(Export, WarnsOfExactlyTheColumnsThatFloat32CannotResolve) {
+TEST(Export, RefusesExactlyTheColumnsThatFloat32CannotResolve) {
   const auto warning = [](const Formula& target, double offset) {
-    return float32_warning(linear_model(problem(target, {}, offset)));
+    return state_dict_obstacle(linear_model(problem(target, {}, offset)));
   };
   EXPECT_EQ(warning(plane, 30), "");
   EXPECT_EQ(warning([](double a, double) { return 1e-12 * a; }, 0), "");

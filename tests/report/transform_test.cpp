@@ -69,7 +69,7 @@ TEST_F(ANewKind, IsFittedStoredAndEncodedForEachGroup) {
 }
 
 TEST_F(ANewKind, IsAnInputOfTheOnnxGraph) {
-  EXPECT_THAT(encode_onnx(model(), {}, /*named_inputs=*/true), testing::HasSubstr("a_peak"));
+  EXPECT_THAT(onnx_file(onnx_graph(model(), /*named_inputs=*/true), {}), testing::HasSubstr("a_peak"));
 }
 
 TEST_F(ANewKind, PassesTheSelfTestOfTheCHeader) {

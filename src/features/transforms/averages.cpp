@@ -1,4 +1,4 @@
-// Exponential averages of a number. The parameters are their spans in rows, and the state is the averages.
+// Exponential averages of a number. The parameters are their spans in usual steps, and the state is the averages.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,8 +14,8 @@ struct Average {
   double rate, fill, offset, inverse_scale;
 
   // Takes a row's value into `state`, which starts at the first value and is held over a gap. Returns the average.
-  double step(double& state, double value) const {
-    const double next = state + rate * (value - state);
+  double step(double& state, double value, double steps = 1) const {
+    const double next = state + (steps == 1 ? rate : 1 - std::pow(1 - rate, steps)) * (value - state);
     if (!std::isnan(next)) [[likely]]
       return state = next;
     if (!std::isnan(value)) state = std::isnan(state) ? value + 0.0 : next;
@@ -33,7 +33,7 @@ std::vector<Average> averages_of(const Schema& schema, const Transform& transfor
 }
 
 // A long average varies far less than its feature, so it is standardised on its own.
-void standardize(const Schema& schema, const Fitting& fitting, const std::vector<bool>& is_training, bool as_in_file,
+void standardize(const Schema& schema, const Fitting& fitting, const std::vector<bool>& is_training,
                  Transform& transform) {
   constexpr double kLeastScale = 1e-3;  // As a share of the feature's scale.
   const Table& table = fitting.table;
@@ -41,7 +41,7 @@ void standardize(const Schema& schema, const Fitting& fitting, const std::vector
   const std::size_t spans = averages.size();
   std::vector<double> states(group_count(table.keys) * spans, NAN), sums(spans), squares(spans);
   for (std::int64_t place = 0; place < table.rows; ++place) {
-    const RowIndex row = as_in_file ? static_cast<RowIndex>(place) : table.keys.row_at(place);
+    const RowIndex row = table.keys.in_time_order ? static_cast<RowIndex>(place) : table.keys.row_at(place);
     const double value = table.columns[transform.source].cells[row];
     double* state = &states[table.keys.group_of(row) * spans];
     const bool counts = is_training[row];
@@ -89,11 +89,7 @@ struct AveragesKind final : TransformKind {
     Workers(fitting.threads, fitting.table.cells()).for_each(features.size(), [&](std::size_t i) {
       fitted[i] = {this, features[i], spans, std::vector(spans.size(), schema.features[features[i]].scaling.front())};
       if (!fitting.standardize || spans.empty() || std::ssize(spans) > spare) return;  // Too many are refused later.
-      // This size picks the order of the sums, and so the last bits of each scale. Another would change the models.
-      const std::size_t size = 1 + 8 * spans.size() +
-                               std::min<std::size_t>(8, features.size() - i / 8 * 8) *
-                                   static_cast<std::size_t>(lags.empty() ? 0 : lags.back());
-      standardize(schema, fitting, is_training, suits_file_order(fitting.table, size), fitted[i]);
+      standardize(schema, fitting, is_training, fitted[i]);
     });
     for (Transform& transform : fitted) schema.add(std::move(transform));
   }
@@ -109,27 +105,36 @@ struct AveragesKind final : TransformKind {
 
   InputText input(const Schema& schema, const Transform& transform, std::size_t index) const override {
     const Column& column = schema.features[transform.source];
-    return {fmt::format("{}_ewm{}", column.name, transform.parameters[index]),
-            fmt::format("a += 2 / ({} + 1) * ({} - a) at each row. a starts at the session's first value, is held over "
-                        "a gap, and is {} until there is a value",
-                        transform.parameters[index], column.name, column.fill)};
+    return {
+        fmt::format("{}_ewm{}", column.name, transform.parameters[index]),
+        fmt::format("a += 2 / ({} + 1) * ({} - a) at each row. a starts at the session's first value, is held over "
+                    "a gap, and is {} until there is a value",
+                    transform.parameters[index], column.name, column.fill) +
+            (schema.keys.interval > 0
+                 ? fmt::format(". The rows are {} apart",
+                               interval_text(schema.keys.interval, schema.keys.time_kind.value_or(TimeKind::kNumber)))
+                 : "")};
   }
 
   void encode(const Transform& transform, const Strip& strip) const override {
     const std::vector<Average> averages = averages_of(strip.schema, transform);
     const Cells& cells = strip.table.columns[transform.source].cells;
+    const auto [low, high] = remembered_range(strip.schema.features[transform.source]);
     for (const StripRow row : strip.rows) {
       double *state = strip.state(row), value = cells[row.index];
+      if (value < low || value > high) value = NAN;
       for (std::size_t i = 0; const Average& each : averages) {
-        const double average = each.step(state[i], value);
+        const double average = each.step(state[i], value, row.steps);
         strip.put(row, i++, average, each.scaled(average));
       }
     }
   }
 
   std::string c_code() const override {
-    return R"(if (isnan(past[k])) past[k] = value;
-if (!isnan(value)) past[k] += 2 / (parameters[k] + 1) * (value - past[k]);
+    return R"(double rate = 2 / (parameters[k] + 1);
+if (steps < 1 || steps > 1) rate = 1 - pow(1 - rate, steps);
+if (isnan(past[k])) past[k] = remembered;
+if (!isnan(remembered)) past[k] += rate * (remembered - past[k]);
 y = past[k];)";
   }
 };

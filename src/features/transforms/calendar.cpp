@@ -1,5 +1,5 @@
-// The time of day, the day of the week and the season of a row's time as it is written. The parameters are 1 or 0 for
-// each of those parts. The inputs are not scaled, and are all 0 for a row without a time.
+// The time of day, the day of the week and the season of a row's time, by the clock of the model's zone. The parameters
+// are 1 or 0 for each of those parts. The inputs are not scaled, and are all 0 for a row without a time.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -67,8 +67,8 @@ struct CalendarKind final : TransformKind {
     const std::string own = calendar_names(transform.parameters)[index], name = schema.keys.time_name() + "_" + own;
     if (own.size() == 3) return {name, "1 on that day of the week, else 0"};
     const char* turns = own.starts_with("day") ? "d" : own.starts_with("half_day") ? "2 * d" : "d / 365.2425";
-    return {name, fmt::format("{}(2 * pi * {}), where d is the days since 1970-01-01 00:00 by the clock as written",
-                              own.substr(own.size() - 3), turns)};
+    return {name, fmt::format("{}(2 * pi * {}), where d is the days since 1970-01-01 00:00 by the {}",
+                              own.substr(own.size() - 3), turns, schema.keys.clock_name())};
   }
 
   void encode(const Transform& transform, const Strip& strip) const override {
@@ -109,5 +109,9 @@ else if (isfinite(turns)) y = (is_season ? inputs - k : k) % 2 == 0 ? sin(angle)
 }  // namespace
 
 const TransformKind& kCalendar = CalendarKind();
+
+bool knows_dates(const Transform& calendar) {
+  return calendar.kind == &kCalendar && calendar.parameters[kWeekday] + calendar.parameters[kSeason] > 0;
+}
 
 }  // namespace mlptrain

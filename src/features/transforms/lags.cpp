@@ -1,10 +1,10 @@
 // A number as it was some rows earlier. The parameters are the lags. The state is a ring of the last values, after the
-// place of the oldest of them.
+// place of the oldest of them. The ring grows as rows come.
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "features/transform.hpp"
+#include "features/log_tracker.hpp"
 #include "table/words.hpp"
 
 namespace mlptrain {
@@ -38,29 +38,36 @@ struct LagsKind final : TransformKind {
     const Cells& cells = strip.table.columns[transform.source].cells;
     const std::span lags = transform.parameters;
     const auto length = static_cast<std::ptrdiff_t>(lags.back());
+    const auto [low, high] = remembered_range(strip.schema.features[transform.source]);
     for (const StripRow row : strip.rows) {
-      double *state = strip.state(row), *ring = state + 1, value = cells[row.index];
-      if (std::isnan(*state)) {
-        *state = 0;
-        std::fill_n(ring, length, value);
-      }
-      const auto oldest = static_cast<std::ptrdiff_t>(*state);
+      const double cell = cells[row.index], value = cell < low || cell > high ? NAN : cell;
+      std::vector<double>& state = strip.states[row.group];
+      if (state.size() < 2 || row.steps > LogRules::kLeastGap) state = {0, value};
+      const std::ptrdiff_t filled = std::ssize(state) - 1;
+      const std::ptrdiff_t oldest =
+          state[0] > 0 && state[0] < static_cast<double>(filled) ? static_cast<std::ptrdiff_t>(state[0]) : 0;
       for (std::size_t i = 0; const Scaling& scaling : transform.scaling) {
-        const std::ptrdiff_t place = oldest - static_cast<std::ptrdiff_t>(lags[i]);
-        const double stored = ring[place < 0 ? place + length : place], earlier = std::isnan(stored) ? fill : stored;
+        const std::ptrdiff_t place = oldest - std::min(static_cast<std::ptrdiff_t>(lags[i]), filled);
+        const double stored = state[1 + (place < 0 ? place + filled : place)],
+                     earlier = std::isnan(stored) ? fill : stored;
         strip.put(row, i++, earlier, scaling(earlier));
       }
-      ring[oldest] = value;
-      *state = oldest + 1 < length ? *state + 1 : 0;
+      if (filled < length) {
+        state.push_back(value);
+      } else {
+        state[1 + oldest] = value;
+        state[0] = oldest + 1 < filled ? static_cast<double>(oldest + 1) : 0;
+      }
     }
   }
 
   std::string c_code() const override {
-    return R"(const long length = (long)parameters[inputs - 1], oldest = isnan(*past) ? 0 : (long)*past;
+    return R"(const int starts = isnan(*past) || (k == 0 && steps > )" + fmt::format("{}", LogRules::kLeastGap) + R"();
+const long length = (long)parameters[inputs - 1], oldest = starts ? 0 : (long)*past;
 double *ring = past + 1;
-for (long i = 0; isnan(*past) && i < length; ++i) ring[i] = value;
+for (long i = 0; starts && i < length; ++i) ring[i] = remembered;
 y = ring[(oldest + length - (long)parameters[k]) % length];
-if (k == inputs - 1) ring[oldest] = value;
+if (k == inputs - 1) ring[oldest] = remembered;
 *past = (double)((oldest + (k == inputs - 1)) % length);)";
   }
 };

@@ -4,6 +4,7 @@
 
 #include "features/graph.hpp"
 #include "features/schema_fit.hpp"
+#include "features/stored_codes.hpp"
 #include "features/transform.hpp"
 
 namespace mlptrain {
@@ -33,9 +34,10 @@ struct NumbersKind final : TransformKind {
   std::string add_nodes(const Schema& schema, const Transform& transform, Graph& graph) const override {
     const Column& column = schema.features[transform.source];
     const std::string cell = graph.input(column.name, Graph::kDouble), fill = graph.list<double>({column.fill});
-    const std::string is_finite = graph.add({"Less", {graph.add({"Abs", {cell}}), graph.list<double>({HUGE_VAL})}});
-    std::string value = graph.add({"Where", {is_finite, cell, fill}});
-    for (const double code : schema.missing_codes())
+    const std::string is_real =
+        graph.add({"Less", {graph.add({"Abs", {cell}}), graph.list<double>({overload_limit(schema, column)})}});
+    std::string value = graph.add({"Where", {is_real, cell, fill}});
+    for (const double code : with_float_forms(codes_of(schema, column)))
       value = graph.add({"Where", {graph.add({"Equal", {value, graph.list<double>({code})}}), fill, value}});
     return graph.scaled(value, transform.scaling.front());
   }

@@ -1,0 +1,54 @@
+// From a historian's long layout, with a row for each tag and time, to a table with a column for each tag.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "table/column_builder.hpp"
+#include "table/source.hpp"
+#include "table/time_reader.hpp"
+
+namespace mlptrain {
+
+// The samples of all tags. It takes about twelve bytes for each, and each distinct time once.
+class Pivot {
+ public:
+  Pivot(std::string name, KeyColumns keys, const std::vector<std::string>& na);
+
+  // Reads all of a source. Without a group column, `only_group` names the group of its rows, unless it is empty.
+  void add(TableSource& source, std::size_t tag, std::size_t value, const KeyPlaces& places,
+           const std::string& only_group);
+  void finish(DataNotes notes);  // Puts the samples in order. Throws InputError, as `add` does.
+
+  // A table with a row for each group and time. A tag has its last known value there, and never a later one; but one
+  // of `sparse`, such as a target, has a value only at the times of its own samples.
+  static std::unique_ptr<TableSource> wide_source(std::shared_ptr<const Pivot> pivot,
+                                                  const std::vector<std::string>& sparse);
+
+ private:
+  class WideSource;
+
+  struct Tag {
+    ColumnBuilder builder;
+    TableColumn values = {};
+    std::vector<RowIndex> rows = {};  // Of each value: first its place in times_, and after `finish` its wide row.
+  };
+
+  RowIndex place_of(std::string_view group, std::string_view time);
+  void sort_samples(const std::string& name, Tag& tag, const std::vector<RowIndex>& row_of_place);
+
+  std::string name_;
+  KeyColumns keys_;
+  std::unique_ptr<CellClassifier> classifier_;
+  std::map<std::string, Tag, std::less<>> tags_;
+  std::unordered_map<std::string, RowIndex> places_;
+  Table times_;                         // The group and the time of each place, and after `finish` of each wide row.
+  std::vector<RowIndex> group_starts_;  // For each wide row, the first one of its group.
+  std::int64_t samples_ = 0;
+  DataNotes notes_;
+};
+
+}  // namespace mlptrain
