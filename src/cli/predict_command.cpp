@@ -142,9 +142,11 @@ void predict_live(const PredictOptions& options, const Model& model, const Devic
   if (state.state() != nullptr) saver.emplace(state, predictor);
   std::unique_lock<std::mutex>
       unsaved;  // It is held until the row's answer is out, so no state is ahead of the answers.
+  const HistoryState at_start = saver ? *state.state() : HistoryState();
   reader.on_misread_row = [&] {
     const auto lock = saver ? saver->hold_for_row() : std::unique_lock<std::mutex>();
     predictor.forget_live_rows();
+    if (saver) *state.state() = at_start;  // The misread row may have been saved already.
     print_warning("data row 1 was cut short, as the second shows, so its answer is not to be trusted");
   };
   if (writes_file(options) && std::freopen(options.out.c_str(), "w", stdout) == nullptr) {

@@ -155,6 +155,11 @@ void LiveReader::fill_table(const Record& record) {
   if (places_.time.empty()) return;
   table_.time_cells.text.push_back(
       joined_cells(record.cell(places_.time.front()), places_.time.size() > 1 ? record.cell(places_.time.back()) : ""));
+  const bool may_be_cut = rows_ == 1 && !has_header_ && record.cells.size() < trained_layout().size();
+  if (may_be_cut && keys_.time_kind.value_or(TimeKind::kNumber) != TimeKind::kNumber &&
+      parse_times(table_.time_cells.text, std::nullopt, keys_.date_order, format_.decimal_mark, 1).format.kind ==
+          TimeKind::kNumber)
+    throw InputError("it was cut short, and has lost its time");
 }
 
 LiveReader::Event LiveReader::next(const std::function<void(Table&)>& answer) {

@@ -203,6 +203,7 @@ class HeaderWriter {
                                      {"longest_span", rules_.longest_span},
                                      {"longest_lag", rules_.longest_lag},
                                      {"warm_up", rules_.warm_up},
+                                     {"longest_step", rules_.longest_step},
                                      {"long_gap", rules_.long_gap}})
       set(key, literal(value));
   }

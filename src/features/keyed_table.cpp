@@ -54,11 +54,21 @@ void split_for_retraining(const KeyedTable& table, const TrainedRows& earlier, R
 
 }  // namespace
 
-KeyedTable::KeyedTable(TrainingTable from, TimeUse use)
+KeyedTable::KeyedTable(TrainingTable from, TimeUse use, bool may_drop_time)
     : source(std::move(from)),
       reader(source.keys, use, source.columns.threads),
       rows(rows_with_targets(source.table, source.table.columns.size() - source.columns.targets)) {
   reader.read(source.table);
+  if (may_drop_time && use < TimeUse::kCalendar && source.keys.time_was_found && !source.keys.earlier_rules &&
+      is_erratic(source.table.keys.clock) && is_log_only_in_file_order(for_split(/*is_models=*/false))) {
+    source.notes.facts.push_back(
+        fmt::format("The rows follow each other as in a log, but not in the order of {}, so that is not their time.",
+                    quote(source.keys.time_name())));
+    source.keys.time.clear();
+    source.table.time_cells = {};
+    reader = KeyReader(source.keys, use, source.columns.threads);
+    reader.read(source.table);
+  }
   source.table.group_cells = {};
   reader.add_notes(source.notes);
   source.keys = reader.columns();

@@ -10,7 +10,8 @@
 namespace mlptrain {
 
 struct KeyedTable {
-  KeyedTable(TrainingTable from, TimeUse use);
+  // With `may_drop_time`, dates that were found but do not order the rows, such as due dates, are no time.
+  KeyedTable(TrainingTable from, TimeUse use, bool may_drop_time = false);
 
   [[nodiscard]] bool has_dates() const { return reader.time_format() && reader.time_format()->kind == TimeKind::kDate; }
 

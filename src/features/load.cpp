@@ -103,7 +103,7 @@ class ChosenColumnsReader {
     if (options_.keys.time.empty()) {
       std::vector<std::size_t> taken = chosen.targets;
       if (places.group) taken.push_back(*places.group);
-      places.time = find_timestamp(*source, taken);
+      places.time = find_timestamp(*source, taken, keys.earlier_rules);
       keys.time_was_found = true;
     }
     keys.time.clear();
@@ -119,6 +119,8 @@ class ChosenColumnsReader {
         throw InputError(
             fmt::format("column {} is the target, so it cannot be in {}", quote(names[column]), setting("category")));
     }
+    for (std::size_t i = 0; i < selection.columns.size() && !categories.empty(); ++i)
+      selection.has_levels.push_back(std::ranges::count(categories, selection.columns[i]) > 0);
     (others_ = OtherColumns(options_.split)).select(*source, selection);
     source->select(selection);
     constexpr std::int64_t kFirstRows = 100;

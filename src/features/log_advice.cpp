@@ -50,6 +50,16 @@ Sampling::Sampling(const Table& table, TimeKind kind) {
   median = *middle;
 }
 
+double Sampling::common_gap() const {
+  constexpr std::ptrdiff_t kStepsPerGap = 20;
+  if (!(median > 0) || std::ssize(steps) < 2 * kStepsPerGap) return 0;
+  std::vector<double> sorted = steps;
+  const auto common = sorted.end() - 1 - std::ssize(sorted) / kStepsPerGap;
+  std::ranges::nth_element(sorted, common);
+  const double gap = *common / median;
+  return gap > LogRules::kUneven && gap <= LogRules::kLeastGap ? gap : 0;
+}
+
 bool Sampling::differs_from(double interval) const {
   constexpr std::size_t kLeastSteps = 4;
   const auto differs = [&](double step) {

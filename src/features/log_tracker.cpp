@@ -27,6 +27,7 @@ LogRules::LogRules(const Schema& schema) : has_history(schema.features.size()) {
                                              : HUGE_VAL;
   warm_up = std::max(longest_lag, std::min(longest_span, learned));
   long_gap = std::max(kLeastGap, longest_span / 2);
+  longest_step = std::max(kUneven, (1 + kJitter) * keys.common_gap);
   uneven_rows = std::max(longest_lag, keys.earlier_rules ? std::min(longest_span, kLeastGap) : 0);
 }
 
@@ -56,7 +57,7 @@ double LogTracker::advance_clock(std::vector<double>& state, double time, RowInd
   double steps = elapsed > 0 && interval > 0 ? elapsed / interval : 1;
   if (std::abs(steps - 1) <= LogRules::kJitter) steps = 1;
   state[kAge] = is_first || steps > rules_.long_gap ? 0 : state[kAge] + steps;
-  const bool is_usual = steps <= LogRules::kUneven && LogRules::kUneven * steps >= 1;
+  const bool is_usual = steps <= rules_.longest_step && LogRules::kUneven * steps >= 1;
   if (!is_usual) state[kUnevenLeft] = follows_clock_ ? rules_.longest_lag : rules_.uneven_rows;
   track.is_uneven[row] = state[kUnevenLeft] > 0;
   state[kUnevenLeft] = std::max(0.0, state[kUnevenLeft] - 1);

@@ -24,6 +24,7 @@ struct LogRules {
   double shortest_span = 0, longest_span = 0, longest_lag = 0;
   double warm_up = 0;             // History that is younger is "warming up".
   double long_gap = 0;            // After a longer step, it is as young as at the start.
+  double longest_step = 0;        // A longer step is not a usual one.
   double uneven_rows = 0;         // So many rows after an unusual step are marked.
   std::vector<bool> has_history;  // For each feature.
 };

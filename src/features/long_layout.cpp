@@ -28,13 +28,17 @@ struct LongShape {
 std::optional<LongShape> long_shape(const TableSource& source, const LongOptions& options) {
   constexpr std::size_t kMostColumns = 16;
   const ColumnNames& names = source.names();
-  if (names.size() > kMostColumns) return std::nullopt;
+  if (names.size() > kMostColumns || source.sample(0).empty()) return std::nullopt;
   std::optional<std::size_t> tag, weak_tag, value;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const std::string name(trim(normalized(names[i])));
     if (name == normalized(options.keys.group)) continue;
-    if (!tag && is_listed(kTagNames, name)) tag = i;
-    if (!weak_tag && is_listed(kWeakTagNames, name)) weak_tag = i;
+    // Numbers under a name such as "signal" or "field" are more likely a quantity.
+    const bool is_named = is_listed(kTagNames, name);
+    if (!tag && is_named &&
+        (name.starts_with("tag") || type_of(text_column(names[i], source.sample(i))) != ColumnType::kNumber))
+      tag = i;
+    if (!weak_tag && (is_named || is_listed(kWeakTagNames, name))) weak_tag = i;
     if (is_listed(kValueNames, name) && (!value || name == "value")) value = i;
   }
   const bool names_a_tag =

@@ -53,7 +53,8 @@ void ModelReader::select_keys(const std::string& label, Selection& selection) {
   const ColumnNames& names = source_->names();
   // A model with history and no time column was trained in the rows' own order, and keeps to it.
   if (options_.finds_time && opened_ == 1 && keys.time.empty() && !schema_.follows_rows()) {
-    for (const std::size_t column : find_timestamp(*source_, names.find(names_of(schema_.targets), "the model needs")))
+    for (const std::size_t column : find_timestamp(*source_, names.find(names_of(schema_.targets), "the model needs"),
+                                                   options_.keys.earlier_rules))
       keys.time.push_back(names[column]);
     keys.time_was_found = true;
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <optional>
@@ -54,6 +55,14 @@ std::int64_t median_group_rows(const RowKeys& keys) {
   return sizes.size() > 1 ? sizes[sizes.size() / 2] : 0;
 }
 
+// Whether these are the means that the column has stored for this target, but for rounding.
+bool has_means(const Column& column, std::size_t target, const std::vector<double>& means) {
+  for (std::size_t level = 0; level < means.size(); ++level) {
+    if (std::abs(column.means[level * column.scaling.size() + target] - means[level]) > 1e-3) return false;
+  }
+  return true;
+}
+
 void append_notes(const DataNotes& more, DataNotes& notes) {
   std::ranges::copy(more.facts, std::back_inserter(notes.facts));
   std::ranges::copy(more.warnings, std::back_inserter(notes.warnings));
@@ -63,7 +72,9 @@ void append_notes(const DataNotes& more, DataNotes& notes) {
 class Builder {
  public:
   Builder(TrainingTable source, const TrainingSetOptions& options, const SplitOptions& split, TimeUse use)
-      : main_(std::move(source), use), options_(options), threads_(main_.source.columns.threads) {
+      : main_(std::move(source), use, /*may_drop_time=*/options.plan_notes == nullptr),
+        options_(options),
+        threads_(main_.source.columns.threads) {
     set_.notes = std::move(main_.source.notes);
     RowSplit made = split_table(main_, split, options, split_notes_);
     set_.split = std::move(made.options);
@@ -169,6 +180,7 @@ class Builder {
     if (has_history && keys.has_groups()) keys.group_rows = median_group_rows(table().keys);
     add_history(set_.schema, {table(), train_rows, in_rows(options_.history, keys), set_.split.standardize, threads_});
     if (!keys.earlier_rules) require_even_steps(set_.schema, table(), sampling);
+    if (!keys.earlier_rules && !options_.history.lags.empty()) keys.common_gap = sampling.common_gap();
     describe_keys();
   }
 
@@ -195,6 +207,7 @@ class Builder {
   }
 
   // A training row's own target must not show in its level's mean, so it gets the mean that the other folds give.
+  // Means that an earlier model took from other rows stay as they are, since `predict` will use those.
   void encode_means_out_of_fold() {
     constexpr std::int64_t kFolds = 5;
     const Schema& schema = set_.schema;
@@ -210,14 +223,19 @@ class Builder {
       const LevelFinder finder(table().columns[i], index);
       const auto level_of = [&](RowIndex row) { return finder(table().columns[i].cells[main_.rows[row]]); };
       const std::size_t first_input = schema.sources()[i].first_input;
-      for (const Fold& fold : folds) {
-        std::vector<int> levels(fold.others->size());
-        std::ranges::transform(*fold.others, levels.begin(), level_of);
-        for (std::size_t t = 0; t < feature.scaling.size(); ++t) {
-          std::vector<double> values;
-          for (const std::size_t row : *fold.others) values.push_back(set_.actual[row * schema.targets.size() + t]);
-          const std::vector<double> means = values.empty() ? std::vector<double>(feature.levels.size())
-                                                           : level_means(feature.levels.size(), levels, values);
+      for (std::size_t t = 0; t < feature.scaling.size(); ++t) {
+        const auto means_of = [&](const std::vector<RowIndex>& rows) {
+          std::vector<int> levels(rows.size());
+          std::vector<double> values(rows.size());
+          std::ranges::transform(rows, levels.begin(), level_of);
+          std::ranges::transform(rows, values.begin(),
+                                 [&](std::size_t row) { return set_.actual[row * schema.targets.size() + t]; });
+          return rows.empty() ? std::vector<double>(feature.levels.size())
+                              : level_means(feature.levels.size(), levels, values);
+        };
+        if (options_.fixed != nullptr && !has_means(feature, t, means_of(split_.train))) continue;
+        for (const Fold& fold : folds) {
+          const std::vector<double> means = means_of(*fold.others);
           for (const RowIndex row : *fold.chosen) {
             set_.data.x[static_cast<std::size_t>(row) * set_.data.inputs + first_input + t] =
                 static_cast<float>(feature.scaling[t](level_of(row) < 0 ? 0 : means[level_of(row)]));
@@ -331,7 +349,7 @@ TrainingSet make_training_set(TrainingTable source, const TrainingSetOptions& op
     target.is_declared_category = false;
   require_numeric_targets(source.table, source.columns.targets);
   if (options.fixed == nullptr && !source.keys.earlier_rules)
-    blank_evident_codes(source.table, options.not_na, source.columns.threads);
+    blank_evident_codes(source.table, source.columns.targets, options.not_na, source.columns.threads);
   TimeUse use = options.fixed != nullptr   ? time_use_of(*options.fixed)
                 : options.history.calendar ? TimeUse::kCalendar
                                            : TimeUse::kLabels;

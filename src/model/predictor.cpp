@@ -153,7 +153,8 @@ const Answers& Predictor::predict_live(Table& row) {
     const std::int32_t slot = live_slot(row.group_cells.empty() ? "" : row.group_cells[0]);
     if (!row.group_cells.empty() || slot > 0) row.keys.groups = {slot};
     is_late = !row.keys.clock.empty() && live_times_.format() && model_.schema.has_history() &&
-              time_between(encoder_.last_time(slot), row.keys.clock.front(), live_times_.format()->kind) < 0;
+              time_between(encoder_.last_time(slot), row.keys.clock.front(), live_times_.format()->kind,
+                           live_times_.format()->has_offsets) < 0;
   }
   answers_.rows = encoder_.prepare(row);
   encode(row);

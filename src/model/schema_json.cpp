@@ -49,6 +49,7 @@ void visit_fields(Fields& keys, const Visit& visit) {
   visit("interval", keys.interval, false);
   visit("zone", keys.zone, true);
   visit("group_rows", keys.group_rows, true);
+  visit("common_gap", keys.common_gap, true);
   visit("earlier_rules", keys.earlier_rules, true);
 }
 

@@ -102,8 +102,12 @@ TrainingSet load_without_plan(const TrainingSources& sources, LoadOptions option
   options.files_in_text_order = true;
   const bool can_retry =
       sources.data.can_be_read_twice && (!sources.test || sources.test->can_be_read_twice) && !sources.val;
-  for (const bool as_first_release : {false, true}) {
+  // Those releases read no short date with the year first, and broke a tie between the other orders differently.
+  const DateOrder given = options.keys.date_order;
+  for (const auto& [as_first_release, order] :
+       {std::pair(false, given), {true, given}, {false, DateOrder::kDayFirst}, {false, DateOrder::kMonthFirst}}) {
     if (!can_retry) break;
+    options.keys.date_order = order;
     try {
       const auto first_plan = [&] {
         return model != nullptr ? Plan{*model, options.split} : first_release_plan(sources, options);
@@ -114,6 +118,7 @@ TrainingSet load_without_plan(const TrainingSources& sources, LoadOptions option
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the attempt below reports it.
     }
   }
+  options.keys.date_order = given;
   return load_training_set(sources, options, model);
 }
 

@@ -127,6 +127,9 @@ class Chooser {
     const ColumnList in_test = test_ ? list_of(test_->columns) : ColumnList();
     std::string reason;
     std::size_t fewest = SIZE_MAX;
+    std::vector<RowIndex> oldest_first = sample_;
+    const std::vector<double>& times = data_.table.keys.times;
+    std::ranges::sort(oldest_first, {}, [&](RowIndex row) { return std::pair(times.empty() ? 0 : times[row], row); });
     for (const TableColumn* column : possible_ids_) {
       // In a log, a reading in whole numbers also comes back in rows that are alike.
       const bool is_session = is_log() && has_one_run_for_each_value(*column);
@@ -135,6 +138,8 @@ class Chooser {
       const std::optional<IdEvidence> id = examine_id(*column, features_, sample_, find_column(in_test, column->name));
       if (!id || id->values >= fewest || id->known_in_test > kMostlyKnown) continue;
       const bool is_new = id->known_in_test < kMostlyNew;
+      // Values that keep coming back in a log, such as a product's grades, will be in the next recording too.
+      if (!is_new && is_log() && !is_session && share_known_later(*column, oldest_first) > kMostlyKnown) continue;
       if (!is_new && !(is_session && id->are_enough) && !id->has_near_copies) continue;
       fewest = id->values;
       options_.together = {column->name};
@@ -158,6 +163,19 @@ class Chooser {
 
 SplitOptions choose_split(const SplitTable& data, const SplitContext& context, SplitOptions options) {
   return Chooser(data, context, std::move(options)).choose();
+}
+
+bool is_log_only_in_file_order(const SplitTable& data) {
+  const RowKeys& keys = data.table.keys;
+  std::vector<RowIndex> sample, rows(data.rows.begin(), data.rows.end());
+  for (const std::size_t place : sample_places(rows.size())) sample.push_back(rows[place]);
+  const std::vector<RankedColumn> features = ranked_columns(data.features, kMostFeatures, sample),
+                                  targets = ranked_columns(data.targets, kMostTargets, sample);
+  std::ranges::stable_sort(rows, {}, [&](RowIndex row) { return keys.group_of(row); });
+  if (examine_order(rows, features, targets).log_column.empty()) return false;
+  std::ranges::stable_sort(rows, {}, [&](RowIndex row) { return std::pair(keys.group_of(row), keys.times[row]); });
+  const RowOrder by_time = examine_order(rows, features, targets);
+  return by_time.log_column.empty() && by_time.sorted_by.empty();
 }
 
 void find_compared_columns(const SplitTable& data, SplitOptions& options) {

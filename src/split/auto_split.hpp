@@ -32,6 +32,9 @@ struct SplitContext {
 // Replaces SplitKind::kAuto, and sets `together` if that is empty. It gives the reason.
 SplitOptions choose_split(const SplitTable& data, const SplitContext& context, SplitOptions options);
 
+// Whether the rows resemble their neighbours in the file, and not those in time. The table must have times.
+bool is_log_only_in_file_order(const SplitTable& data);
+
 // Sets options.compared from options.together. Throws InputError for a column that the table lacks.
 void find_compared_columns(const SplitTable& data, SplitOptions& options);
 

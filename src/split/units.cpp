@@ -56,6 +56,15 @@ double share_of_repeats(std::vector<std::uint64_t> hashes) {
 
 using Run = std::span<const std::pair<double, RowIndex>>;  // The sampled rows that share a value.
 
+// A feature with few values, such as a product's family, cannot tell many IDs apart.
+bool tells_apart(const RankedColumn& feature, const std::vector<Run>& runs) {
+  std::unordered_set<double> values;
+  for (const Run& run : runs) {
+    if (const double value = feature.value(run.front().second); !std::isnan(value)) values.insert(value);
+  }
+  return 2 * values.size() > kMaxLevels;
+}
+
 // The controls have neighbouring values, so that a plain feature which the others follow smoothly is no ID.
 bool are_near_copies(const std::vector<Run>& runs, const TableColumn& id, std::span<const RankedColumn> features) {
   // A column with few values is more often a plain category, so it takes stronger evidence.
@@ -77,7 +86,9 @@ bool are_near_copies(const std::vector<Run>& runs, const TableColumn& id, std::s
     if (&feature.column() == &id) continue;
     const Distances own = feature.distances(partners, controls);
     // One feature that is fixed for each of many IDs is enough for a network to know them by.
-    if (has_many_values && own.resemblance() > resemblance_limit(kNearlyEqual, partners.size())) return true;
+    if (has_many_values && own.resemblance() > resemblance_limit(kNearlyEqual, partners.size()) &&
+        tells_apart(feature, runs))
+      return true;
     all += own;
   }
   return all.resemblance() > resemblance_limit(has_many_values ? kAlike : kNearlyEqual, partners.size());
@@ -155,6 +166,17 @@ std::optional<IdEvidence> examine_id(const TableColumn& column, std::span<const 
   }
   evidence.known_in_test = known / filled;
   return evidence;
+}
+
+double share_known_later(const TableColumn& column, std::span<const RowIndex> oldest_first) {
+  const CellIdentity identity_of(column);
+  const std::span<const RowIndex> latest = oldest_first.last(oldest_first.size() / 5);
+  std::unordered_set<std::uint64_t> earlier;
+  for (const RowIndex row : oldest_first.first(oldest_first.size() - latest.size()))
+    earlier.insert(identity_of(column.cells[row]));
+  const auto known =
+      std::ranges::count_if(latest, [&](RowIndex row) { return earlier.contains(identity_of(column.cells[row])); });
+  return static_cast<double>(known) / static_cast<double>(latest.size());
 }
 
 bool has_one_run_for_each_value(const TableColumn& column) {

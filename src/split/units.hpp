@@ -39,6 +39,9 @@ struct IdEvidence {
 std::optional<IdEvidence> examine_id(const TableColumn& column, std::span<const RankedColumn> features,
                                      std::span<const RowIndex> sample, const TableColumn* in_test);
 
+// The share of the latest fifth of the rows whose value an earlier row has too.
+double share_known_later(const TableColumn& column, std::span<const RowIndex> oldest_first);
+
 // Whether each value has one long run of rows, as a session's name has.
 bool has_one_run_for_each_value(const TableColumn& column);
 

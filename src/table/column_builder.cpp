@@ -10,7 +10,7 @@ namespace {
 // A column keeps its words for as long as they may be levels. Among the first thousands, that is not yet known; after
 // them, some must have repeated. Times and sentences are no levels.
 bool has_room_for(std::string_view text, CellKind kind, const TableColumn& column) {
-  constexpr std::size_t kFewWords = 512, kWordsWithoutRepeats = 1 << 14, kMostWords = 1 << 20, kLongestLevel = 128;
+  constexpr std::size_t kFewWords = 512, kWordsWithoutRepeats = 1 << 16, kMostWords = 1 << 20, kLongestLevel = 128;
   const std::size_t words = column.words.size();
   if (words < kFewWords) return true;
   if (column.too_many_words || kind == CellKind::kTime || text.size() > kLongestLevel || words >= kMostWords)

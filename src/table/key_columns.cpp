@@ -43,6 +43,68 @@ bool is_clock(const TableSource& source, std::size_t column) {
   return type == ColumnType::kTimestamp || (type == ColumnType::kNumber && row_position(sample) == RowPosition::kClock);
 }
 
+// Whether sorting by the dates would undo the order that a running clock, such as time_s, gives the rows.
+bool contradicts(const TableSource& source, const std::vector<std::size_t>& dates, std::size_t clock) {
+  const std::optional<Times> by_date = sample_times(source, dates), by_clock = sample_times(source, {clock});
+  if (!by_date || !by_clock || by_clock->format.kind != TimeKind::kNumber) return false;
+  const std::vector<double>&days = by_date->instants, &ticks = by_clock->instants;
+  if (days.size() != ticks.size() || 3 * steps_onwards(ticks) < 2 * std::ssize(ticks)) return false;
+  std::size_t opposed = 0;
+  for (std::size_t row = 1; row < days.size(); ++row)
+    opposed += (days[row] < days[row - 1]) != (ticks[row] < ticks[row - 1]) ? 1 : 0;
+  return 3 * opposed > days.size();
+}
+
+bool are_days(const Times& times) {
+  return std::ranges::all_of(times.instants, [](double time) { return std::fmod(time, kSecondsPerDay) == 0; });
+}
+
+// Checkpoints of format 2 do not name their time. It was the first column of dates, joined with any other clock if it
+// held whole days.
+std::vector<std::size_t> first_dates(const TableSource& source, const std::vector<std::size_t>& clocks) {
+  for (const std::size_t date : clocks) {
+    const std::optional<Times> dates = sample_times(source, {date});
+    if (!dates || dates->format.kind != TimeKind::kDate) continue;
+    for (std::size_t i = 0; i < clocks.size() && are_days(*dates); ++i) {
+      const std::optional<Times> own = sample_times(source, {clocks[i]});
+      if (clocks[i] != date && !(own && own->format.is_numeric) && sample_times(source, {date, clocks[i]}))
+        return {date, clocks[i]};
+    }
+    return {date};
+  }
+  return {};
+}
+
+std::vector<std::size_t> steadiest_dates(const TableSource& source, const std::vector<std::size_t>& clocks) {
+  std::vector<std::size_t> best;
+  std::int64_t most_steps = -1;
+  for (const std::size_t date : clocks) {
+    std::optional<Times> times = sample_times(source, {date});
+    if (!times || times->format.kind != TimeKind::kDate || (clocks.size() > 1 && holds_times_of_day(source, date)))
+      continue;
+    std::vector<std::size_t> own = {date};
+    for (std::size_t i = 0; own.size() == 1 && i < clocks.size() && are_days(*times); ++i) {
+      std::optional<Times> both = clocks[i] != date && holds_times_of_day(source, clocks[i])
+                                      ? sample_times(source, {date, clocks[i]})
+                                      : std::nullopt;
+      if (!both) continue;
+      own.push_back(clocks[i]);
+      times = std::move(both);
+    }
+    // An earlier column stays unless this one is clearly better, since shuffled rows have few steps onwards in any.
+    const bool varies = std::ranges::adjacent_find(times->instants, std::not_equal_to()) != times->instants.end();
+    const std::int64_t steps = (varies ? 1 : 0) + steps_onwards(times->instants);
+    if (best.empty() || (most_steps == 0 && steps > 0) || steps > most_steps + std::ssize(times->instants) / 3) {
+      best = own;
+      most_steps = steps;
+    }
+  }
+  for (const std::size_t clock : clocks) {
+    if (!best.empty() && contradicts(source, best, clock)) return {clock};
+  }
+  return best;
+}
+
 }  // namespace
 
 KeyColumns with_options(KeyColumns keys, const KeyOptions& options) {
@@ -79,7 +141,8 @@ KeyPlaces find_keys(const ColumnNames& names, const KeyColumns& keys, const KeyO
   return places;
 }
 
-std::vector<std::size_t> find_timestamp(const TableSource& source, const std::vector<std::size_t>& except) {
+std::vector<std::size_t> find_timestamp(const TableSource& source, const std::vector<std::size_t>& except,
+                                        bool earlier_rules) {
   constexpr std::size_t kColumnsToSearch = 64;  // From each end.
   const std::size_t columns = source.names().size();
   std::vector<std::size_t> clocks;
@@ -89,32 +152,7 @@ std::vector<std::size_t> find_timestamp(const TableSource& source, const std::ve
         (std::min(column, columns - column) <= kColumnsToSearch && is_clock(source, column)))
       clocks.push_back(column);
   }
-  std::vector<std::size_t> best;
-  std::int64_t most_steps = -1;
-  for (const std::size_t date : clocks) {
-    std::optional<Times> times = sample_times(source, {date});
-    if (!times || times->format.kind != TimeKind::kDate || (clocks.size() > 1 && holds_times_of_day(source, date)))
-      continue;
-    std::vector<std::size_t> own = {date};
-    bool are_days = true;
-    for (std::size_t row = 0; row < times->instants.size(); ++row)
-      are_days &= std::fmod(times->instants[row], kSecondsPerDay) == 0;
-    for (std::size_t i = 0; are_days && own.size() == 1 && i < clocks.size(); ++i) {
-      std::optional<Times> both = clocks[i] != date && holds_times_of_day(source, clocks[i])
-                                      ? sample_times(source, {date, clocks[i]})
-                                      : std::nullopt;
-      if (!both) continue;
-      own.push_back(clocks[i]);
-      times = std::move(both);
-    }
-    // An earlier column stays unless this one is clearly better, since shuffled rows have few steps onwards in any.
-    const bool varies = std::ranges::adjacent_find(times->instants, std::not_equal_to()) != times->instants.end();
-    const std::int64_t steps = (varies ? 1 : 0) + steps_onwards(times->instants);
-    if (best.empty() || (most_steps == 0 && steps > 0) || steps > most_steps + std::ssize(times->instants) / 3) {
-      best = own;
-      most_steps = steps;
-    }
-  }
+  std::vector<std::size_t> best = earlier_rules ? first_dates(source, clocks) : steadiest_dates(source, clocks);
   if (!best.empty()) return best;
   clocks.resize(std::min<std::size_t>(clocks.size(), 1));
   return clocks;

@@ -26,8 +26,9 @@ KeyColumns with_options(KeyColumns keys, const KeyOptions& options);  // Throws 
 KeyPlaces find_keys(const ColumnNames& names, const KeyColumns& keys, const KeyOptions& options,
                     bool has_calendar = false);
 
-// The column of dates that most looks like a clock, with one of times of day if the dates have none; or else the first
-// clock of any other kind.
-std::vector<std::size_t> find_timestamp(const TableSource& source, const std::vector<std::size_t>& except);
+// The column of dates that most looks like a clock, with one of times of day if the dates have none; or a clock of
+// numbers that those dates contradict; or else the first clock of any other kind. For `earlier_rules`, see KeyColumns.
+std::vector<std::size_t> find_timestamp(const TableSource& source, const std::vector<std::size_t>& except,
+                                        bool earlier_rules = false);
 
 }  // namespace mlptrain

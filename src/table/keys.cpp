@@ -45,7 +45,8 @@ void KeyReader::repair_clock(RowKeys& keys, std::span<const RowIndex> rows, Grou
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const double time = keys.clock[rows[i]];
     if (!std::isnan(time) && !std::isnan(clock.last_read)) {
-      const double plain = time - clock.last_read, step = time_between(clock.last_read, time, kind);
+      const double plain = time - clock.last_read,
+                   step = time_between(clock.last_read, time, kind, time_format()->has_offsets);
       // After a single row that came late, the next goes on from where the clock was.
       const bool came_late =
           kind == TimeKind::kDate && i + 1 < rows.size() && keys.clock[rows[i + 1]] > clock.last_read;
@@ -77,6 +78,10 @@ void KeyReader::order_group(Table& table, std::span<RowIndex> rows) {
   const bool trusted = !columns().time_was_found || (time_format() && time_format()->kind == TimeKind::kDate);
   // In a file that has the newest rows first, so do rows with equal times.
   const bool is_reversed = backwards > forwards + (has_begun ? 1 : 0);
+  // By the earlier rules, a row without a time takes that of the row above it even in such a file.
+  for (std::size_t i = 1; is_reversed && columns().earlier_rules && i < rows.size(); ++i) {
+    if (std::isnan(times[rows[i]])) times[rows[i]] = times[rows[i - 1]];
+  }
   if (is_reversed) std::ranges::reverse(rows);
   constexpr std::int64_t kStepsPerFault = 5;
   const bool is_shuffled = kStepsPerFault * (std::min(forwards, backwards) - 1) > forwards + backwards;

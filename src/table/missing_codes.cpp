@@ -62,6 +62,34 @@ Suspects suspects_of(const TableColumn& column, const std::vector<double>& real)
   return found;
 }
 
+// Whether `other` carries its trend with `column` on into the rows that hold the code, and lies two deviations out
+// there. Then the code is a true value, such as that of a valve that is fully open.
+bool continues_trend(const TableColumn& column, const Suspects& own, double code, const TableColumn& other,
+                     const Suspects& of_other) {
+  constexpr double kLeastCorrelation = 0.1, kLeastShift = 2;
+  double rows = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0, coded_rows = 0, coded_y = 0;
+  for (std::size_t row = 0; row < column.cells.size(); ++row) {
+    const double cell = column.cells[row], value = other.cells[row] - of_other.low;
+    if (!(value >= 0 && other.cells[row] <= of_other.high)) continue;
+    if (cell == code) {
+      ++coded_rows;
+      coded_y += value;
+    } else if (cell >= own.low && cell <= own.high) {
+      ++rows;
+      x += cell;
+      y += value;
+      xx += cell * cell;
+      xy += cell * value;
+      yy += value * value;
+    }
+  }
+  const double squares = yy - y * y / rows,
+               correlation = (xy - x * y / rows) / std::sqrt((xx - x * x / rows) * squares);
+  const double shift = (coded_y / coded_rows - y / rows) / std::sqrt(squares / rows);
+  return std::abs(correlation) > kLeastCorrelation && std::abs(shift) > kLeastShift &&
+         (correlation * shift > 0) == (code > own.high);
+}
+
 }  // namespace
 
 bool looks_like_code(double value) {
@@ -86,13 +114,25 @@ void blank_code(TableColumn& column, std::size_t row) {
   cell = word_cell(0);
 }
 
-void blank_evident_codes(Table& table, const std::vector<double>& real, int threads) {
+void blank_evident_codes(Table& table, std::size_t targets, const std::vector<double>& real, int threads) {
   std::vector<Suspects> suspects(table.columns.size());
   Workers(threads, table.cells()).for_each(suspects.size(), [&](std::size_t i) {
     const TableColumn& column = table.columns[i];
     if (!column.is_declared_category && column.seen(CellKind::kNumber).count > column.seen(CellKind::kText).count)
       suspects[i] = suspects_of(column, real);
   });
+  constexpr double kLargestUsualValue = 100;
+  const std::size_t features = suspects.size() - targets;
+  for (std::size_t i = 0; i < suspects.size(); ++i) {
+    std::erase_if(suspects[i].codes, [&](double code) {
+      if (std::abs(code) > kLargestUsualValue) return false;
+      // A feature is judged by the targets, and a target by the features.
+      for (std::size_t j = i < features ? features : 0; j < (i < features ? suspects.size() : features); ++j) {
+        if (continues_trend(table.columns[i], suspects[i], code, table.columns[j], suspects[j])) return true;
+      }
+      return false;
+    });
+  }
   std::map<double, int> evident;
   for (const Suspects& own : suspects) {
     for (const double code : own.codes) evident[code] += own.stands_apart(code) ? 1 : 0;

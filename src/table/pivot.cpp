@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <set>
 
 #include "core/setting.hpp"
 #include "mlptrain/error.hpp"
@@ -185,6 +187,47 @@ void Pivot::sort_samples(const std::string& name, Tag& tag, const std::vector<Ro
                   name_, quote(name), setting("group")));
 }
 
+// A tag with few samples cannot show on which side of a jump of the clock they lie, and a wrong guess would give a row
+// a later value. So the times of a repeated hour, and those of a clock that had lost its date, are blanked.
+void Pivot::blank_doubtful_times(const TimeFormat& format) {
+  std::vector<double>& clock = times_.keys.clock;
+  const auto hour_of = [&](RowIndex place) {
+    return std::pair(times_.keys.group_of(place), std::floor(clock[place] / 3600));
+  };
+  std::set<std::pair<std::int32_t, double>> repeated;
+  bool was_unset = false;
+  for (const auto& [name, tag] : tags_) {
+    std::vector<RowIndex> places = tag.rows;
+    std::erase_if(places, [&](RowIndex place) { return std::isnan(clock[place]); });
+    if (keys_.has_groups())
+      std::ranges::stable_sort(places, {}, [&](RowIndex place) { return times_.keys.group_of(place); });
+    std::vector<double> logged(places.size());
+    std::ranges::transform(places, logged.begin(), [&](RowIndex place) { return clock[place]; });
+    if (is_erratic(logged)) continue;
+    std::int64_t direction = 0;
+    for (std::size_t i = 1; i < logged.size(); ++i)
+      direction += logged[i] > logged[i - 1] ? 1 : logged[i] < logged[i - 1] ? -1 : 0;
+    for (std::size_t i = 1; i < places.size(); ++i) {
+      if (times_.keys.group_of(places[i]) != times_.keys.group_of(places[i - 1])) continue;
+      const double before = logged[direction < 0 ? i : i - 1], after = logged[direction < 0 ? i - 1 : i];
+      const double step = time_between(before, after, format.kind, format.has_offsets);
+      was_unset |= std::isnan(step);
+      if (!(step > after - before)) continue;
+      if (format.kind == TimeKind::kTimeOfDay) {
+        throw InputError(
+            fmt::format("the times of {} pass midnight and have no date, so the tags cannot be matched. Add the date, "
+                        "and name both columns with {}",
+                        name_, setting("time", "DATE,TIME")));
+      }
+      repeated.insert(hour_of(places[i]));
+    }
+  }
+  for (RowIndex place = 0; place < std::ssize(clock); ++place) {
+    if (std::isnan(clock[place])) continue;
+    if (repeated.contains(hour_of(place)) || (was_unset && is_near_epoch(clock[place]))) clock[place] = NAN;
+  }
+}
+
 void Pivot::finish(DataNotes notes) {
   places_ = {};
   KeyReader reader(keys_, TimeUse::kOrder);
@@ -192,6 +235,7 @@ void Pivot::finish(DataNotes notes) {
   const RowKeys& keys = times_.keys;
   if (keys.clock.empty() && times_.rows > 0)
     throw InputError(fmt::format("the tags of {} have no time; name its column with {}", name_, setting("time")));
+  if (const std::optional<TimeFormat>& format = reader.time_format()) blank_doubtful_times(*format);
   std::vector<RowIndex> order, row_of_place(times_.rows, -1);
   for (RowIndex place = 0; place < times_.rows; ++place) {
     if (!std::isnan(keys.clock[place])) order.push_back(place);
@@ -211,7 +255,9 @@ void Pivot::finish(DataNotes notes) {
   }
   notes_ = std::move(notes);
   if (const std::int64_t lost = times_.rows - std::ssize(order); lost > 0)
-    notes_.warnings.push_back(fmt::format("Left out the samples at {} that cannot be read.", counted(lost, "time")));
+    notes_.warnings.push_back(
+        fmt::format("Left out the samples at {} that cannot be read, lie in a repeated hour or have lost their date.",
+                    counted(lost, "time")));
   times_ = std::move(wide);
   for (auto& [name, tag] : tags_) sort_samples(name, tag, row_of_place);
   notes_.facts.push_back(fmt::format("Made a column of each of {}, with its last known value, and a row of each of {}.",

@@ -38,6 +38,7 @@ class Pivot {
   };
 
   RowIndex place_of(std::string_view group, std::string_view time);
+  void blank_doubtful_times(const TimeFormat& format);
   void sort_samples(const std::string& name, Tag& tag, const std::vector<RowIndex>& row_of_place);
 
   std::string name_;

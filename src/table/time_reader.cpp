@@ -23,10 +23,14 @@ Times decoded_times(const TimeCells& cells) {
     times.offsets.push_back(utc_offset);
   }
   if (std::ranges::all_of(times.offsets, [](double offset) { return std::isnan(offset); })) times.offsets = {};
+  times.format.has_offsets = !times.offsets.empty();
   return times;
 }
 
-// A column of durations, such as lap times, looks like a clock but goes back as often as forwards.
+}  // namespace
+
+std::string KeyColumns::time_name() const { return fmt::format("{}", fmt::join(time, " ")); }
+
 bool is_erratic(const std::vector<double>& times) {
   constexpr std::size_t kLeastSteps = 8;
   std::size_t forwards = 0, backwards = 0;
@@ -36,10 +40,6 @@ bool is_erratic(const std::vector<double>& times) {
   }
   return forwards + backwards >= kLeastSteps && 3 * std::min(forwards, backwards) > forwards + backwards;
 }
-
-}  // namespace
-
-std::string KeyColumns::time_name() const { return fmt::format("{}", fmt::join(time, " ")); }
 
 bool is_repeated_hour(double before, double after) {
   using namespace std::chrono;
@@ -56,12 +56,12 @@ bool is_near_epoch(double time) {
          (time >= k2000 && time < k2000 + kWhile);
 }
 
-double time_between(double before, double after, TimeKind kind) {
+double time_between(double before, double after, TimeKind kind, bool has_offsets) {
   const double step = after - before;
   if (kind == TimeKind::kTimeOfDay) return step < -kSecondsPerDay / 2 ? step + kSecondsPerDay : step;
   if (kind != TimeKind::kDate) return step;
   if (std::abs(step) > kSecondsPerYear && is_near_epoch(std::min(before, after))) return NAN;
-  return step < 0 && is_repeated_hour(before, after) ? step + 3600 : step;
+  return step < 0 && !has_offsets && is_repeated_hour(before, after) ? step + 3600 : step;
 }
 
 TimeReader::TimeReader(KeyColumns columns, TimeUse use, int threads)
@@ -138,7 +138,6 @@ void TimeReader::set_clocks(Times times, Table& table) {
 }
 
 void TimeReader::read(Table& table) {
-  constexpr std::int64_t kFewFaults = 2, kRowsPerFault = 20;
   if (table.time_cells.empty() || has_failed_) return;
   Times times = parse(table, format_is_open_ ? std::nullopt : format_);
   const std::int64_t missing = std::ranges::count_if(times.instants, [](double time) { return std::isnan(time); });
@@ -150,8 +149,7 @@ void TimeReader::read(Table& table) {
   const bool mistaken =
       format_ ? times.unreadable > 100 && 10 * times.unreadable > table.rows : times.unreadable > table.rows - missing;
   const bool is_new_guess = columns_.time_was_found && !columns_.time_kind && !format_;
-  const bool has_many_faults =
-      !columns_.earlier_rules && times.unreadable > kFewFaults && kRowsPerFault * times.unreadable > table.rows;
+  const bool has_many_faults = !columns_.earlier_rules && are_many_faults(times.unreadable, table.rows);
   if ((mistaken || has_many_faults) &&
       use_ >= (columns_.earlier_rules && is_new_guess ? TimeUse::kCalendar : TimeUse::kOrder)) {
     throw InputError(fmt::format("column {} cannot be read as a time: {}. ISO 8601 and plain numbers always can; {}",
@@ -176,6 +174,11 @@ void TimeReader::read(Table& table) {
 void TimeReader::read_live(Table& row) {
   if (row.time_cells.empty()) return;
   Times times = parse(row, std::nullopt);
+  // One row in another order of day and month may be damaged, so it takes several to change the order.
+  constexpr int kRowsToChangeOrder = 3;
+  rows_in_other_order_ = times.unreadable > 0 ? std::min(rows_in_other_order_ + 1, kRowsToChangeOrder) : 0;
+  if (rows_in_other_order_ == kRowsToChangeOrder)
+    times = parse_times(row.time_cells.text, std::nullopt, DateOrder::kUnknown, row.text_format.decimal_mark, 1);
   if (times.unreadable > 0 && use_ != TimeUse::kLabels)
     throw InputError(fmt::format("{} in column {} is no time", quote(row.time_cells[0]), quote(columns_.time_name())));
   if (!std::isnan(times.instants.front())) {

@@ -26,6 +26,7 @@ struct KeyColumns {
   std::optional<TimeKind> time_kind = {};  // Set once a model has been fitted to the times.
   std::string zone = {};                   // That of the calendar. Empty where the training times had no offset.
   std::int64_t group_rows = 0;             // The rows of the median training group, where there is history.
+  double common_gap = 0;  // With lags: the steps of a gap that was common in training, such as a weekend; or 0.
   // A model of format 1 or 2 keeps to the rules that it was trained by: its history counts rows, no clock is repaired,
   // and only --na makes a code for missing.
   bool earlier_rules = false;
@@ -38,6 +39,8 @@ struct KeyColumns {
   bool operator==(const KeyColumns&) const = default;
 };
 
+// Whether the times go back about as often as forwards, as lap times, due dates and the times of shuffled rows do.
+bool is_erratic(const std::vector<double>& times);
 // Whether a clock that reads `before` and then `after` has been set back for the end of summer time.
 bool is_repeated_hour(double before, double after);
 // Whether the time lies just after a day from which unset clocks count, such as 1 January 1970.
@@ -45,7 +48,7 @@ bool is_near_epoch(double time);
 
 // The time that passed between two readings, across midnight and a repeated hour. It is NaN where the clock was
 // missing or unset, and negative where it truly stepped back.
-double time_between(double before, double after, TimeKind kind);
+double time_between(double before, double after, TimeKind kind, bool has_offsets = false);
 
 class TimeReader {
  public:
@@ -74,7 +77,8 @@ class TimeReader {
       false;  // Typed times, and dates that fit several orders, say nothing of how a later part's text is to be read.
   bool has_failed_ = false, was_converted_ = false;
   std::int64_t without_time_ = 0;
-  std::string unreadable_;  // The first such cell and its row.
+  int rows_in_other_order_ = 0;  // The latest live rows that the order in use could not read.
+  std::string unreadable_;       // The first such cell and its row.
 };
 
 }  // namespace mlptrain

@@ -200,7 +200,8 @@ Times read_cells(const TextCells& cells, const TimeFormat& format, char decimal_
     if (times.unreadable == 0 && !found.unreadable.empty()) times.first_unreadable = found.unreadable.front();
     times.unreadable += std::ssize(found.unreadable);
   }
-  if (std::ranges::none_of(findings, &Findings::has_offsets)) times.offsets = {};
+  times.format.has_offsets = std::ranges::any_of(findings, &Findings::has_offsets);
+  if (!times.format.has_offsets) times.offsets = {};
   if (std::ranges::none_of(findings, &Findings::needs_order)) times.format.order = DateOrder::kUnknown;
   return times;
 }
@@ -278,12 +279,14 @@ Times parse_times(const TextCells& cells, const std::optional<TimeFormat>& known
   TimeFormat format = find_format(cells, decimal_mark);
   std::vector<DateOrder> orders = {DateOrder::kDayFirst, DateOrder::kMonthFirst, DateOrder::kYearFirst};
   std::ranges::stable_partition(orders, [&](DateOrder order) { return order == hint; });
-  std::vector<Reading> best;  // Those that can read most cells.
+  std::vector<Reading> best;      // Those that can read most cells.
+  std::optional<Reading> hinted;  // That of the hint, if a few damaged cells may explain its faults.
   for (const DateOrder order : orders) {
     format.order = order;
     Times times = read_cells(cells, format, decimal_mark, threads);
     const bool is_settled = order == hint || times.format.order == DateOrder::kUnknown;
     if (format.is_numeric || (is_settled && times.unreadable == 0)) return times;
+    if (order == hint && !are_many_faults(times.unreadable, std::ssize(cells))) hinted.emplace(times);
     if (!best.empty() && times.unreadable < best.front().times.unreadable) best.clear();
     if (best.empty() || times.unreadable == best.front().times.unreadable) best.emplace_back(std::move(times));
   }
@@ -295,6 +298,7 @@ Times parse_times(const TextCells& cells, const std::optional<TimeFormat>& known
     std::erase_if(best, [](const Reading& each) { return each.times.format.order == DateOrder::kMonthFirst; });
   Reading* chosen = &best.front();
   for (Reading& other : best) chosen = other.beats(*chosen) ? &other : chosen;
+  if (hinted && !chosen->beats(*hinted)) return std::move(hinted->times);
   for (const Reading& other : best) {
     if (&other == chosen || chosen->beats(other) || has_dots || other.times.instants == chosen->times.instants)
       continue;

@@ -36,6 +36,7 @@ struct TimeFormat {
   bool is_numeric = false;      // The cells are numbers, such as Unix time.
   double units_per_second = 1;  // The unit of numeric cells: 1000 for milliseconds.
   bool is_serial = false;       // They count days by the local clock, as a spreadsheet does.
+  bool has_offsets = false;     // The times are instants, so no hour of theirs repeats.
 };
 
 // An instant is NaN for a cell that is empty or cannot be read.
@@ -47,7 +48,12 @@ struct Times {
   TimeFormat format;
 };
 
-// Without a `known` format, this finds one, and `hint` decides the order where the dates allow both.
+// Whether more cells are unreadable than damage explains: over two, and over 5%.
+inline bool are_many_faults(std::int64_t unreadable, std::int64_t cells) {
+  return unreadable > 2 && 20 * unreadable > cells;
+}
+
+// Without a `known` format, this finds one. `hint` decides the order unless the dates clearly have another.
 Times parse_times(const TextCells& cells, const std::optional<TimeFormat>& known, DateOrder hint, char decimal_mark,
                   int threads);
 

@@ -75,6 +75,31 @@ def test_a_shuffled_log_is_put_in_order_by_its_time(fit):
     assert min(rows[row][0] for row in held_out(run)) == START + datetime.timedelta(minutes=240)
 
 
+def test_dates_that_do_not_order_a_log_are_not_its_time(fit):
+    rows = [[START + datetime.timedelta(days=random.randrange(300)), *row] for row in wandering(500)]
+    assert held_out(fit(["due", *HEADER], rows)) == list(range(400, 500))
+
+
+def test_a_running_clock_beats_a_date_that_contradicts_it(fit):
+    rows = [[START.date(), i / 2, *row] for i, row in enumerate(wandering(500))]
+    assert held_out(fit(["start", "time_s", *HEADER], rows[::-1])) == list(range(100))
+
+
+def test_a_grade_that_keeps_coming_back_in_a_log_is_a_feature(fit):
+    setpoints = [noise() for _ in range(6)]
+    grades = [random.randrange(6) for _ in range(60)]
+    rows = [[f"grade{grade}", *near(setpoints[grade])] for grade in grades for _ in range(10)]
+    run = fit(["time", "grade", *HEADER], timed(rows))
+    assert held_out(run) == list(range(480, 600)) and run.summary["network"].startswith("9-")
+
+
+def test_a_family_does_not_make_its_products_ids(fit):
+    products = [random.randrange(60) for _ in range(1000)]
+    rows = [[f"P{product}", "ABCDEFG"[product * 5 % 7], *noise()] for product in products]
+    header = ["product", "family", *HEADER]
+    assert fit(header, rows).weights() == fit(header, rows, "--split", "random", out="random").weights()
+
+
 def test_history_makes_a_log(fit):
     assert held_out(fit(HEADER, independent(200), "--history", 5)) == list(range(160, 200))
 

@@ -51,6 +51,18 @@ def test_a_machine_at_rest_a_limit_and_a_named_value_are_data(fit, column, value
     assert "missing" not in " ".join(fit(SAMPLE_HEADER, with_cells(column, value), *flags).summary["notes"]["facts"])
 
 
+@pytest.mark.parametrize(("value", "step"), [(99.9, 10), (-100, -10)])
+def test_a_short_code_is_data_where_the_target_follows_it(fit, value, step):
+    settings = [value if i % 4 == 3 else i % 4 * step for i in range(200)]
+    rows = [
+        [setting, load, setting / 10 + load] for setting, (_, load, *_) in zip(settings, sample_rows(), strict=True)
+    ]
+    assert (
+        fit(["valve", "load", "flow"], rows).weights()
+        == fit(["valve", "load", "flow"], rows, f"--not-na={value}", out="named").weights()
+    )
+
+
 def test_eval_drops_a_code_in_the_target_that_training_never_saw(fit, mlptrain, tmp_path):
     fit(SAMPLE_HEADER, sample_rows())
     write_csv(tmp_path / "new.csv", SAMPLE_HEADER, with_cells(3, -9999))
@@ -86,6 +98,21 @@ def test_a_levels_mean_does_not_leak_a_rows_own_target(fit):
     ]
     run = fit(["kind", "a", "y"], rows, *LEARN, "--epochs", 5)
     assert run.column("train_loss")[-1] > 0.95 * run.summary["test"]["mse"]
+
+
+def test_retraining_on_some_levels_keeps_their_stored_means(fit):
+    rows = of_levels([f"k{i}" for i in range(60)], 6000, effect=3)
+    fit(["kind", "a", "y"], rows[:2000], *LEARN, "--epochs", 5, "--bs", 32)
+    high = {level for level, a, y in rows if y - a > 3}
+    later = [row for row in rows[2000:] if row[0] in high]
+    run = fit(["kind", "a", "y"], later, "--init", "run", *LEARN, "--bs", 32, out="later")
+    assert run.summary["test"]["r2"] > 0.85
+
+
+def test_a_declared_category_keeps_levels_that_repeat_late(fit):
+    rows = [[f"m{i}", i % 7, i % 5] for _ in range(2) for i in range(70_000)]
+    run = fit(["meter", "a", "y"], rows, "--category", "meter", "--split", "random", "--epochs", 1)
+    assert run.summary["network"].startswith("2-")
 
 
 def test_declared_numbers_are_levels(fit):
@@ -149,3 +176,24 @@ def test_mixed_quantities_and_mixed_machines_are_refused(fit):
     header = ["time", "tag", "value", "host"]
     assert "--group" in fit(header, two, "--target", "amps", code=2).process.stderr
     assert fit(header, two, "--target", "amps", "--group", "host").summary["groups"]["test"] == ["b"]
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_no_tag_gets_a_later_value_from_a_repeated_hour(fit, mlptrain, newest_first):
+    times = [datetime(2024, 10, 27) + timedelta(minutes=i - (60 if i >= 180 else 0)) for i in range(400)]
+    long = [[time, tag, i * i] for i, time in enumerate(times) for tag in "ay" if tag == "a" or i % 13 == 0]
+    run = fit(["time", "tag", "value"], long[::-1] if newest_first else long, "--target", "y")
+    assert "60 times" in run.process.stderr
+    rows = rows_in(mlptrain("predict", "--model", "run", "--data", "run.csv", "--keep", "a,y"))
+    assert len(rows) == 280 and all(row["a"] == row["y"] for row in rows if row["y"])
+
+
+def test_tags_whose_clock_passes_midnight_without_a_date_are_refused(fit):
+    long = [[(time - timedelta(hours=1)).time(), tag, value] for time, tag, value in samples()[0]]
+    assert "pass midnight" in fit(["time", "tag", "value"], long, "--target", "amps", code=2).process.stderr
+
+
+def test_names_alone_do_not_make_a_long_layout(fit):
+    rows = [[time, *row[1:]] for time, row in zip(TIMES, sample_rows(), strict=True)]
+    assert fit(["time", "signal", "heat", "value"], rows).summary["network"].startswith("2-")
+    assert "no data rows" in fit(["time", "tag", "value"], [], "--time", "time", out="empty", code=2).process.stderr

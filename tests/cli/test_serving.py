@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import subprocess
+import time
 from datetime import datetime, timedelta
 
 import pytest
@@ -51,6 +52,26 @@ def test_a_first_row_that_looks_like_one_without_a_target_is_forgotten(train, ml
     found = mlptrain(*job, input=lines([rows[0][1:], *rows[1:]]))
     assert rows_in(found)[1:] == rows_in(mlptrain(*job, input=lines(rows[1:])))
     assert "data row 1 was cut short" in found.stderr
+
+
+def test_a_misread_first_row_is_forgotten_even_once_it_is_saved(train, mlptrain, tmp_path):
+    train("--history", 3)
+    rows = sample_rows(10)
+    job = ("predict", "--model", "run", "--data", "-", "--live")
+    with mlptrain.start(*job, "--state", "state", stdin=subprocess.PIPE) as process:
+        print(lines([rows[0][1:]]), end="", file=process.stdin, flush=True)
+        while not (tmp_path / "state").exists() and process.poll() is None:
+            time.sleep(0.05)
+        found, _ = process.communicate(lines(rows[1:]))
+    assert found.splitlines()[2:] == mlptrain(*job, input=lines(rows[1:])).stdout.splitlines()[1:]
+
+
+def test_a_first_row_that_has_lost_its_time_gets_no_prediction(train, mlptrain, tmp_path):
+    header, *rows = ([row[0], *row[2:]] for row in (HEADER, *ROWS))
+    train("--data", write_csv(tmp_path / "log.csv", header, rows))
+    text = lines([rows[0][1:], rows[1]])
+    found = rows_in(mlptrain("predict", "--model", "run", "--data", "-", "--live", "--status", input=text))
+    assert [row["status"][:7] for row in found] == ["bad row", "ok"]
 
 
 def test_titles_units_and_totals_get_no_prediction(predict):

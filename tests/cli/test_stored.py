@@ -44,3 +44,10 @@ def test_a_resumed_run_keeps_its_columns_whatever_the_file_now_suggests(mlptrain
     run = Run(tmp_path / "run")
     assert run.model == whole.model
     assert run.summary["notes"] == first["notes"] and "Left out: spare (constant)." in first["notes"]["facts"]
+
+
+@pytest.mark.parametrize("name", ["two_dates", "year_first", "blank_dates"])
+def test_its_runs_resume_with_the_times_that_it_read(mlptrain, stored, name):
+    run = Run(stored.path / name)
+    mlptrain("resume", name, "--epochs", 2)
+    assert run.column("train_loss") == pytest.approx(stored.column(name, "losses_by_time.csv"), rel=1e-5)

@@ -196,3 +196,30 @@ def test_a_line_of_json_above_the_table_is_a_title(fit, train, tmp_path):
     settings = "{" + ",".join(f'"step {i}":{i}' for i in range(500)) + "}\n"
     (tmp_path / "long.csv").write_text(settings + (tmp_path / "run.csv").read_text())
     assert train("--data", "long.csv", "--epochs", 2, out="long").weights() == plain.weights()
+
+
+@pytest.mark.parametrize("flags", [(), ("--live",)])
+def test_a_damaged_date_does_not_change_the_order_of_the_others(fit, predict, flags):
+    fit(spelled(log(600), lambda time: time.strftime("%d/%m/%y %H:%M")), "--calendar")
+    rows = [[f"05/06/24 0{hour}:00", 0.5, 0] for hour in range(6)]
+    expected = rows_in(predict(rows, "--status"))
+    rows[2][0] = "35/06/24 02:00"
+    found = rows_in(predict(rows, "--status", *flags))
+    assert found[2]["status"] != "ok" and [row["status"] for row in found[3:]] == ["ok"] * 3
+    assert [float(row["predicted_heat"]) for row in found[3:]] == pytest.approx(
+        [float(row["predicted_heat"]) for row in expected[3:]]
+    )
+
+
+def test_no_hour_of_utc_repeats(fit, predict):
+    rows = spelled(log(60, minutes=1, start=START + timedelta(hours=1)), lambda time: f"{time.isoformat()}Z")
+    fit(rows, "--history", 5)
+    predict(rows, "--state", "state")
+    assert "earlier than" in predict(rows, "--state", "state", code=2).stderr
+
+
+def test_a_gap_that_was_common_in_training_is_no_uneven_step(fit, predict):
+    weekdays = [row for row in log(140, minutes=24 * 60) if row[0].weekday() < 5]
+    fit(weekdays, "--lags", "1-5")
+    statuses = [row["status"] for row in rows_in(predict(weekdays[:50] + weekdays[53:], "--status"))]
+    assert set(statuses[6:50] + statuses[56:]) == {"ok"} and statuses[50] == "uneven steps"
