@@ -212,6 +212,7 @@ Stream::Stream(const Regressor& model, std::string_view bytes) : model_(model), 
 Stream::Stream(const Stream& other) : model_(other.model_), state_(std::make_shared<State>(*other.state_)) {}
 
 Stream& Stream::operator=(const Stream& other) {
+  if (this == &other) return *this;
   model_ = other.model_;
   state_ = std::make_shared<State>(*other.state_);
   return *this;

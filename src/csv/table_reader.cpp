@@ -42,12 +42,13 @@ std::vector<std::string> TableReader::sample(std::size_t column) const {
 void TableReader::select(const Selection& selection) {
   using Mode = ColumnBuilder::Mode;
   selection_ = selection;
-  for (std::size_t i = 0; const std::size_t column : selection.columns) {
+  for (std::size_t i = 0; i < selection.columns.size(); ++i) {
+    const std::size_t column = selection.columns[i];
     if (is_for_model_ && column >= layout_.max_cells) {
       throw InputError(fmt::format("{}:{}: the rows below this header end before column {}, which the model needs",
                                    name(), layout_.header_line, quote(names_[column])));
     }
-    const bool has_levels = i < selection.has_levels.size() && selection.has_levels[i++];
+    const bool has_levels = i < selection.has_levels.size() && selection.has_levels[i];
     selected_.push_back(
         {column, ColumnBuilder(classifier_, has_levels ? Mode::kLevels : Mode::kAny), layout_.format.decimal_mark});
   }

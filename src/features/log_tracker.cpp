@@ -75,6 +75,7 @@ LogTrack LogTracker::advance(Table& table, std::span<const LevelFinder> levels) 
   // Without the model's group column, the last value might be another machine's.
   const bool may_hold = schema_.has_history() || schema_.keys.group.empty() || !keys.groups.empty();
   std::vector<std::pair<double, double>> ranges;
+  ranges.reserve(tracked_.size());
   for (const std::size_t feature : tracked_) ranges.push_back(remembered_range(schema_.features[feature]));
   std::vector<double> only_state;
   for (std::int64_t place = 0, group = -1; place < table.rows; ++place) {

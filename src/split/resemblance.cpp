@@ -72,7 +72,7 @@ Distances RankedColumn::distances(const RowPairs& partners, const RowPairs& cont
   // A column that is often missing has fewer pairs, and so must clear the limit for those by itself.
   const Distances result = {near / unrelated, controls.empty() ? 1 : far / unrelated, 1};
   const bool is_chance = 2 * rows < static_cast<double>(partners.size()) &&
-                         result.resemblance() < resemblance_limit(0, static_cast<std::size_t>(rows));
+                         result.resemblance() < resemblance_limit(0.0, static_cast<std::size_t>(rows));
   return is_chance ? Distances() : result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -56,13 +57,18 @@ double share_of_repeats(std::vector<std::uint64_t> hashes) {
 
 using Run = std::span<const std::pair<double, RowIndex>>;  // The sampled rows that share a value.
 
-// A feature with few values, such as a product's family, cannot tell many IDs apart.
-bool tells_apart(const RankedColumn& feature, const std::vector<Run>& runs) {
-  std::unordered_set<double> values;
+// Whether these features together have enough values to tell many IDs apart. A product's family alone has not.
+bool tell_apart(const std::vector<const RankedColumn*>& features, const std::vector<Run>& runs) {
+  std::set<std::vector<double>> combinations;
   for (const Run& run : runs) {
-    if (const double value = feature.value(run.front().second); !std::isnan(value)) values.insert(value);
+    std::vector<double> values(features.size());
+    std::ranges::transform(features, values.begin(), [&](const RankedColumn* feature) {
+      const double value = feature->value(run.front().second);
+      return std::isnan(value) ? HUGE_VAL : value;
+    });
+    combinations.insert(std::move(values));
   }
-  return 2 * values.size() > kMaxLevels;
+  return 2 * combinations.size() > kMaxLevels;
 }
 
 // The controls have neighbouring values, so that a plain feature which the others follow smoothly is no ID.
@@ -82,15 +88,15 @@ bool are_near_copies(const std::vector<Run>& runs, const TableColumn& id, std::s
   }
   const bool has_many_values = runs.size() > kMaxLevels;
   Distances all;
+  std::vector<const RankedColumn*> fixed;
   for (const RankedColumn& feature : features) {
     if (&feature.column() == &id) continue;
     const Distances own = feature.distances(partners, controls);
-    // One feature that is fixed for each of many IDs is enough for a network to know them by.
-    if (has_many_values && own.resemblance() > resemblance_limit(kNearlyEqual, partners.size()) &&
-        tells_apart(feature, runs))
-      return true;
-    all += own;
+    const bool is_fixed = has_many_values && own.resemblance() > resemblance_limit(kNearlyEqual, partners.size());
+    is_fixed ? fixed.push_back(&feature) : all += own;
   }
+  // Features that are fixed for each of many IDs are enough for a network to know them by.
+  if (tell_apart(fixed, runs)) return true;
   return all.resemblance() > resemblance_limit(has_many_values ? kAlike : kNearlyEqual, partners.size());
 }
 

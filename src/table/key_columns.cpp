@@ -59,15 +59,16 @@ bool are_days(const Times& times) {
   return std::ranges::all_of(times.instants, [](double time) { return std::fmod(time, kSecondsPerDay) == 0; });
 }
 
-// Checkpoints of format 2 do not name their time. It was the first column of dates, joined with any other clock if it
-// held whole days.
+// Checkpoints of format 2 do not name their time. It was the first column of dates, joined with one of times of
+// day if the dates were written without any.
 std::vector<std::size_t> first_dates(const TableSource& source, const std::vector<std::size_t>& clocks) {
   for (const std::size_t date : clocks) {
     const std::optional<Times> dates = sample_times(source, {date});
     if (!dates || dates->format.kind != TimeKind::kDate) continue;
-    for (std::size_t i = 0; i < clocks.size() && are_days(*dates); ++i) {
+    const bool is_bare = are_days(*dates) && source.sample(date).front().find(':') == std::string::npos;
+    for (std::size_t i = 0; is_bare && i < clocks.size(); ++i) {
       const std::optional<Times> own = sample_times(source, {clocks[i]});
-      if (clocks[i] != date && !(own && own->format.is_numeric) && sample_times(source, {date, clocks[i]}))
+      if ((!own || own->format.kind == TimeKind::kTimeOfDay) && sample_times(source, {date, clocks[i]}))
         return {date, clocks[i]};
     }
     return {date};

@@ -95,8 +95,8 @@ def test_a_grade_that_keeps_coming_back_in_a_log_is_a_feature(fit):
 
 def test_a_family_does_not_make_its_products_ids(fit):
     products = [random.randrange(60) for _ in range(1000)]
-    rows = [[f"P{product}", "ABCDEFG"[product * 5 % 7], *noise()] for product in products]
-    header = ["product", "family", *HEADER]
+    rows = [[f"P{product}", "ABCDEFG"[product * 5 % 7], *noise(2)] for product in products]
+    header = ["product", "family", "a", "y"]
     assert fit(header, rows).weights() == fit(header, rows, "--split", "random", out="random").weights()
 
 

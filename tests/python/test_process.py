@@ -17,11 +17,8 @@ needs_simulator = pytest.mark.skipif("GPUSIM" not in os.environ, reason="GPUSIM 
 
 @pytest.fixture
 def simulated(run):
-    """auditwheel renames the CUDA runtime, and the simulator replaces only one with the usual name."""
     visible = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
-    return lambda *arguments: run(
-        os.environ["GPUSIM"], "--sms", 2, "env", "LD_PRELOAD=libcudart.so.13", *arguments, env=visible
-    )
+    return lambda *arguments: run(os.environ["GPUSIM"], "--sms", 2, *arguments, env=visible)
 
 
 @pytest.mark.parametrize("estimator", ["MLPRegressor(epochs=10**8", "TunedRegressor(time_limit=1e6"])

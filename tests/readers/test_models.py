@@ -132,7 +132,7 @@ def test_onnx_with_named_inputs_takes_raw_columns_with_their_text_and_gaps(train
 def test_a_caller_who_follows_the_definitions_of_the_derived_inputs_gets_the_same(train):
     hours = np.arange(ROWS) * 15.25
     stamps = (np.datetime64("2023-01-02T00:00") + (60 * hours).astype("timedelta64[m]")).astype(str)
-    flags = ("--target", "amps", "--features", "speed", "--history", 9, "--lags", 2, "--calendar")
+    flags = ("--target", "amps", "--features", "speed", "--history", 9, "--lags", 2, "--calendar", "--split", "random")
     run = train(*flags, Nm=lambda _: stamps)
     session = onnxruntime.InferenceSession(run.export("model.onnx"))
     names = json.loads(session.get_modelmeta().custom_metadata_map["input_names"])

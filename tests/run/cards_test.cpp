@@ -171,7 +171,10 @@ TEST_F(Cards, AMixtureNamesTheArchitecturesThatTheFusedEngineCannotTrain) {
 TEST_F(Cards, ARoundOfTuneIsInFlightAtOnceAndLaunchesNoKernelThatWaits) {
   machine.cards[0].multiprocessors = 18;
   TrainingData data(noise(60, 2), {}, {.device = "cuda"});
-  ASSERT_EQ(tune(data, {.trials = 3, .hidden = {8, 8}, .max_epochs = 2, .ensemble = {}}, 0.2)->attempts.size(), 3);
+  const TuneSpec spec = {.trials = 3, .hidden = {8, 8}, .max_epochs = 2, .ensemble = {}};
+  tune(data, spec, 0.2);  // The first use of a kernel checks it, which launches graphs too.
+  machine.counts.graph_streams.clear();
+  ASSERT_EQ(tune(data, spec, 0.2)->attempts.size(), 3);
   const std::vector<const void*>& streams = machine.counts.graph_streams;
   ASSERT_EQ(std::set(streams.begin(), streams.end()).size(), 3) << "the two-layer kernel would launch no graph";
   EXPECT_EQ(std::set(streams.begin(), streams.begin() + 3).size(), 3)

@@ -41,10 +41,10 @@ struct LevelMeansKind final : TransformKind {
 
   std::string add_nodes(const Schema& schema, const Transform& transform, Graph& graph) const override {
     const std::size_t inputs = transform.scaling.size();
-    std::vector<float> table;
-    for (std::size_t i = 0; i < transform.parameters.size() + inputs; ++i)
-      table.push_back(static_cast<float>(
-          transform.scaling[i % inputs](i < transform.parameters.size() ? transform.parameters[i] : 0)));
+    std::vector<float> table(transform.parameters.size() + inputs);
+    for (std::size_t i = 0; i < table.size(); ++i)
+      table[i] = static_cast<float>(
+          transform.scaling[i % inputs](i < transform.parameters.size() ? transform.parameters[i] : 0));
     return add_level_lookup(schema, schema.features[transform.source], table, graph);
   }
 };
