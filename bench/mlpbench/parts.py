@@ -138,7 +138,7 @@ def unlike(session: Session) -> Results:
     job = [session.program("mlptrain"), "tune", "--data", csv, "--trials", 8, "--epochs", 1, "--out", search, "--force"]
     processes.run([*job, *device], session.deadline())
     with (search / "tuning.csv").open(newline="") as file:
-        rows = sorted(DictReader(file), key=lambda row: int(row["trial"]))
+        rows = sorted((row for row in DictReader(file) if row["linear"] == "false"), key=lambda row: int(row["trial"]))
     recipes = [" ".join(f"{name}={row[name]}" for name in ("hidden", "activation", "bins", "bs")) for row in rows]
 
     def train(chosen: list[str]) -> dict[str, Any]:

@@ -98,7 +98,9 @@
            "Columns of numbers that are levels, such as recipe numbers; * stands for any text") \
   ALL(Names, long_, (), text_value(), kCells, "TAG,VALUE", \
       "The data has a row for each tag and time, in these two columns; or none", \
-      "found where the target names a tag", "long", "long", kLastUseWins)
+      "found where the target names a tag", "long", "long", kLastUseWins) \
+  FIT(bool, linear, (false), on_or_off(), kModel, "", \
+      "Fit ridge regression to all inputs, and train the networks on what it leaves")
 
 // The rows of the table that are for recordings. In C++, training takes them together as `log`.
 #define MLPTRAIN_LOG_SETTINGS(TRAINING, ALL) \
@@ -116,7 +118,17 @@
   TRAINING(Spans, lags, (), span_value(kMaxLag), kLog, "N,N", \
            "Add each numeric feature as it was so many rows, or so long, earlier; 1-24 is a range") \
   TRAINING(Names, history_of, (), text_value(), kLog, "A,B", "Limit the averages and lags to these features") \
-  TRAINING(bool, calendar, (false), on_or_off(), kLog, "", "Add the time of day, the day of the week and the season")
+  TRAINING(bool, calendar, (false), on_or_off(), kLog, "", "Add the time of day, the day of the week and the season") \
+  TRAINING(Names, lags_of, (), text_value(), kLog, "A,B", "Limit the lags alone to these features") \
+  TRAINING(Span, target_delay, (), or_unset(span_value(kMaxLag)), kLog, "DELAY", \
+           "A target's measured value is known so many rows, or so long, after its row, and is an input from then on") \
+  TRAINING(int, feedback, (0), or_unset(whole_number<int>(1, kMaxFeedback)), kLog, "N", \
+           "The model's own last N predictions are inputs; it is scored running free")
+
+// The rows of the table that are for prediction alone.
+#define MLPTRAIN_INFERENCE_SETTINGS(INFERENCE) \
+  INFERENCE(Span, adapt, (), or_unset(span_value(kMaxLag)), kLog, "DELAY", \
+            "Correct predictions and bounds by the target's measured values, each known so many rows, or so long, after its row")
 // clang-format on
 
 #define MLPTRAIN_ITEMS(...) __VA_ARGS__
@@ -197,7 +209,7 @@ struct TuneOptions {
   StartCallback on_start = {};
 
   LogOptions log = {};
-  bool choose_history = false;  // Lets validation choose the spans, in place of log.history.
+  bool choose_history = false;  // Lets validation choose spans, lags and feedback, in place of log.history.
 };
 
 // The settings of `mlptrain predict`. Those that are not set are the model's own.
@@ -205,6 +217,7 @@ struct InferenceOptions {
   static constexpr const char* kUsualDevice = "cpu";
   MLPTRAIN_SETTINGS(MLPTRAIN_SKIP, MLPTRAIN_SKIP, MLPTRAIN_SKIP, MLPTRAIN_FIELD)
   MLPTRAIN_LOG_SETTINGS(MLPTRAIN_SKIP, MLPTRAIN_FIELD)
+  MLPTRAIN_INFERENCE_SETTINGS(MLPTRAIN_FIELD)
 
   ProgressCallback on_progress = {};
 

@@ -20,6 +20,7 @@ class History: ...
 class Fitted:
     time: list[str]
     has_history: bool
+    reads_targets: bool
     device: str
     engine: str
     train_seconds: float

@@ -13,6 +13,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -113,7 +114,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
             x.append(index)
             parameters["time"] = [index.name]
         has_time = parameters["time"] != ["none"] if "time" in parameters else None
-        if (parameters.get("history") or parameters.get("lags")) and not (
+        if any(map(parameters.get, ("history", "lags", "target_delay", "feedback"))) and not (
             _core.has_time(x) if has_time is None else has_time
         ):
             _refuse_shuffled(X)
@@ -131,8 +132,8 @@ class _Regressor(RegressorMixin, BaseEstimator):
         self.val_loss_curve_ = None if np.isnan(validation).all() else validation
         return self
 
-    def _read(self, X: Any, groups: Any) -> tuple[list[Column], dict[str, list[str]]]:
-        """The columns, and the parameters for predicting from them."""
+    def _read(self, X: Any, groups: Any, y: Any = None) -> tuple[list[Column], dict[str, list[str]]]:
+        """The columns, with any measured values `y`, and the parameters for predicting from them."""
         check_is_fitted(self)
         x, named = _columns.read(X, "X")
         time, index = self._model.time, _columns.time_index(X)
@@ -152,38 +153,57 @@ class _Regressor(RegressorMixin, BaseEstimator):
             x.append(index)
         if self._model.has_history and not (time and set(time) <= set(_names(x))):
             _refuse_shuffled(X)
+        if y is not None:
+            measured = self._read_targets(y)
+            if len(measured) != len(self.target_names_):
+                raise ValueError(f"y has {len(measured)} columns, but the model has the targets {self.target_names_}")
+            for column, name in zip(measured, self.target_names_, strict=True):
+                column.name = name
+            x = [column for column in x if column.name not in self.target_names_] + measured
         reading = {name: items(value) for name in ("strict", "zone", "not_na") if (value := getattr(self, name))}
         return x, _add_groups(x, groups) | self._threads() | reading
 
     def _shaped(self, values: Floats) -> Floats:
         return values.ravel() if self._flat else values
 
-    def predict(self, X: Any, groups: Any = None, *, return_status: bool = False) -> Any:
+    def predict(self, X: Any, groups: Any = None, *, y: Any = None, return_status: bool = False) -> Any:
         """A prediction for each row. Named columns match by name, and others by position.
 
         History starts afresh with each call, and for each group; see `stream`. With `return_status`, a second array
         says for each row "ok", or why it is not. Without it, a warning counts the rows that are not.
+        A model with `target_delay` needs the measured values, as `y` or as a column of X, with NaN where there is none.
         """
-        x, parameters = self._read(X, groups)
+        x, parameters = self._read(X, groups, y)
         with Listener() as listener:
             values, _, _, status = self._model.predict(x, parameters, listener, None, return_status, None)
         return (self._shaped(values), np.array(status, dtype=object)) if return_status else self._shaped(values)
 
-    def predict_interval(self, X: Any, level: float = 0.9, groups: Any = None) -> tuple[Floats, Floats]:
+    def predict_interval(
+        self, X: Any, level: float = 0.9, groups: Any = None, *, y: Any = None
+    ) -> tuple[Floats, Floats]:
         """The lower and upper bounds that hold this share of the true values.
 
         It needs a TunedRegressor, or `calibrate` above 0. The level holds only for rows like those that were fitted:
         drift voids it, and a row whose status is not "ok" gets NaN.
         """
-        x, parameters = self._read(X, groups)
+        x, parameters = self._read(X, groups, y)
         with Listener() as listener:
             _, lower, upper, _ = self._model.predict(x, parameters, listener, level, False, None)
         return self._shaped(lower), self._shaped(upper)
 
-    def stream(self) -> "Stream":
-        """An object that predicts like this model, but goes on from the history that its last call left."""
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on these rows. A model with `target_delay` gets each value of y once that delay has passed."""
         check_is_fitted(self)
-        return Stream(self)
+        predicted = self.predict(X, y=y if self._model.reads_targets else None)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+    def stream(self, adapt: Any = None) -> "Stream":
+        """An object that predicts like this model, but goes on from the history that its last call left.
+
+        With `adapt`, measured values correct its predictions and bounds, each so many rows, or so long, after its row.
+        """
+        check_is_fitted(self)
+        return Stream(self, adapt=adapt)
 
     def report(self, X: Any = None, y: Any = None, groups: Any = None) -> Report:
         """Scores, plots, feature importance and drift for these rows; without any, for some training rows."""
@@ -222,31 +242,38 @@ class Stream:
     A call that fails leaves the history as it was.
     """
 
-    def __init__(self, model: _Regressor, history: bytes = b"") -> None:
+    def __init__(self, model: _Regressor, history: bytes = b"", adapt: Any = None) -> None:
+        self._adapt = adapt
         self._estimator = copy.copy(model)  # Fitting the original again must not reach the stream.
         self._history = model._model.read_history(history)
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type["Stream"], tuple[_Regressor, bytes]]:
+    def __reduce__(self) -> tuple[type["Stream"], tuple[_Regressor, bytes, Any]]:
         with self._lock:
-            return Stream, (self._estimator, self._estimator._model.write_history(self._history))
+            return Stream, (self._estimator, self._estimator._model.write_history(self._history), self._adapt)
 
-    def _answers(self, X: Any, groups: Any, listener: Listener, level: float | None, with_status: bool) -> list[Any]:
-        x, parameters = self._estimator._read(X, groups)
+    def _answers(
+        self, X: Any, groups: Any, y: Any, listener: Listener, level: float | None, with_status: bool
+    ) -> list[Any]:
+        x, parameters = self._estimator._read(X, groups, y)
+        if self._adapt is not None:
+            parameters["adapt"] = items(self._adapt)
         with self._lock:
             *values, status = self._estimator._model.predict(x, parameters, listener, level, with_status, self._history)
         return [*map(self._estimator._shaped, values), np.array(status, dtype=object)]
 
-    def predict(self, X: Any, groups: Any = None, *, return_status: bool = False) -> Any:
+    def predict(self, X: Any, groups: Any = None, *, y: Any = None, return_status: bool = False) -> Any:
         """As the model's `predict`."""
         with Listener() as listener:
-            values, _, _, status = self._answers(X, groups, listener, None, return_status)
+            values, _, _, status = self._answers(X, groups, y, listener, None, return_status)
         return (values, status) if return_status else values
 
-    def predict_with_interval(self, X: Any, level: float = 0.9, groups: Any = None) -> tuple[Floats, Floats, Floats]:
+    def predict_with_interval(
+        self, X: Any, level: float = 0.9, groups: Any = None, *, y: Any = None
+    ) -> tuple[Floats, Floats, Floats]:
         """The predictions, and their lower and upper bounds. Call this or `predict`: either takes in the rows."""
         with Listener() as listener:
-            values, lower, upper, _ = self._answers(X, groups, listener, level, False)
+            values, lower, upper, _ = self._answers(X, groups, y, listener, level, False)
         return values, lower, upper
 
 

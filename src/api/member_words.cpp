@@ -19,18 +19,23 @@ ValueType<Enum> enum_value(std::span<const std::string_view> names) {
           [=](const Enum& value) { return std::string(names[static_cast<std::size_t>(value)]); }};
 }
 
-// "val", or "2/10" for the second of ten folds.
+// "val", or "2/10" for the second of ten folds, or "2/10-mixed".
 ValueType<Holdout> holdout_value() {
+  static constexpr std::string_view kMixed = "-mixed";
   return {ValueKind::kText,
-          [](const std::string& text) -> Holdout {
+          [](std::string text) -> Holdout {
+            const bool is_mixed = text.ends_with(kMixed);
+            if (is_mixed) text.resize(text.size() - kMixed.size());
             if (text == "val") return {.is_validation = true};
             const std::size_t slash = text.find('/');
             if (slash == text.npos) throw InputError(fmt::format("expected val or such as 2/10, found \"{}\"", text));
             const auto folds = static_cast<int>(parse_whole_number(text.substr(slash + 1), 2, 1'000'000));
-            return {static_cast<int>(parse_whole_number(text.substr(0, slash), 1, folds)) - 1, folds};
+            return {static_cast<int>(parse_whole_number(text.substr(0, slash), 1, folds)) - 1, folds, false, is_mixed};
           },
           [](const Holdout& holdout) {
-            return holdout.is_validation ? "val" : fmt::format("{}/{}", holdout.fold + 1, holdout.folds);
+            return holdout.is_validation
+                       ? "val"
+                       : fmt::format("{}/{}{}", holdout.fold + 1, holdout.folds, holdout.is_mixed ? kMixed : "");
           }};
 }
 
@@ -39,6 +44,7 @@ std::vector<std::pair<std::string_view, Binding>> words_of(MemberSpec& member) {
   return {{"hidden", bind_value(member.hidden, ValueType<Hidden>{ValueKind::kText, parse_widths, hidden_text})},
           {"activation", bind_value(member.activation, enum_value<Activation>(kActivationNames))},
           {"bins", bind_value(member.bins, whole_number<int>(0, kMaxBins))},
+          {"linear", bind_value(member.linear, enum_value<Linear>(kLinearNames))},
           {"bs", bind_value(member.batch_size, whole_number<std::int64_t>(1))},
           {"lr", bind_value(member.learning_rate, positive_number())},
           {"dropout", bind_value(member.dropout, fraction())},

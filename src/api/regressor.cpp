@@ -177,7 +177,8 @@ Sources model_sources(const Schema& schema, TableView x, const TableView& y) {
 
 Predictions predict_view(const Model& model, const TableView& x, std::optional<double> level, bool with_statuses,
                          const InferenceOptions& given, HistoryState* state) {
-  if (state == nullptr && !with_statuses && model.schema.has_history() && count_rows(x, "X") == 1) {
+  if (state == nullptr && !with_statuses && (model.schema.has_history() || given.adapt != Span()) &&
+      count_rows(x, "X") == 1) {
     throw InputError(
         "this model has history, which starts afresh with each call, so one row alone would be predicted badly. To go "
         "on from call to call, predict with stream()");

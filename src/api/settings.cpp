@@ -130,6 +130,7 @@ std::vector<Setting> settings_of(InferenceOptions& fields) {
   std::vector<Setting> all;
   MLPTRAIN_SETTINGS(MLPTRAIN_SKIP, MLPTRAIN_SKIP, MLPTRAIN_SKIP, MLPTRAIN_BIND)
   MLPTRAIN_LOG_SETTINGS(MLPTRAIN_SKIP, MLPTRAIN_BIND)
+  MLPTRAIN_INFERENCE_SETTINGS(MLPTRAIN_BIND)
   return all;
 }
 

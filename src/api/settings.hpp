@@ -32,8 +32,9 @@ struct Description {
 // Null for a name that is not in the table.
 inline const Description* description_of(std::string_view name) {
 #define MLPTRAIN_ROW(type, field, usual, values, ...) {#field, {__VA_ARGS__}},
-  static const std::vector<std::pair<std::string_view, Description>> kRows = {MLPTRAIN_SETTINGS(
-      MLPTRAIN_ROW, MLPTRAIN_ROW, MLPTRAIN_ROW, MLPTRAIN_ROW) MLPTRAIN_LOG_SETTINGS(MLPTRAIN_ROW, MLPTRAIN_ROW)};
+  static const std::vector<std::pair<std::string_view, Description>> kRows = {
+      MLPTRAIN_SETTINGS(MLPTRAIN_ROW, MLPTRAIN_ROW, MLPTRAIN_ROW, MLPTRAIN_ROW)
+          MLPTRAIN_LOG_SETTINGS(MLPTRAIN_ROW, MLPTRAIN_ROW) MLPTRAIN_INFERENCE_SETTINGS(MLPTRAIN_ROW)};
 #undef MLPTRAIN_ROW
   const auto found = std::ranges::find_if(kRows, [&](const auto& row) { return row.first == name; });
   return found == kRows.end() ? nullptr : &found->second;

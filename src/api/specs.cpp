@@ -24,6 +24,10 @@ HistoryOptions history_options(const LogOptions& log) {
     seconds > 0 ? history.span_seconds.push_back(seconds) : history.spans.push_back(rows);
   for (const auto& [rows, seconds] : log.lags)
     seconds > 0 ? history.lag_seconds.push_back(seconds) : history.lags.push_back(rows);
+  history.lag_columns = log.lags_of;
+  history.target_delay = log.target_delay.rows;
+  history.target_delay_seconds = log.target_delay.seconds;
+  history.feedback = log.feedback;
   return history;
 }
 
@@ -46,6 +50,7 @@ ModelSpec model_spec(const FitOptions& options) {
                     options.ensemble,
                     enum_named<Activation>(options.activation, kActivationNames),
                     options.bins};
+  spec.linear = options.linear;
   std::ranges::transform(options.member, std::back_inserter(spec.mix), parse_member);
   return spec;
 }
@@ -68,6 +73,7 @@ void set_model(FitOptions& options, const ModelSpec& spec) {
   options.ensemble = spec.ensemble;
   options.activation = kActivationNames.at(static_cast<std::size_t>(spec.activation));
   options.bins = spec.bins;
+  options.linear = spec.linear;
   options.member.clear();
   std::ranges::transform(spec.mix, std::back_inserter(options.member), member_text);
 }
@@ -85,8 +91,10 @@ TuneSpec tune_spec(const TuneOptions& options) {
           .hidden = options.hidden,
           .max_epochs = options.max_epochs,
           .ensemble = unless_zero(options.ensemble),
-          .choose_spans = options.choose_history,
-          .max_weights = unless_zero(options.max_weights)};
+          .choose_history = options.choose_history,
+          .max_weights = unless_zero(options.max_weights),
+          .keeps_lags = !options.log.lags.empty(),
+          .keeps_feedback = options.log.feedback > 0};
 }
 
 LoadOptions load_options(const FitOptions& options) {
@@ -118,6 +126,7 @@ LoadOptions load_options(const FitOptions& options) {
 LoadOptions load_options(const TuneOptions& options) {
   LoadOptions load = load_options(common_settings(options));
   load.history.choose_spans = options.choose_history;
+  load.history.choose_lags = options.choose_history && options.log.lags.empty();
   load.split.validated_later = true;
   return load;
 }
@@ -128,7 +137,8 @@ ModelReadOptions read_options(const InferenceOptions& options, int threads) {
           .strict = options.strict,
           .threads = threads,
           .not_na = options.not_na,
-          .long_columns = options.long_};
+          .long_columns = options.long_,
+          .adapt = options.adapt};
 }
 
 }  // namespace mlptrain

@@ -47,6 +47,16 @@ std::string scores_text(const Scores& scores, const Schema& schema) {
                     scores.per_group.front().score);
 }
 
+std::string periods_text(std::span<const PeriodErrors::Period> periods) {
+  if (periods.empty()) return "";
+  std::string text = fmt::format("{:>21}  {:>12}  {:>15}\n", "data rows", "MAE", "without --adapt");
+  for (const auto& [first_row, last_row, rows, adapted, unadapted] : periods) {
+    text += fmt::format("{:>21}  {:>12.4g}  {:>15.4g}\n", fmt::format("{} to {}", first_row, last_row),
+                        adapted / static_cast<double>(rows), unadapted / static_cast<double>(rows));
+  }
+  return text;
+}
+
 void run_eval(const EvalOptions& options) {
   const Device device = options.choose_device();
   announce(device);
@@ -55,7 +65,8 @@ void run_eval(const EvalOptions& options) {
   print_notes(result.notes);
   const std::string meaning = report::explain_scores(result.scores, names_of(model.schema.targets), result.rows);
   options.json ? write_output(result.json)
-               : print_result(scores_text(result.scores, model.schema) + meaning + (meaning.empty() ? "" : "\n"));
+               : print_result(scores_text(result.scores, model.schema) + periods_text(result.periods) + meaning +
+                              (meaning.empty() ? "" : "\n"));
   if (!result.page.empty()) print_notice("Wrote " + result.page.string());
 }
 

@@ -136,8 +136,11 @@ void predict_batches(const PredictOptions& options, const Model& model, const De
 void predict_live(const PredictOptions& options, const Model& model, const Device& device,
                   const ModelReadOptions& reading) {
   LiveReader reader(options.files.paths, options.files.read, model.schema, reading);
+  if (options.adapt.seconds > 0 && reader.keys().time.empty())
+    throw InputError("--adapt: a duration needs a column of dates or times of day; give rows instead, or see --time");
   StateFile state(options.state, model);
-  Predictor predictor(model, device, {reader.keys(), options.strict, options.interval, true, state.state()});
+  Predictor predictor(model, device,
+                      {reader.keys(), options.strict, options.interval, true, state.state(), options.adapt});
   std::optional<LiveSaver> saver;
   if (state.state() != nullptr) saver.emplace(state, predictor);
   std::unique_lock<std::mutex>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -28,6 +29,11 @@ struct Hyperparameters {
   Loss loss = Loss::kMse;
 };
 
+// Whether a network learns only what ridge regression leaves. With kAlone it adds nothing, and the ridge is all.
+enum class Linear { kNone, kBeside, kAlone };
+inline constexpr std::array<std::string_view, 3> kLinearNames = {"false", "true", "only"};
+struct LinearPath;
+
 // One of the networks that an engine trains side by side: a plain run, a trial, a fold or a part of an ensemble.
 struct Member {
   Hyperparameters settings;
@@ -39,6 +45,9 @@ struct Member {
   double weight = 1;           // Its weight in the ensemble's mean.
   RowList held_out = nullptr;  // Rows that it does not train on, and whose errors calibrate its ensemble's intervals.
   bool only_calibrates = false;
+  Linear linear = Linear::kNone;
+  RowList linear_rows = nullptr;     // The ridge's rows, where train_rows is only a sample of them.
+  const LinearPath* path = nullptr;  // The TrainingDevice sets this, and owns it.
 };
 
 TrainingConstants make_constants(const Member& member, int outputs);

@@ -23,12 +23,20 @@ std::vector<Layer> Shape::layers() const {
 
 std::size_t Shape::parameter_count() const { return layers().back().bias_offset + outputs; }
 
+Architecture Shape::architecture() const {
+  Architecture own = {hidden, activation, bins};
+  for (int& width : own.hidden) width -= linear_units;
+  return own;
+}
+
 std::string Shape::describe() const {
-  std::string text = std::to_string(inputs);
-  for (const Layer& layer : layers()) text.append("-").append(std::to_string(layer.outputs));
-  const std::string binned = bins > 0 ? std::to_string(bins) + " bins" : "";
-  if (activation == Activation::kSilu) return text + (bins > 0 ? " (silu, " + binned + ")" : " (silu)");
-  return bins > 0 ? text + " (" + binned + ")" : text;
+  std::string text = std::to_string(inputs), kind;
+  for (const int width : architecture().hidden) text += "-" + std::to_string(width);
+  text += "-" + std::to_string(outputs);
+  if (activation == Activation::kSilu) kind += ", silu";
+  if (bins > 0) kind += ", " + std::to_string(bins) + " bins";
+  if (linear_units > 0) kind += ", linear path";
+  return kind.empty() ? text : text + " (" + kind.substr(2) + ")";
 }
 
 std::vector<float> initial_weights(const Shape& shape, std::uint64_t seed) {

@@ -46,9 +46,10 @@ struct Shape {
   Activation activation = Activation::kRelu;
   int bins = 0;
   std::vector<Ramp> ramps = {};  // The first layer takes the ramps' values as further inputs, after the plain ones.
+  int linear_units = 0;          // The last so many units of each hidden layer only carry a linear path to the outputs.
 
   [[nodiscard]] int encoded_inputs() const { return inputs + static_cast<int>(ramps.size()); }
-  [[nodiscard]] Architecture architecture() const { return {hidden, activation, bins}; }
+  [[nodiscard]] Architecture architecture() const;  // Without the linear units.
   [[nodiscard]] std::vector<Layer> layers() const;
   [[nodiscard]] std::size_t parameter_count() const;
   [[nodiscard]] std::string describe() const;  // "30-128-128-1", or "8-64-1 (silu, 16 bins)"

@@ -7,6 +7,7 @@
 #include "csv/files.hpp"
 #include "csv/header.hpp"
 #include "csv/layout.hpp"
+#include "features/target_past.hpp"
 #include "mlptrain/error.hpp"
 #include "table/column_builder.hpp"
 #include "table/words.hpp"
@@ -101,13 +102,14 @@ void LiveReader::choose_columns(const Record& row) {
 
 void LiveReader::use_columns(const std::vector<std::string>& header) {
   const ColumnNames names(header, lines_.name(), "the training file's layout");
-  features_ = names.find(names_of(schema_.features), "the model needs");
+  read_names_ = options_.reads_measured(schema_) ? with_measured_names(schema_, names) : names_of(schema_.features);
+  features_ = names.find(read_names_, "the model needs");
   kept_ =
       header_.empty() ? names.find_patterns(options_.keep, "--keep names") : names.find(kept_names_, "--keep names");
   kept_names_.clear();
   for (const std::size_t column : kept_) kept_names_.push_back(names[column]);
   places_ = find_keys(names, keys_, options_.keys, schema_.has_calendar());
-  if (schema_.has_history() && !keys_.group.empty() && !places_.group) {
+  if ((schema_.has_history() || options_.adapts()) && !keys_.group.empty() && !places_.group) {
     throw InputError(
         fmt::format("{} has no column {}, which tells the machines' histories apart. Name another with --group; for a "
                     "single machine, give --group-by-file",
@@ -120,7 +122,7 @@ void LiveReader::use_columns(const std::vector<std::string>& header) {
 void LiveReader::use_trained_columns(std::size_t cells) {
   if (!read_.names.empty()) return use_columns(read_.names);
   std::vector<std::string> names = trained_layout();
-  const bool has_targets = cells + schema_.targets.size() != names.size();
+  const bool has_targets = options_.reads_measured(schema_) || cells + schema_.targets.size() != names.size();
   for (std::size_t i = 0; !has_targets && i < schema_.targets.size(); ++i) std::erase(names, schema_.targets[i].name);
   use_columns(names);
 }
@@ -140,9 +142,9 @@ void LiveReader::fill_table(const Record& record) {
   for (std::size_t i = 0; i < features_.size(); ++i) {
     const std::string_view cell = record.cells[features_[i]];
     if (cell.find(kReplacementCharacter) != cell.npos)
-      throw InputError(fmt::format("{} is not {} text", schema_.features[i].name, format_.encoding));
+      throw InputError(fmt::format("{} is not {} text", read_names_[i], format_.encoding));
     TableColumn& column = table_.columns[i];
-    column.name = schema_.features[i].name;
+    column.name = read_names_[i];
     if (column.cells.size() > 0) column.cells.pop_back();
     column.words.resize(1);
     for (CellStats& stats : column.cell_stats) stats.count = 0;

@@ -55,6 +55,7 @@ class LiveReader {
 
   std::vector<double> real_values_;  // Those of --not-na.
   std::vector<std::string> header_, kept_names_;
+  std::vector<std::string> read_names_;  // The features, and then any columns of measured values.
   std::vector<std::string>
       first_line_;  // It is the end of the training header, and the first row will show if it was cut.
   std::vector<std::size_t> features_, kept_;

@@ -8,21 +8,23 @@ namespace {
 
 class MixedEngine final : public Engine {
  public:
-  MixedEngine(ResidentData& data, std::span<const EngineChoice> choices, std::span<const Shape> shapes,
+  MixedEngine(std::span<ResidentData* const> data, std::span<const EngineChoice> choices, std::span<const Shape> shapes,
               const std::vector<Member>& members)
       : on_card_(choices.front().engine == EngineKind::kFused || choices.front().engine == EngineKind::kCublas),
         places_(members.size()) {
+    std::vector<bool> is_placed(members.size());
     for (std::size_t first = 0; first < members.size(); ++first) {
-      if (std::ranges::count(shapes.first(first), shapes[first]) > 0) continue;
+      if (is_placed[first]) continue;
       std::vector<Member> group;
       for (std::size_t i = first; i < members.size(); ++i) {
-        if (shapes[i] != shapes[first]) continue;
+        if (shapes[i] != shapes[first] || data[i] != data[first]) continue;
+        is_placed[i] = true;
         places_[i] = {engines_.size(), group.size()};
         group.push_back(members[i]);
       }
       EngineChoice choice = choices[first];
       choice.networks_beside = on_card_ ? static_cast<int>(members.size() - group.size()) : 0;
-      engines_.push_back(data.make_engine(choice, shapes[first], group));
+      engines_.push_back(data[first]->make_engine(choice, shapes[first], group));
     }
   }
 
@@ -73,7 +75,7 @@ class MixedEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_mixed_engine(ResidentData& data, std::span<const EngineChoice> choices,
+std::unique_ptr<Engine> make_mixed_engine(std::span<ResidentData* const> data, std::span<const EngineChoice> choices,
                                           std::span<const Shape> shapes, const std::vector<Member>& members) {
   return std::make_unique<MixedEngine>(data, choices, shapes, members);
 }

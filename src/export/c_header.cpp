@@ -12,7 +12,8 @@
 #include "core/embed.hpp"
 #include "export/formats.hpp"
 #include "export/probes.hpp"
-#include "features/transform.hpp"
+#include "features/target_past.hpp"
+#include "model/adaptation.hpp"
 #include "model/predictor.hpp"
 #include "model/scores.hpp"
 #include "table/words.hpp"
@@ -96,6 +97,7 @@ class HeaderWriter {
     add_columns();
     add_log_rules();
     add_transforms();
+    add_target_past();
     add_networks();
     if (level_) add_intervals();
     add_self_test();
@@ -213,7 +215,10 @@ class HeaderWriter {
     Items table, parameters;
     std::map<const TransformKind*, std::size_t> numbers;
     std::string cases;
+    std::size_t past = 0;
     for (const Transform& each : schema_.transforms) {
+      if (schema_.reads_target(each)) continue;
+      past += each.kind->state_size(each);
       if (numbers.try_emplace(each.kind, numbers.size()).second) {
         cases += fmt::format("          case {}: {{\n", numbers[each.kind]);
         std::istringstream code(each.kind->c_code());
@@ -227,8 +232,53 @@ class HeaderWriter {
     set("transform_table", elements(table));
     set("parameters", elements(parameters));
     set("cases", cases);
-    set("past", past_);
+    set("past", std::max<std::size_t>(past, 1));
+    state_values_ += std::max<std::size_t>(past, 1);
     flash_bytes_ += 12 * table.size() + 8 * parameters.size();
+  }
+
+  // Every target has the same inputs: its measured values, and then the predictions that are fed back.
+  void add_target_past() {
+    const HistoryOptions history = history_options_of(schema_);
+    std::vector<double> waits(schema_.targets.size());
+    std::size_t values = 0, first_input = 0;
+    for (const Transform& each : schema_.transforms) {
+      if (each.source < schema_.features.size()) first_input += each.scaling.size();
+      if (each.kind != &kMeasured) continue;
+      values = MeasuredPast(each).values;
+      waits[each.source - schema_.features.size()] = MeasuredPast(each).wait;
+    }
+    Items table;
+    for (std::size_t t = 0; t < schema_.targets.size(); ++t) {
+      const Column& target = schema_.targets[t];
+      const auto [least, most] = remembered_range(target);
+      const auto [low, high] = feedback_range(target);
+      table.push_back(braced(std::array{target.fill, spread_of(target), least, most, low, high, waits[t]}));
+    }
+    set("target_table", elements(table));
+    fields_.set("measured", values > 0);
+    fields_.set("feedback", history.feedback > 0);
+    fields_.set("target_past", values > 0 || history.feedback > 0);
+    set("measured_values", values);
+    set("target_delay", history.target_delay);
+    set("fed_back_values", history.feedback);
+    set("first_target_input", first_input);
+    set("target_inputs", (values + history.feedback) * schema_.targets.size());
+    set("plain_features", schema_.features.size());
+    state_values_ += schema_.targets.size() * (values + history.feedback + (values > 0 ? 2 : 0));
+
+    using Rules = AdaptationRules;
+    set("gains", braced(Rules::kGains));
+    set("gain_count", Rules::kGains.size());
+    for (const auto& [key, value] : {std::pair("memory", Rules::kMemory),
+                                     {"most_error", Rules::kMostError},
+                                     {"error_rate", Rules::kErrorRate},
+                                     {"first_error", Rules::kFirstError},
+                                     {"least_error", Rules::kLeastError},
+                                     {"width_rate", Rules::kWidthRate},
+                                     {"most_log_width", Rules::kMostLogWidth},
+                                     {"miss_share", 1 - level_.value_or(kUsualLevel)}})
+      set(key, literal(value));
   }
 
   void add_networks() {
@@ -298,6 +348,9 @@ class HeaderWriter {
     }
     for (const double each : probes.steps) steps.push_back(literal(each * schema_.keys.interval));
     set("test_steps", elements(steps));
+    Items measured(probes.measured.size());
+    std::ranges::transform(probes.measured, measured.begin(), braced);
+    set("test_measured", elements(measured));
     const Answers& expected = probes.answers;
     const Prediction& prediction = expected.prediction;
     const Bounds& bounds = expected.bounds;
@@ -322,19 +375,25 @@ class HeaderWriter {
     Items names;
     for (const InputSource& source : schema_.sources()) names.push_back(source.name);
     return fmt::format(
-        "{0}_reset, {0}_predict{1} and {0}_self_test.\nInputs, in order: {2}\n{7}{8}"
+        "{0}_reset, {0}_predict{1} and {0}_self_test.\nInputs, in order: {2}\n{7}{8}{9}"
         "Flash: {3} bytes of constants, and a few kilobytes of code and math.h.\n"
         "RAM: {4} bytes for a {0}_state, and about {5} of stack.\nMultiplications: {6} a row.\n",
         name_, level_ ? fmt::format(", {}_predict_interval ({:g}%)", name_, 100 * *level_) : "", fmt::join(names, ", "),
         count_text(flash_bytes_),
-        count_text(8 * (past_ + (schema_.follows_rows() ? 4 + 3 * schema_.sources().size() : 0))), count_text(stack),
-        count_text(multiplications_),
+        count_text(8 * (state_values_ + (schema_.follows_rows() ? 4 + 3 * schema_.sources().size() : 0))),
+        count_text(stack), count_text(multiplications_),
         needs_double_outputs(schema_) ? "The outputs are double, since a float cannot hold the target's digits.\n" : "",
         schema_.follows_rows() && schema_.keys.interval > 0
             ? fmt::format("Rows are taken to be {} apart, unless {}_elapse says otherwise.\n",
                           interval_text(schema_.keys.interval, schema_.keys.time_kind.value_or(TimeKind::kNumber)),
                           name_)
-            : "");
+            : "",
+        schema_.has_measured_inputs()
+            ? fmt::format(
+                  "Before a row, give {}_observe the measured values that have just become known, usually {} late.\n",
+                  name_, counted(history_options_of(schema_).target_delay, "row"))
+            : fmt::format("To adapt to measured values, define {}_ADAPT as their delay in rows, and call {}_observe.\n",
+                          upper_name_, name_));
   }
 
   const Model& model_;
@@ -343,7 +402,7 @@ class HeaderWriter {
   std::optional<double> level_;
   std::string name_, upper_name_;
   kainjow::mustache::data fields_;
-  std::size_t past_ = std::max<std::size_t>(schema_.state_size(), 1);
+  std::size_t state_values_ = 0;
   std::size_t flash_bytes_ = 0, multiplications_ = 0;  // Sizes are those of a 32-bit chip.
   int widest_ = 0;
 };

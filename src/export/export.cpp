@@ -105,9 +105,16 @@ Verdict check_state_dict(const Model& model) {
   return coarsest_columns(model.schema).empty() ? Verdict() : check_graph(onnx_graph(model, false), model, false);
 }
 
+std::string target_past_obstacle(const Schema& schema) {
+  return schema.has_feedback() || schema.has_measured_inputs()
+             ? "this model takes its target's past as inputs, and only a C header keeps such a state; export it as .h"
+             : "";
+}
+
 }  // namespace
 
 std::string state_dict_obstacle(const Model& model) {
+  if (std::string obstacle = target_past_obstacle(model.schema); !obstacle.empty()) return obstacle;
   const Shape& shape = model.members.front().shape;
   if (model.members.size() > 1)
     return fmt::format("a .pt file holds one network, and this model is an ensemble of {}; export it as .onnx",
@@ -126,6 +133,7 @@ Exported export_model(const Model& model, const std::filesystem::path& file, con
     throw InputError(fmt::format("{}: the name must end in .pt (PyTorch), .onnx or .h (C)", file.string()));
   }
   if (!onnx && !header && !state_dict_obstacle(model).empty()) throw InputError(state_dict_obstacle(model));
+  if (onnx && !target_past_obstacle(model.schema).empty()) throw InputError(target_past_obstacle(model.schema));
   if (options.named_inputs && !onnx) throw InputError(setting("named_inputs") + " is for an .onnx file");
   if (options.interval && !header)
     throw InputError(setting("interval") + " is for a .h file; the others hold no intervals");

@@ -6,6 +6,7 @@
 
 #include "core/random.hpp"
 #include "features/schema_fit.hpp"
+#include "features/target_past.hpp"
 #include "table/column_builder.hpp"
 
 namespace mlptrain {
@@ -52,6 +53,17 @@ Probes make_probes(const Model& model, int rows, bool as_log, std::optional<doub
     }
     table.columns.push_back(column.kind == ColumnKind::kCategory ? text_column(column.name, texts)
                                                                  : number_column(column.name, numbers.data(), rows));
+  }
+  for (std::size_t t = 0; t < schema.targets.size() && schema.has_measured_inputs(); ++t) {
+    const Column& target = schema.targets[t];
+    probes.measured.resize(rows);
+    std::vector<double> numbers;
+    for (int row = 0; row < rows; ++row) {
+      numbers.push_back(
+          row == 1 ? NAN : std::clamp(target.fill + 0.1 * (row % 3) * spread_of(target), target.min, target.max));
+      probes.measured[row].push_back(numbers.back());
+    }
+    table.columns.push_back(number_column(known_name(target), numbers.data(), rows));
   }
   blank_model_codes(table, schema, CodeSearch::kNowhere, {});
   const bool follows_clock = as_log && schema.keys.interval > 0 && !schema.keys.earlier_rules;

@@ -14,6 +14,7 @@ struct Probes {
   std::vector<std::vector<ProbeCell>> rows;  // A cell for each feature, and then the local time if there is a calendar.
   std::vector<double> steps;                 // For each row, the usual steps since the row before.
   Answers answers;
+  std::vector<std::vector<double>> measured = {};  // The targets' values that each row brings, if those are inputs.
 };
 
 // The rows lie within the training range, but for some gaps, codes for missing and unknown levels. With `as_log` they

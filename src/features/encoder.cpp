@@ -43,12 +43,7 @@ Encoder::Encoder(const Schema& schema, bool strict, int threads, bool in_parts)
       pipeline_(schema, in_parts),
       tracker_(schema, in_parts),
       reports_(schema.features.size() + schema.targets.size()) {
-  for (std::size_t i = 0; i < reports_.size(); ++i) indices_.emplace_back(column(i), schema.exact_levels);
-}
-
-const Column& Encoder::column(std::size_t index) const {
-  const std::size_t features = schema_.features.size();
-  return index < features ? schema_.features[index] : schema_.targets[index - features];
+  for (std::size_t i = 0; i < reports_.size(); ++i) indices_.emplace_back(schema_.column(i), schema.exact_levels);
 }
 
 void Encoder::find_levels(const Table& table) {
@@ -83,13 +78,13 @@ std::vector<RowIndex> rows_with_targets(const Table& table, std::size_t first_ta
 void Encoder::warn_of_empty_inputs(std::vector<std::string>& warnings) const {
   std::vector<std::string> empty;
   for (std::size_t i = 0; i < schema_.features.size() && !file_.empty(); ++i) {
-    if (!reports_[i].has_values) empty.push_back(column(i).name);
+    if (!reports_[i].has_values) empty.push_back(schema_.column(i).name);
   }
   if (empty.empty()) return;
   warnings.push_back(fmt::format("Missing in every row of {}, so the model is blind to it: {}.", file_, listed(empty)));
 }
 
-std::vector<RowIndex> Encoder::prepare(Table& table) {
+std::vector<RowIndex> Encoder::prepare(Table& table, bool needs_targets) {
   if (table.first_row == 0 && table.rows > 0) {
     warn_of_empty_inputs(warnings_);
     file_ = table.name;
@@ -97,10 +92,10 @@ std::vector<RowIndex> Encoder::prepare(Table& table) {
   }
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     const TableColumn& source = table.columns[i];
-    const Column& fitted = column(i);
+    const Column& fitted = schema_.column(i);
     const bool binary = (fitted.min == 0 || fitted.min == 1) && (fitted.max == 0 || fitted.max == 1);
     if (fitted.kind != ColumnKind::kCategory) require_numbers(table, source, binary);
-    if (strict_)
+    if (strict_ && (needs_targets || i < schema_.features.size()))
       require_no_missing(table, source, fitted.levels, fitted.kind == ColumnKind::kCategory, schema_.exact_levels);
     const std::int64_t statuses = fitted.levels.empty() ? source.seen(CellKind::kStatus).count : 0;
     reports_[i].code_cells += source.code_cells;
@@ -115,7 +110,7 @@ std::vector<RowIndex> Encoder::prepare(Table& table) {
   track_ = tracker_.advance(table, levels_);
   for (std::size_t i = 0; i < track_.cells.size(); ++i)
     reports_[i].held += std::ranges::count(track_.cells[i], LogTrack::kHeld);
-  std::vector<RowIndex> rows = rows_with_targets(table, schema_.features.size());
+  std::vector<RowIndex> rows = rows_with_targets(table, needs_targets ? schema_.features.size() : table.columns.size());
   dropped_rows_ += table.rows - std::ssize(rows);
   const auto features = std::span(table.columns).first(schema_.features.size());
   empty_rows_ += std::ranges::count_if(rows, [&](RowIndex row) {
@@ -129,7 +124,7 @@ std::vector<RowIndex> Encoder::prepare(Table& table) {
 // The fingerprint depends on the order of the rows, so one call takes them all.
 void Encoder::add_to_report(std::size_t index, const TableColumn& source, const LevelFinder& level_of,
                             std::span<const RowIndex> rows) {
-  const Column& fitted = column(index);
+  const Column& fitted = schema_.column(index);
   const double margin = schema_.binned && index < schema_.features.size() ? kNearMargin : kFarMargin;
   ColumnReport& report = reports_[index];
   std::int64_t missing = 0, novel = report.novel;  // Threads share the reports' cache lines, so these are copies.
@@ -147,7 +142,7 @@ void Encoder::add_to_report(std::size_t index, const TableColumn& source, const 
       const int state = level_of(value);
       const Word& word = source.words[word_of(value)];
       if (state >= 0) hash = mix(hash, state);
-      missing += state < 0 ? 1 : 0;
+      missing += state < 0 && index < schema_.features.size() ? 1 : 0;  // `prepare` counts a target's.
       if (state < 0 && word.kind == CellKind::kStatus && report.status.empty()) report.status = word.text;
       value = fitted.fill;
     } else if (is_outside(fitted, value, margin) && novel++ == 0) {
@@ -200,6 +195,17 @@ void Encoder::encode(const Table& table, std::span<const RowIndex> rows, Dataset
   pipeline_.encode_past(whole, track_, rows, data.x.data() + first * inputs, workers);
 }
 
+void Encoder::append_inputs(const Table& table, std::span<const RowIndex> rows, std::vector<float>& x) {
+  const std::size_t first = x.size(), inputs = schema_.inputs();
+  const Strip whole = {schema_, table, levels_};
+  x.resize(first + rows.size() * inputs);
+  for (std::size_t begin = 0; begin < rows.size(); begin += kStripRows)
+    pipeline_.encode_present(whole, rows.subspan(begin, std::min(kStripRows, rows.size() - begin)),
+                             &x[first + begin * inputs]);
+  Workers workers(threads_, table.cells());
+  if (!rows.empty()) pipeline_.encode_past(whole, track_, rows, &x[first], workers);
+}
+
 std::uint64_t Encoder::fingerprint() const {
   std::uint64_t hash = 0;
   for (const ColumnReport& report : reports_) hash = mix(hash, report.hash);
@@ -210,7 +216,7 @@ void Encoder::add_notes(DataNotes& notes) const {
   std::vector<std::string> codes, dropped, held, filled, unseen, outside;
   for (std::size_t i = 0; i < reports_.size(); ++i) {
     const ColumnReport& report = reports_[i];
-    const Column& fitted = column(i);
+    const Column& fitted = schema_.column(i);
     const bool feature = i < schema_.features.size();
     if (report.code_cells > 0)
       codes.push_back(fmt::format("{} in {} ({})", report.code, fitted.name, counted(report.code_cells, "cell")));

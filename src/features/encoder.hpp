@@ -20,11 +20,14 @@ class Encoder {
   Encoder(const Schema& schema, bool strict, int threads = 1, bool in_parts = false);
 
   // Takes up a table: refuses cells that cannot be used, lets last values stand in for missing ones, and returns the
-  // rows that lack no target. The functions below are for the latest such table.
-  std::vector<RowIndex> prepare(Table& table);
+  // rows that lack no target, or without `needs_targets` all. The functions below are for the latest such table.
+  std::vector<RowIndex> prepare(Table& table, bool needs_targets = true);
 
   // Appends the rows to `data`, and their targets as read to `actual`.
   void encode(const Table& table, std::span<const RowIndex> rows, Dataset& data, std::vector<double>& actual);
+
+  // Appends only the inputs of further rows, and leaves no trace in the notes. It cannot serve `in_parts`.
+  void append_inputs(const Table& table, std::span<const RowIndex> rows, std::vector<float>& x);
 
   [[nodiscard]] RowExaminer examiner(const Table& table) const {
     return {schema_, table, levels_, track_, tracker_.rules().warm_up};
@@ -32,6 +35,7 @@ class Encoder {
   [[nodiscard]] const LogTrack& track() const { return track_; }
 
   void follow_clock() { tracker_.follow_clock(); }
+  [[nodiscard]] std::ptrdiff_t state_lists() const { return 1 + pipeline_.state_lists(); }
   GroupState state(std::int32_t group);
   void set_state(std::int32_t group, GroupState state);
   double last_time(std::int32_t group) { return LogTracker::last_time(tracker_.state(group)); }
@@ -53,7 +57,6 @@ class Encoder {
     bool has_values = false;  // Some cell of the current file is not missing.
   };
 
-  [[nodiscard]] const Column& column(std::size_t index) const;
   void find_levels(const Table& table);
   void add_to_report(std::size_t index, const TableColumn& source, const LevelFinder& level_of,
                      std::span<const RowIndex> rows);

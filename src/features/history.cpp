@@ -21,7 +21,12 @@ HistoryOptions history_options_of(const Schema& schema) {
   for (const Transform& each : schema.transforms) {
     if (each.kind == &kAverages) options.spans.assign(each.parameters.begin(), each.parameters.end());
     if (each.kind == &kLags) options.lags.assign(each.parameters.begin(), each.parameters.end());
-    if (each.kind->state_size(each) > 0) options.columns.push_back(schema.name_of_source(each));
+    if (each.kind == &kLags) options.lag_columns.push_back(schema.name_of_source(each));
+    if (each.kind == &kMeasured) options.target_delay = static_cast<int>(each.parameters.front());
+    if (each.kind == &kMeasured) options.target_delay_seconds = each.parameters.back();
+    if (each.kind == &kFeedback) options.feedback = static_cast<int>(each.parameters.front());
+    if (each.kind->state_size(each) > 0 && !schema.reads_target(each))
+      options.columns.push_back(schema.name_of_source(each));
   }
   options.columns.erase(std::ranges::unique(options.columns).begin(), options.columns.end());
   return options;
@@ -48,12 +53,21 @@ HistoryOptions in_rows(HistoryOptions options, const KeyColumns& keys) {
   };
   convert("history", options.span_seconds, options.spans, kMaxSpan, false);
   convert("lags", options.lag_seconds, options.lags, kMaxLag, true);
+  if (options.target_delay_seconds > 0) {  // It is rounded up, since no value may be used before it is known.
+    std::vector<double> delay = {options.target_delay_seconds};
+    if (keys.interval > 0) delay.front() = keys.interval * std::ceil(delay.front() / keys.interval - 1e-6);
+    std::vector<int> steps;
+    convert("target_delay", delay, steps, kMaxLag, false);
+    options.target_delay = steps.front();
+  }
   return options;
 }
 
 void add_history(Schema& schema, const Fitting& fitting) {
   if (!fitting.options.columns.empty() && !fitting.options.uses_past())
     throw InputError(fmt::format("{} needs {} or {}", setting("history_of"), setting("history"), setting("lags")));
+  if (!fitting.options.lag_columns.empty() && fitting.options.lags.empty() && !fitting.options.choose_spans)
+    throw InputError(fmt::format("{} needs {}", setting("lags_of"), setting("lags")));
   for (const TransformKind* kind : transform_kinds()) kind->fit(schema, fitting);
   if (schema.inputs() > kMaxInputs) {
     throw InputError(fmt::format(
@@ -71,13 +85,21 @@ std::vector<std::string> describe_history(const Schema& schema) {
       facts.push_back(fmt::format(
           "Calendar of {}{}: {}.", schema.keys.time_name(),
           schema.keys.zone.empty() || schema.keys.zone == kAsWritten ? "" : " in the zone " + schema.keys.zone, part));
-    if (each.kind->state_size(each) > 0 && std::ranges::count(parts, part) == 0) parts.push_back(part);
+    if (schema.reads_target(each)) {
+      facts.push_back(fmt::format("Inputs from the past of {}: {}.", schema.name_of_source(each), part));
+    } else if (each.kind->state_size(each) > 0 && std::ranges::count(parts, part) == 0) {
+      parts.push_back(part);
+    }
+  }
+  const HistoryOptions options = history_options_of(schema);
+  for (std::string& part : parts) {
+    if (part.starts_with("lags") && options.lag_columns != options.columns)
+      part += " of " + listed(options.lag_columns);
   }
   if (parts.empty()) return facts;
   const std::string order = schema.keys.time.empty() ? "the file's order" : "the order of " + schema.keys.time_name();
-  facts.insert(facts.begin(),
-               fmt::format("History of {}: {}, in {}; {} in all.", listed(history_options_of(schema).columns),
-                           fmt::join(parts, " and "), order, counted(schema.inputs(), "input")));
+  facts.insert(facts.begin(), fmt::format("History of {}: {}, in {}; {} in all.", listed(options.columns),
+                                          fmt::join(parts, " and "), order, counted(schema.inputs(), "input")));
   return facts;
 }
 
@@ -97,7 +119,7 @@ std::uint64_t history_fingerprint(const Schema& schema, const Table& table) {
   return hash;
 }
 
-std::vector<std::size_t> history_features(const Schema& schema, const HistoryOptions& options) {
+std::vector<std::size_t> history_features(const Schema& schema, const HistoryOptions& options, const char* name) {
   if (!options.uses_past()) return {};
   std::vector<std::size_t> chosen;
   std::vector<std::string> unmatched = options.columns;
@@ -108,10 +130,11 @@ std::vector<std::size_t> history_features(const Schema& schema, const HistoryOpt
     std::erase_if(unmatched, matches);
   }
   if (!unmatched.empty()) {
-    throw InputError(fmt::format("{} names {}, which is no numeric feature. A target never has history",
-                                 setting("history_of"), quote(unmatched.front())));
+    throw InputError(fmt::format("{} names {}, which is no numeric feature. A target never has history; see {}",
+                                 setting(name), quote(unmatched.front()), setting("target_delay")));
   }
-  if (chosen.empty()) throw InputError("history is made of numeric features, and there are none");
+  if (chosen.empty() && options.target_delay == 0 && options.feedback == 0)
+    throw InputError("history is made of numeric features, and there are none");
   return chosen;
 }
 

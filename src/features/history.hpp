@@ -14,9 +14,14 @@ struct HistoryOptions {
   bool calendar = false;
   bool choose_spans = false;                                // Adds a wide range of spans, for tune to choose from.
   std::vector<double> span_seconds = {}, lag_seconds = {};  // Further spans and lags, as durations.
+  std::vector<std::string> lag_columns = {};                // Those of `columns` that get the lags. Empty: all.
+  bool choose_lags = false;  // Adds a wide range of lags, and feedback, for tune to choose from.
+  int target_delay = 0, feedback = 0;
+  double target_delay_seconds = 0;
 
   [[nodiscard]] bool uses_past() const {
-    return !spans.empty() || !lags.empty() || choose_spans || !span_seconds.empty() || !lag_seconds.empty();
+    return !spans.empty() || !lags.empty() || choose_spans || !span_seconds.empty() || !lag_seconds.empty() ||
+           target_delay > 0 || target_delay_seconds > 0 || feedback > 0;
   }
 };
 
@@ -42,8 +47,9 @@ std::vector<std::string> describe_history(const Schema& schema);  // A sentence 
 // A hash of what only history sees: the order of the rows, and the values of those that lack a target.
 std::uint64_t history_fingerprint(const Schema& schema, const Table& table);
 
-// The indices of the features that are to have history. Throws InputError.
-std::vector<std::size_t> history_features(const Schema& schema, const HistoryOptions& options);
+// The indices of the features that are to have history. Throws InputError, naming this setting.
+std::vector<std::size_t> history_features(const Schema& schema, const HistoryOptions& options,
+                                          const char* name = "history_of");
 
 // Spans and lags are whole numbers that ascend. `checked_counts` counts them, or throws InputError for any others.
 std::vector<double> ascending(std::vector<int> counts);

@@ -50,6 +50,11 @@ Sampling::Sampling(const Table& table, TimeKind kind) {
   median = *middle;
 }
 
+bool Sampling::is_even() const {
+  const auto differs = [&](double step) { return std::abs(step - median) > median / 4; };
+  return 10 * std::ranges::count_if(steps, differs) <= std::ssize(steps);
+}
+
 double Sampling::common_gap() const {
   constexpr std::ptrdiff_t kStepsPerGap = 20;
   if (!(median > 0) || std::ssize(steps) < 2 * kStepsPerGap) return 0;

@@ -16,6 +16,7 @@ struct Sampling {
   Sampling(const Table& table, TimeKind kind);
 
   [[nodiscard]] bool differs_from(double interval) const;  // Whether most steps are far from it, and there are several.
+  [[nodiscard]] bool is_even() const;  // Whether nine steps of ten are about the median, or there is no time.
   // The length, in median steps, that a twentieth of the steps reach. It is 0 unless that is a short gap.
   [[nodiscard]] double common_gap() const;
 

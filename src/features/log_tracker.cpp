@@ -13,26 +13,34 @@ enum FeaturePlace { kLastValue, kSinceValue, kMarkedLeft, kPerFeature };
 }  // namespace
 
 LogRules::LogRules(const Schema& schema) : has_history(schema.features.size()) {
-  constexpr double kShareOfGroup = 0.25, kEarlierWarmUp = 50;
+  constexpr double kShareOfGroup = 0.25, kEarlierWarmUp = 50, kFeedbackWarmUp = 200;
+  double delay = 0, settling = 0;
   for (const Transform& each : schema.transforms) {
-    if (each.kind->state_size(each) > 0) has_history[each.source] = true;
+    if (each.kind->state_size(each) > 0 && !schema.reads_target(each)) has_history[each.source] = true;
     if (each.kind == &kAverages)
       std::tie(shortest_span, longest_span) = std::pair(each.parameters.front(), each.parameters.back());
     if (each.kind == &kLags) longest_lag = each.parameters.back();
+    if (each.kind == &kMeasured) delay = each.parameters.front();
+    if (each.kind == &kFeedback) std::tie(padded_rows, settling) = std::pair(each.parameters.front(), kFeedbackWarmUp);
   }
+  padded_rows = std::max(padded_rows, longest_lag);
   // A model that was trained on many starts has learned what its long averages mean soon after one.
   const KeyColumns& keys = schema.keys;
   const double learned = keys.group_rows > 0 ? std::ceil(kShareOfGroup * static_cast<double>(keys.group_rows))
                          : keys.has_groups() ? kEarlierWarmUp
                                              : HUGE_VAL;
-  warm_up = std::max(longest_lag, std::min(longest_span, learned));
+  warm_up = std::max({padded_rows, delay, std::min(std::max(longest_span, settling), learned)});
   long_gap = std::max(kLeastGap, longest_span / 2);
   longest_step = std::max(kUneven, (1 + kJitter) * keys.common_gap);
   uneven_rows = std::max(longest_lag, keys.earlier_rules ? std::min(longest_span, kLeastGap) : 0);
 }
 
 LogTracker::LogTracker(const Schema& schema, bool in_parts)
-    : schema_(schema), rules_(schema), in_parts_(in_parts), follows_clock_(!schema.keys.earlier_rules) {
+    : schema_(schema),
+      rules_(schema),
+      in_parts_(in_parts),
+      follows_rows_(schema.follows_rows()),
+      follows_clock_(!schema.keys.earlier_rules) {
   for (std::size_t i = 0; i < schema.features.size(); ++i) {
     if (schema.features[i].is_held || rules_.has_history[i]) tracked_.push_back(i);
   }
@@ -67,10 +75,11 @@ double LogTracker::advance_clock(std::vector<double>& state, double time, RowInd
 }
 
 LogTrack LogTracker::advance(Table& table, std::span<const LevelFinder> levels) {
-  if (tracked_.empty()) return {};
+  if (!follows_rows_) return {};
   const auto rows = static_cast<std::size_t>(table.rows);
   LogTrack track = {std::vector<float>(rows), std::vector<float>(rows), std::vector<bool>(rows),
                     std::vector<std::vector<LogTrack::Cell>>(schema_.features.size())};
+  if (schema_.has_measured_inputs()) track.overdue.assign(schema_.targets.size(), std::vector<bool>(rows));
   const RowKeys& keys = table.keys;
   // Without the model's group column, the last value might be another machine's.
   const bool may_hold = schema_.has_history() || schema_.keys.group.empty() || !keys.groups.empty();

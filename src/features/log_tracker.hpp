@@ -22,6 +22,7 @@ struct LogRules {
   explicit LogRules(const Schema& schema);
 
   double shortest_span = 0, longest_span = 0, longest_lag = 0;
+  double padded_rows = 0;         // So many rows at a start have lags or feedback that reach back before it.
   double warm_up = 0;             // History that is younger is "warming up".
   double long_gap = 0;            // After a longer step, it is as young as at the start.
   double longest_step = 0;        // A longer step is not a usual one.
@@ -37,6 +38,8 @@ struct LogTrack {
   std::vector<float> ages;   // Since its start, or its last long gap.
   std::vector<bool> is_uneven;
   std::vector<std::vector<Cell>> cells;  // For each feature, or empty.
+  // For each target whose measured values are inputs: whether the row lacks some. Encoding sets it.
+  std::vector<std::vector<bool>> overdue = {};
 };
 
 class LogTracker {
@@ -61,7 +64,7 @@ class LogTracker {
 
   const Schema& schema_;
   LogRules rules_;
-  bool in_parts_, follows_clock_;
+  bool in_parts_, follows_rows_, follows_clock_;
   std::vector<std::size_t> tracked_;  // The features that are held or have history.
   std::vector<std::vector<double>> states_;
 };

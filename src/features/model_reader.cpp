@@ -7,6 +7,7 @@
 
 #include "core/setting.hpp"
 #include "features/long_layout.hpp"
+#include "features/target_past.hpp"
 #include "mlptrain/error.hpp"
 #include "table/words.hpp"
 
@@ -33,16 +34,17 @@ Expectation ModelReader::expectation() const {
 void ModelReader::open_next() {
   if (source_) closed_.add(*source_);
   const bool with_targets = options_.targets == Targets::kRequired;
-  const std::vector<std::string> wanted = expectation().names;
   source_ = sources_.open(opened_++, expectation());
   const ColumnNames& names = source_->names();
-  Selection selection = {names.find(wanted, "the model needs")};
+  Selection selection = {names.find(
+      !with_targets && options_.reads_measured(schema_) ? with_measured_names(schema_, names) : expectation().names,
+      options_.adapts() ? "the model or " + setting("adapt") + " needs" : "the model needs")};
   for (const Column& feature : schema_.features) selection.has_levels.push_back(!feature.levels.empty());
   const std::string keeper = setting("keep") + " names";
   selection.kept = opened_ == 1 ? names.find_patterns(options_.keep, keeper) : names.find(kept_names_, keeper);
   for (std::size_t i = 0; opened_ == 1 && i < selection.kept.size(); ++i)
     kept_names_.push_back(names[selection.kept[i]]);
-  if (with_targets || schema_.has_calendar() || schema_.follows_rows())
+  if (with_targets || options_.adapts() || schema_.has_calendar() || schema_.follows_rows())
     select_keys(sources_.labels[opened_ - 1], selection);
   options_.others.select(*source_, selection);
   source_->select(selection);
@@ -62,7 +64,7 @@ void ModelReader::select_keys(const std::string& label, Selection& selection) {
   // A single table that is only predicted needs no name, and so goes on from the state that another has left.
   if (keys.has_groups() && (sources_.labels.size() > 1 || options_.targets == Targets::kRequired))
     selection.only_group = label;
-  if (!schema_.has_history()) return;
+  if (!schema_.has_history() && !options_.adapts()) return;
   if (!keys.group.empty() && !selection.keys.group) without_group_.push_back(label);
   if (!keys.time.empty() && selection.keys.time.empty() && options_.keys.time.empty()) without_time_.push_back(label);
 }
@@ -85,15 +87,20 @@ bool ModelReader::is_in_time_order(Table first) const {
     keys.read(first);
     return keys.in_time_order();
   }
-  ModelReader again(sources_, schema_, {options_.keys, options_.na, options_.strict, options_.threads});
+  ModelReader again(sources_, schema_,
+                    {.keys = options_.keys,
+                     .na = options_.na,
+                     .strict = options_.strict,
+                     .threads = options_.threads,
+                     .adapt = options_.adapt});
   for (std::optional<Table> table; keys.in_time_order() && (table = again.read(batch_rows_));) keys.read(*table);
   return keys.in_time_order();
 }
 
 std::optional<Table> ModelReader::next() {
   std::optional<Table> table = read(batch_rows_);
-  const bool needs_order =
-      !std::exchange(has_begun_, true) && table && schema_.has_history() && !table->time_cells.empty();
+  const bool needs_order = !std::exchange(has_begun_, true) && table && (schema_.has_history() || options_.adapts()) &&
+                           !table->time_cells.empty();
   return needs_order && !finished() && !is_in_time_order(*table) ? read_rest(std::move(table)) : std::move(table);
 }
 

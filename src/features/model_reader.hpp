@@ -10,6 +10,7 @@
 #include "features/other_columns.hpp"
 #include "features/sources.hpp"
 #include "features/stored_codes.hpp"
+#include "mlptrain/settings.hpp"
 #include "table/key_columns.hpp"
 
 namespace mlptrain {
@@ -28,10 +29,15 @@ struct ModelReadOptions {
   std::vector<std::string> not_na = {};
   CodeSearch codes = CodeSearch::kInTargets;
   std::vector<std::string> long_columns = {};  // In place of the model's.
+  Span adapt = {};
+
+  [[nodiscard]] bool adapts() const { return adapt != Span(); }
+  // Whether predicting takes the targets' measured values.
+  [[nodiscard]] bool reads_measured(const Schema& schema) const { return adapts() || schema.has_measured_inputs(); }
 };
 
-// Its tables hold the schema's features, then perhaps its targets, and group and time cells. With targets ignored, it
-// takes those cells only where the inputs depend on them. Everything throws InputError.
+// Its tables hold the schema's features, then perhaps its targets or their measured values, and group and time cells.
+// With targets ignored, it takes those cells only where the inputs depend on them. Everything throws InputError.
 class ModelReader {
  public:
   ModelReader(Sources sources, Schema schema, ModelReadOptions options);

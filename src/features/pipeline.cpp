@@ -18,12 +18,17 @@ void Pipeline::encode_present(const Strip& whole, std::span<const RowIndex> rows
   for (std::size_t i = 0; i < rows.size(); ++i) some[i] = {rows[i], 0, 1, x + i * inputs_};
   for (const Place& place : present_) {
     const Transform& each = *place.transform;
-    each.kind->encode(each, {whole.schema, whole.table, whole.levels, std::span(some).first(rows.size()), each.source,
+    each.kind->encode(each, {whole.schema,
+                             whole.table,
+                             whole.levels,
+                             std::span(some).first(rows.size()),
+                             {},
+                             each.source,
                              place.first_input});
   }
 }
 
-void Pipeline::encode_past(const Strip& whole, const LogTrack& track, std::span<const RowIndex> rows, float* x,
+void Pipeline::encode_past(const Strip& whole, LogTrack& track, std::span<const RowIndex> rows, float* x,
                            Workers& workers) {
   // One thread takes neighbouring transforms, so that threads seldom write to the same cache line.
   constexpr std::size_t kTransformsPerTask = 8;
@@ -45,8 +50,8 @@ void Pipeline::encode_past(const Strip& whole, const LogTrack& track, std::span<
         row = {index, keys.group_of(index), track.steps.empty() ? 1 : track.steps[index], inputs_of[index]};
       }
       for (auto& [each, first_input, states] : places) {
-        each->kind->encode(*each, {whole.schema, whole.table, whole.levels, strip, each->source, first_input, states,
-                                   each->kind->state_size(*each)});
+        each->kind->encode(*each, {whole.schema, whole.table, whole.levels, strip, track.overdue, each->source,
+                                   first_input, states, each->kind->state_size(*each)});
       }
     }
     for (std::size_t i = 0; i < places.size() && !in_parts_; ++i) places[i].states = std::vector<std::vector<double>>();

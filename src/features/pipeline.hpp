@@ -16,11 +16,11 @@ class Pipeline {
   // Both write inputs of `rows` into x, [rows, inputs]. The first runs the transforms that have no state, on at most
   // kStripRows, and threads may share it. The second runs the others, on all of the table's rows.
   void encode_present(const Strip& whole, std::span<const RowIndex> rows, float* x) const;
-  void encode_past(const Strip& whole, const LogTrack& track, std::span<const RowIndex> rows, float* x,
-                   Workers& workers);
+  void encode_past(const Strip& whole, LogTrack& track, std::span<const RowIndex> rows, float* x, Workers& workers);
 
   // The group's state of each transform that has one. Each is empty at the group's start.
   std::vector<std::vector<double>*> states(std::int32_t group);
+  [[nodiscard]] std::ptrdiff_t state_lists() const { return std::ssize(past_); }
 
  private:
   struct Place {

@@ -35,8 +35,11 @@ unsigned marks_of_row(const RowExaminer& all, RowIndex row) {
   const std::vector<double>& times = all.table.keys.wall_clock;
   const unsigned of_time = all.schema.has_calendar() && (times.empty() || std::isnan(times[row])) ? bit_of(kFilled) : 0;
   if (all.track.ages.empty()) return of_time;
-  if (all.track.ages[row] < all.warm_up) return of_time | bit_of(kWarmingUp);
-  return of_time | (all.track.is_uneven[row] ? bit_of(kUnevenSteps) : 0);
+  const bool is_overdue =
+      std::ranges::any_of(all.track.overdue, [&](const std::vector<bool>& own) { return own[row]; });
+  const unsigned marks = of_time | (is_overdue ? bit_of(kFilledHistory) : 0);
+  if (all.track.ages[row] < all.warm_up) return marks | bit_of(kWarmingUp);
+  return marks | (all.track.is_uneven[row] ? bit_of(kUnevenSteps) : 0);
 }
 
 }  // namespace
@@ -71,6 +74,9 @@ std::string RowExaminer::status(RowIndex row) const {
   }
   const unsigned of_row = marks_of_row(*this, row);
   if ((of_row & bit_of(kFilled)) != 0) names[kFilled].push_back(schema.keys.time_name());
+  for (std::size_t t = 0; t < track.overdue.size(); ++t) {
+    if (track.overdue[t][row]) names[kFilledHistory].push_back(schema.targets[t].name);
+  }
   std::string text;
   for (int cause = 0; cause < kCauses; ++cause) {
     if (names[cause].empty() && (of_row >> cause & 1) == 0) continue;

@@ -53,8 +53,11 @@ void Schema::add(Transform transform) {
 }
 
 std::string Schema::name_of_source(const Transform& transform) const {
-  return transform.source == kTimeSource ? keys.time_name() : features[transform.source].name;
+  return transform.source == kTimeSource ? keys.time_name() : column(transform.source).name;
 }
+
+bool Schema::has_feedback() const { return std::ranges::count(transforms, &kFeedback, &Transform::kind) > 0; }
+bool Schema::has_measured_inputs() const { return std::ranges::count(transforms, &kMeasured, &Transform::kind) > 0; }
 
 bool Schema::follows_rows() const { return has_history() || std::ranges::any_of(features, &Column::is_held); }
 
@@ -81,6 +84,7 @@ std::vector<Scaling> Schema::input_scalings() const {
 std::vector<InputSource> Schema::sources() const {
   std::vector<InputSource> list;
   for (std::size_t i = 0, input = 0; i < transforms.size(); input += transforms[i++].scaling.size()) {
+    if (reads_target(transforms[i])) continue;
     if (i == 0 || transforms[i].source != transforms[i - 1].source)
       list.push_back({name_of_source(transforms[i]), input, 0});
     list.back().inputs += transforms[i].scaling.size();

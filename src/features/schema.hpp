@@ -11,7 +11,7 @@
 
 namespace mlptrain {
 
-inline constexpr int kMaxSpan = 1'000'000, kMaxLag = 4096;
+inline constexpr int kMaxSpan = 1'000'000, kMaxLag = 4096, kMaxFeedback = 256;
 
 enum class ColumnKind { kNumber, kBoolean, kCategory };
 
@@ -58,7 +58,7 @@ inline constexpr std::size_t kTimeSource = SIZE_MAX;
 // Makes some neighbouring inputs of the network from a column.
 struct Transform {
   const TransformKind* kind;
-  std::size_t source;              // The index of a feature, or kTimeSource.
+  std::size_t source;              // An index for Schema::column, or kTimeSource.
   std::vector<double> parameters;  // What they mean is up to the kind.
   std::vector<Scaling> scaling;    // One for each input.
 
@@ -86,6 +86,14 @@ struct Schema {
   void add_feature(Column column);  // With the transforms for its number and its levels.
   void add(Transform transform);    // After the others of its source, and only if it makes an input.
 
+  [[nodiscard]] const Column& column(std::size_t index) const {  // The features, and then the targets.
+    return index < features.size() ? features[index] : targets.at(index - features.size());
+  }
+  [[nodiscard]] bool reads_target(const Transform& transform) const {
+    return transform.source >= features.size() && transform.source != kTimeSource;
+  }
+  [[nodiscard]] bool has_feedback() const;
+  [[nodiscard]] bool has_measured_inputs() const;
   [[nodiscard]] std::string name_of_source(const Transform& transform) const;
   [[nodiscard]] int inputs() const;
   [[nodiscard]] std::vector<std::string> input_names() const;  // "speed", "speed_ewm30", "load=heavy"

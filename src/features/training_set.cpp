@@ -178,9 +178,11 @@ class Builder {
     const Sampling sampling(table(), keys.time_kind.value_or(TimeKind::kNumber));
     if (has_history || set_.schema.follows_rows()) keys.interval = sampling.median;
     if (has_history && keys.has_groups()) keys.group_rows = median_group_rows(table().keys);
-    add_history(set_.schema, {table(), train_rows, in_rows(options_.history, keys), set_.split.standardize, threads_});
+    HistoryOptions history = in_rows(options_.history, keys);
+    history.choose_lags &= sampling.is_even();
+    add_history(set_.schema, {table(), train_rows, history, set_.split.standardize, threads_});
     if (!keys.earlier_rules) require_even_steps(set_.schema, table(), sampling);
-    if (!keys.earlier_rules && !options_.history.lags.empty()) keys.common_gap = sampling.common_gap();
+    if (!keys.earlier_rules && LogRules(set_.schema).longest_lag > 0) keys.common_gap = sampling.common_gap();
     describe_keys();
   }
 
@@ -260,6 +262,7 @@ class Builder {
   void append(Encoder& encoder, KeyedTable& part) {
     Table& from = part.source.table;
     if (encoder.prepare(from).empty()) throw InputError(fmt::format("{} has no row with a target", from.name));
+    if (set_.schema.has_feedback()) append_sequence(encoder, part);
     encoder.encode(from, part.rows, set_.data, set_.actual);
     std::ranges::copy(encoder.examiner(from).marks(part.rows, threads_), std::back_inserter(set_.marks));
     for (std::size_t i = 0; i < part.rows.size() && set_.schema.has_history(); ++i)
@@ -268,6 +271,19 @@ class Builder {
     if (set_.schema.has_history()) set_.history_hash = mix(set_.history_hash, history_fingerprint(set_.schema, from));
     for (const double time : from.keys.wall_clock)
       keys_hash_ = mix(keys_hash_, std::isnan(time) ? 0 : std::bit_cast<std::uint64_t>(time));
+  }
+
+  void append_sequence(Encoder& encoder, const KeyedTable& part) {
+    const Table& from = part.source.table;
+    std::vector<RowIndex> entry_of(from.rows, RowSequence::kWithoutTarget), others;
+    for (auto next = static_cast<RowIndex>(set_.data.rows); const RowIndex row : part.rows) entry_of[row] = next++;
+    for (std::int64_t place = 0, group = -1; place < from.rows; ++place) {
+      const RowIndex row = from.keys.row_at(place);
+      if (std::exchange(group, from.keys.group_of(row)) != from.keys.group_of(row))
+        set_.sequence.entries.push_back(RowSequence::kBreak);
+      if (set_.sequence.entries.emplace_back(entry_of[row]) == RowSequence::kWithoutTarget) others.push_back(row);
+    }
+    encoder.append_inputs(from, others, set_.sequence.other_inputs);
   }
 
   void drop_seen_rows(KeyedTable& part) const {
@@ -290,7 +306,7 @@ class Builder {
 
   void append_held_out(Encoder& encoder, KeyedTable& part, std::vector<RowIndex>& list) {
     drop_seen_rows(part);
-    if (!set_.schema.keys.earlier_rules && part.reader.time_format())
+    if (!set_.schema.keys.earlier_rules && !options_.history.choose_lags && part.reader.time_format())
       require_even_steps(set_.schema, part.source.table, Sampling(part.source.table, part.reader.time_format()->kind));
     list.resize(part.rows.size());
     std::iota(list.begin(), list.end(), static_cast<RowIndex>(set_.data.rows));

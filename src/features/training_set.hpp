@@ -25,6 +25,15 @@ struct Plan {
   bool files_in_text_order = false;  // The run began when run10 still came before run9.
 };
 
+// The rows in time order, which only a model with feedback needs. An entry is a row of the Dataset, or one of these.
+struct RowSequence {
+  static constexpr RowIndex kBreak = -1;          // A group or a table begins.
+  static constexpr RowIndex kWithoutTarget = -2;  // The next row of `other_inputs`.
+
+  std::vector<RowIndex> entries;
+  std::vector<float> other_inputs;  // [rows without a target, inputs]
+};
+
 struct TrainingSet {
   Schema schema;
   Dataset data;
@@ -45,7 +54,7 @@ struct TrainingSet {
   std::vector<float> ages = {};                          // For each row, as in a LogTrack. Empty without history.
   bool files_in_text_order = false;                      // See Plan.
   std::shared_ptr<const TrainedRows> trained_rows = {};  // `train`, and those of the earlier model. Null if not known.
-
+  RowSequence sequence = {};
   [[nodiscard]] Plan plan() const { return {schema, split, column_notes, files_in_text_order}; }
 };
 

@@ -54,6 +54,7 @@ struct Strip {
   const Table& table;
   std::span<const LevelFinder> levels;  // For each of the table's columns.
   std::span<const StripRow> rows = {};
+  std::span<std::vector<bool>> overdue = {};  // See LogTrack.
   // The rest is the current transform's.
   std::size_t source = 0, first_input = 0;
   std::span<std::vector<double>> states = {};  // For each group. One that is empty stands at the group's start.
@@ -69,7 +70,7 @@ struct Strip {
   // Sets one of the transform's inputs to `scaled`. Throws InputError, quoting `value`, if a float cannot hold it.
   void put(const StripRow& row, std::size_t input, double value, double scaled) const {
     if (row.inputs == nullptr) return;
-    if (!fits_float(scaled)) refuse_value(table, schema.features.at(source).name, row.index, value);
+    if (!fits_float(scaled)) refuse_value(table, schema.column(source).name, row.index, value);
     row.inputs[first_input + input] = static_cast<float>(scaled);
   }
 };
@@ -80,6 +81,7 @@ struct StoredForm {
   const char* key = nullptr;  // Null for a kind that follows from the column itself.
   bool reads_time = false;
   std::vector<const char*> switches = {};
+  bool reads_target = false;  // The parameters then stand beside a target's name.
 };
 
 struct InputText {
@@ -109,16 +111,18 @@ class TransformKind {
 
   // C statements that set `y` to input `k` of its `inputs`, unscaled; NAN stands for the column's fill. They may use
   // `parameters`, the state `past`, the cell as given (`in[source]`), its `value` (or NAN) and `level` (or -1), the
-  // value that history may keep (`remembered`), and the `steps` since the last row.
-  [[nodiscard]] virtual std::string c_code() const = 0;
+  // value that history may keep (`remembered`), and the `steps` since the last row. The header has code of its own for
+  // a target's past.
+  [[nodiscard]] virtual std::string c_code() const { return ""; }
   // Adds the ONNX nodes that give the scaled inputs, [batch, inputs]. Without any, the graph's caller makes the inputs.
   virtual std::string add_nodes(const Schema&, const Transform&, Graph&) const { return ""; }
 };
 
 // The list of kinds, in the order in which they are fitted and in which a column's inputs follow each other.
-extern const TransformKind &kNumbers, &kOneHot, &kLevelMeans, &kCalendar, &kAverages, &kLags;
+extern const TransformKind &kNumbers, &kOneHot, &kLevelMeans, &kCalendar, &kAverages, &kLags, &kMeasured, &kFeedback;
 inline std::vector<const TransformKind*>& transform_kinds() {
-  static std::vector kinds = {&kNumbers, &kOneHot, &kLevelMeans, &kCalendar, &kAverages, &kLags};
+  static std::vector kinds = {&kNumbers,  &kOneHot, &kLevelMeans, &kCalendar,
+                              &kAverages, &kLags,   &kMeasured,   &kFeedback};
   return kinds;
 }
 

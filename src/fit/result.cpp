@@ -70,8 +70,9 @@ void extend_loss_curve(std::vector<EpochRecord>& loss_curve, std::span<const Mem
     EpochRecord mean{};
     for (const MemberRecord& member : members) {
       const EpochRecord& own = member.loss_curve[std::min(epoch, member.loss_curve.size() - 1)];
-      mean.train_loss += own.train_loss * factor;
-      mean.val_loss += own.val_loss * factor;
+      const double unit = member.member.path != nullptr ? member.member.path->scale : 1;
+      mean.train_loss += own.train_loss * factor * unit * unit;
+      mean.val_loss += own.val_loss * factor * unit * unit;
       mean.seconds = std::max(mean.seconds, own.seconds);
     }
     loss_curve.push_back(mean);
@@ -93,12 +94,19 @@ MemberState finite_state(Trainer& trainer, std::size_t member, const Schema& sch
   return state;
 }
 
+std::vector<RowIndex> checked_rows(const Member& member, const Schema& schema) {
+  const std::vector<RowIndex>& all = *member.train_rows;
+  if (!schema.has_feedback()) return *sample_rows(member.train_rows, kCheckedRows, 0);
+  return {all.end() - std::min(std::ssize(all), kCheckedRows), all.end()};
+}
+
 void score_training(FitResult& result, std::span<const MemberRecord> members, TrainingDevice& device) {
   const Schema& schema = result.model.schema;
-  result.train = evaluate(result.model, device, *sample_rows(members.front().member.train_rows, kCheckedRows, 0));
+  result.train = evaluate(result.model, device, checked_rows(members.front().member, schema));
   if (!all_finite(result.train->predicted)) diverged(members.front(), schema, "the predictions are not finite numbers");
   for (const MemberRecord& member : members) {
-    const double rise = unrecovered_rise(member, result.train->scores, schema);
+    // With feedback, the loss is that of one step ahead, and says nothing of the error when running free.
+    const double rise = schema.has_feedback() ? 0 : unrecovered_rise(member, result.train->scores, schema);
     if (rise == 0) continue;
     result.unstable = true;
     result.warnings.push_back(fmt::format("Training blew up: the loss rose {:.2g}-fold, and did not recover. {}.", rise,
@@ -111,7 +119,7 @@ std::optional<Evaluation> evaluate(const Model& model, TrainingDevice& device, s
                                    Scorer* pooled) {
   if (rows.empty()) return std::nullopt;
   const std::size_t targets = model.outputs();
-  Prediction prediction = predict(model, device.data(), rows);
+  Prediction prediction = device.predict(model, rows);
   const bool has_intervals = model.calibration.supports(kUsualLevel);
   Evaluation result;
   if (has_intervals) {
@@ -173,7 +181,7 @@ void calibrate(FitResult& result, std::span<const MemberRecord> members, Trainin
     }
     std::vector<RowIndex> used = *rows;
     if (unmarked_lead > 0) std::erase_if(used, [&](RowIndex row) { return set.marks[row] != 0; });
-    all.append(predict(team, device.data(), used));
+    all.append(device.predict(team, used));
     for (const RowIndex row : used) {
       std::ranges::copy(row_of(set.actual, row, targets), std::back_inserter(actual));
       if (!set.keys.groups.empty()) groups.push_back(set.keys.groups[row]);
@@ -225,7 +233,7 @@ FitResult collect_result(Trainer& trainer, std::size_t first, std::size_t count,
   result.stopped_early = true;
   for (std::size_t i = 0; i < count; ++i) {
     const MemberRecord& member = members[i];
-    result.model.members.push_back({member.shape, trainer.take_weights(first + i), member.member.weight});
+    result.model.members.push_back(network_of(member, trainer.take_weights(first + i)));
     if (result.model.members.back().weights.empty()) finite_state(trainer, first + i, schema);  // Throws.
     result.steps = std::max(result.steps, member.cursor.step);
     result.stopped_early &= member.cursor.status == Status::kStoppedEarly;

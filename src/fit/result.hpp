@@ -16,6 +16,9 @@ namespace mlptrain {
 // No loss is computed after the last update, so the final weights are scored on this many training rows.
 inline constexpr std::int64_t kCheckedRows = 1024;
 
+// So many of its training rows. With feedback they are the last, since scattered ones would need the whole log run.
+std::vector<RowIndex> checked_rows(const Member& member, const Schema& schema);
+
 struct Evaluation {
   std::vector<double> predicted;    // [rows, targets], in the targets' own units.
   std::vector<double> half_widths;  // Empty unless the model has intervals at the usual level.

@@ -34,6 +34,7 @@ Fold holdout_rows(const TrainingSet& set, const Holdout& holdout) {
   if (holdout.folds == 0) return {holdout.is_validation && !set.val->empty() ? set.val : nullptr, set.train};
   SplitOptions split = set.split;
   if (set.keys.groups.empty() && set.schema.has_history()) split.kind = SplitKind::kTail;
+  if (holdout.is_mixed && !set.keys.groups.empty()) split.kind = SplitKind::kRandom;
   return FoldCutter(*set.train, set.keys, split).fold(holdout.fold, holdout.folds);
 }
 
@@ -57,8 +58,8 @@ std::vector<Member> make_members(const ModelSpec& spec, const TrainingSet& set) 
     settings.learning_rate = own.learning_rate.value_or(settings.learning_rate);
     settings.dropout = own.dropout.value_or(settings.dropout);
     settings.weight_decay = own.weight_decay.value_or(settings.weight_decay);
-    members.push_back(
-        {settings, fold.others, set.val, spec.architecture(own), own.weight, fold.chosen, own.only_calibrates});
+    members.push_back({settings, fold.others, set.val, spec.architecture(own), own.weight, fold.chosen,
+                       own.only_calibrates, spec.linear_of(own)});
   }
   return members;
 }

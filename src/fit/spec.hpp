@@ -20,6 +20,7 @@ inline constexpr int kMaxEnsemble = 1024, kMaxCandidates = 10'000;
 struct Holdout {
   int fold = 0, folds = 0;     // Fold number `fold`, from 0, of so many.
   bool is_validation = false;  // It leaves out no rows, since it is judged on the validation rows.
+  bool is_mixed = false;       // The folds draw their groups at random, also in a log.
 
   auto operator<=>(const Holdout&) const = default;
 };
@@ -36,6 +37,7 @@ struct MemberSpec {
   double weight = 1;
   Holdout holdout;
   bool only_calibrates = false;  // The network serves the intervals alone, and is no part of the model.
+  std::optional<Linear> linear;
 };
 
 struct ModelSpec {
@@ -45,7 +47,11 @@ struct ModelSpec {
   Activation activation = Activation::kRelu;
   int bins = 0;
   std::vector<MemberSpec> mix = {};  // If there are any, these are the members, and `ensemble` is not used.
+  bool linear = false;
 
+  [[nodiscard]] Linear linear_of(const MemberSpec& member) const {
+    return member.linear.value_or(linear ? Linear::kBeside : Linear::kNone);
+  }
   [[nodiscard]] Architecture architecture(const MemberSpec& member = {}) const;
   [[nodiscard]] std::vector<Architecture> architectures() const;
 };
@@ -57,8 +63,9 @@ struct TuneSpec {
   Hidden hidden;  // Empty: searched.
   std::int64_t max_epochs = 2000;
   std::optional<int> ensemble;
-  bool choose_spans = false;                     // The spans are chosen among those that the training set has.
-  std::optional<std::int64_t> max_weights = {};  // This counts the whole model, with its biases.
+  bool choose_history = false;  // Spans, lags and feedback are chosen among those that the training set has.
+  std::optional<std::int64_t> max_weights = {};     // This counts the whole model, with its biases.
+  bool keeps_lags = false, keeps_feedback = false;  // The user asked for these, so they are not chosen.
 };
 
 // Notes that a batch of this size will be cut down to the training rows, if it will.

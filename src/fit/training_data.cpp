@@ -11,6 +11,7 @@
 #include "engines/mixed_engine.hpp"
 #include "features/bins.hpp"
 #include "mlptrain/error.hpp"
+#include "model/row_model.hpp"
 #include "table/memory.hpp"
 
 namespace mlptrain {
@@ -87,16 +88,43 @@ int TrainingDevice::concurrent(const Architecture& architecture) {
   return static_cast<int>(std::clamp<double>(kShareOfMemory * bytes / member_bytes, 1, wanted));
 }
 
-Trainer TrainingDevice::make_trainer(const std::vector<Member>& members, int threads) {
+Prediction TrainingDevice::predict(const Model& model, std::span<const RowIndex> rows) {
+  return model.schema.has_feedback() ? run_free(model, set_, rows) : mlptrain::predict(model, *data_, rows);
+}
+
+TrainingDevice::ResidentPath& TrainingDevice::linear_path(const RowList& rows) {
+  if (!paths_.contains(rows)) {
+    const auto bytes = static_cast<double>(set_.data.x.size() * sizeof(float));
+    if (const double usable = usable_memory_bytes(); bytes > usable)
+      refuse_size("the linear path's copy of the data", bytes, usable);
+    LinearPath path = fit_linear_path(set_, rows);
+    ResidentPath& own = paths_[rows] = {std::move(path), nullptr};
+    own.residuals = make_resident(device_, own.path.residuals);
+  }
+  return paths_[rows];
+}
+
+Trainer TrainingDevice::make_trainer(std::vector<Member> members, int threads) {
   std::vector<EngineChoice> choices;
   std::vector<Shape> shapes;
-  for (const Member& member : members) {
+  std::vector<ResidentData*> data;
+  std::map<const Dataset*, std::unique_ptr<ResidentData>> own;  // A CPU engine borrows nothing but the dataset.
+  for (Member& member : members) {
     choices.push_back(choice_for(member.architecture));
     shapes.push_back(shape(member.architecture));
+    data.push_back(data_.get());
+    if (member.linear != Linear::kNone) {
+      with_linear_units(shapes.back());  // A refusal must come before the training.
+      const ResidentPath& resident = linear_path(member.linear_rows ? member.linear_rows : member.train_rows);
+      member.path = &resident.path;
+      data.back() = resident.residuals.get();
+    }
+    if (threads == 0 || device_.gpu) continue;
+    const Dataset* rows = member.path != nullptr ? &member.path->residuals : &set_.data;
+    if (!own.contains(rows)) own[rows] = make_resident({std::nullopt, threads, ""}, *rows);
+    data.back() = own[rows].get();
   }
-  // A CPU engine borrows nothing but the dataset.
-  const auto own = threads > 0 && !device_.gpu ? make_resident({std::nullopt, threads, ""}, set_.data) : nullptr;
-  return {make_mixed_engine(own ? *own : *data_, choices, shapes, members), shapes, members};
+  return {make_mixed_engine(data, choices, shapes, members), shapes, members};
 }
 
 TrainingData::TrainingData(const std::vector<Device>& chosen, const ComputeOptions& options,

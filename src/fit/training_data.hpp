@@ -14,6 +14,7 @@
 
 #include "engines/backend.hpp"
 #include "features/training_set.hpp"
+#include "fit/linear_path.hpp"
 #include "fit/spec.hpp"
 #include "fit/timings.hpp"
 #include "fit/trainer.hpp"
@@ -31,6 +32,8 @@ class TrainingDevice {
   [[nodiscard]] const ComputeOptions& options() const { return options_; }
   ResidentData& data() { return *data_; }
 
+  Prediction predict(const Model& model, std::span<const RowIndex> rows);  // A model with feedback runs free.
+
   // Bins are fitted to the training rows, unless they were adopted. Throws InputError where they are too many.
   Shape shape(const Architecture& architecture);
   void adopt_bins(const Shape& shape) { ramps_[shape.bins] = shape.ramps; }
@@ -47,15 +50,22 @@ class TrainingDevice {
   int concurrent(const Architecture& architecture);
 
   // On the CPU, `threads` above 0 replaces the device's own number, and the trainer may then run beside others.
-  Trainer make_trainer(const std::vector<Member>& members, int threads = 0);
+  Trainer make_trainer(std::vector<Member> members, int threads = 0);
 
  private:
+  struct ResidentPath {
+    LinearPath path;
+    std::unique_ptr<ResidentData> residuals;
+  };
+
+  ResidentPath& linear_path(const RowList& rows);
   const EngineChoice& choice_for(const Architecture& architecture);
 
   Device device_;
   ComputeOptions options_;
   const TrainingSet& set_;
   std::unique_ptr<ResidentData> data_;
+  std::map<RowList, ResidentPath> paths_;                   // By the rows that the ridge was fitted to.
   std::map<int, std::vector<Ramp>> ramps_;                  // By the number of bins.
   std::map<std::set<Architecture>, EngineChoice> choices_;  // Kept, since choosing may read all the data.
 };

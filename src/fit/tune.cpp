@@ -6,9 +6,9 @@
 
 #include "core/setting.hpp"
 #include "fit/tune/budget.hpp"
+#include "fit/tune/history_search.hpp"
 #include "fit/tune/proposals.hpp"
 #include "fit/tune/refit.hpp"
-#include "fit/tune/spans.hpp"
 #include "mlptrain/error.hpp"
 #include "table/words.hpp"
 
@@ -76,7 +76,10 @@ class Search {
       weights += static_cast<double>(entry.networks.size() * entry.networks.front().state.weights.size());
     const auto rows = static_cast<double>(set.test->size() + set.val->size() + set.calibration->size() + kCheckedRows +
                                           (set.train->size() - pool_.training_rows()));
-    budget_.reserve(cost_.seconds_to_predict(rows * weights) + observer_.seconds_to_reserve(weights));
+    // Running free takes one row at a time on one CPU thread, and for a log the refit has more networks than these.
+    constexpr double kSecondsPerFreeProduct = 6e-10;
+    const double free_running = set.schema.has_feedback() ? kSecondsPerFreeProduct * rows * weights : 0;
+    budget_.reserve(cost_.seconds_to_predict(rows * weights) + free_running + observer_.seconds_to_reserve(weights));
   }
 
   [[nodiscard]] Model best_so_far() const {
@@ -87,14 +90,26 @@ class Search {
     return model;
   }
 
+  void add_ridge(Wave wave) {
+    const std::optional<Candidate> ridge = ridge_alone(device_, spec_);
+    if (!ridge) return;
+    wave.candidates = {*ridge};
+    WaveLimits until = limits("round 1");
+    until.exempt = wave.copies;
+    // Its time is not recorded, since it says nothing of a network's.
+    pool_.add(1, wave.candidates,
+              train_wave(device_, cost_.capacity(), pool_.members_for(wave.candidates), until).networks);
+  }
+
   void run_rounds() {
     reserve_time_to_finish();
-    Proposer proposer(portfolio_, budget_.most_epochs());
+    Proposer proposer(portfolio_, budget_.most_epochs(), /*keeps_linear=*/!spec_.max_weights);
     Wave wave = budget_.first_round(clock_.seconds());
     for (int round = 1; !wave.candidates.empty(); ++round) {
       // Without its first candidate there would be no model at all.
       pool_.add(round, wave.candidates, train(wave, fmt::format("round {}", round), round == 1 ? 1 : 0));
       if (pool_.chosen().empty()) return;
+      if (round == 1) add_ridge(wave);
       observer_.round_finished(round, pool_);
       observer_.has_model([this] { return best_so_far(); });
       reserve_time_to_finish();
@@ -162,13 +177,13 @@ std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, double 
   TrainingSet& set = data.set;
   std::vector<Holdout> holdouts = plan_holdouts(set, val_fraction);
   TuneSpec unbounded = spec;
-  if (spec.choose_spans) unbounded.max_weights.reset();  // The spans that would not fit are not tried.
+  if (spec.choose_history) unbounded.max_weights.reset();  // The spans that would not fit are not tried.
   std::vector<Architecture> architectures = architectures_of(portfolio(data.devices.front(), unbounded));
-  if (spec.choose_spans) architectures.push_back(kSpanArchitecture);
+  if (spec.choose_history) architectures.push_back(kHistoryArchitecture);
   const EngineChoice announced = data.devices.front().choice(architectures);
   observer.starting(announced);
-  if (spec.choose_spans) {
-    choose_spans(data, spec, holdouts, observer);
+  if (spec.choose_history) {
+    choose_history(data, spec, holdouts, observer);
     holdouts = plan_holdouts(set, val_fraction);
     const EngineChoice& now = data.devices.front().choice(architectures_of(portfolio(data.devices.front(), spec)));
     if (now.engine != announced.engine || now.notice != announced.notice) {
@@ -183,7 +198,7 @@ std::optional<TuneResult> tune(TrainingData& data, const TuneSpec& spec, double 
   fit.seconds.train = phase.lap();
   calibrate(fit, result->members, device);
   extend_loss_curve(fit.loss_curve, in_model(result->members), set.schema);
-  fit.train = evaluate(fit.model, device, *sample_rows(result->members.front().member.train_rows, kCheckedRows, 0));
+  fit.train = evaluate(fit.model, device, checked_rows(result->members.front().member, set.schema));
   score_held_out(fit, device);
   for (const std::string& warning : fit.warnings) observer.warning(warning);
   fit.seconds.eval = phase.lap();

@@ -5,5 +5,5 @@ add_library(mlptrain_model STATIC calibration.cpp drift.cpp history_state.cpp mo
 target_link_libraries(mlptrain_model PUBLIC mlptrain_features PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 # Apart from the rest, so that the readers and their fuzzers build without the engines.
-add_library(mlptrain_predict STATIC predictor.cpp)
+add_library(mlptrain_predict STATIC adaptation.cpp predictor.cpp row_model.cpp)
 target_link_libraries(mlptrain_predict PUBLIC mlptrain_model mlptrain_engines)

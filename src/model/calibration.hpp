@@ -32,6 +32,10 @@ struct Prediction {
   std::vector<double> values;
   std::vector<double> spreads = {};  // The standard deviation over Calibration::spread_members; empty without any.
 
+  void set_row(std::size_t row, const Prediction& one) {
+    for (std::size_t i = 0; i < one.values.size(); ++i) values[row * one.values.size() + i] = one.values[i];
+    for (std::size_t i = 0; i < one.spreads.size(); ++i) spreads[row * one.spreads.size() + i] = one.spreads[i];
+  }
   void append(const Prediction& more) {
     values.insert(values.end(), more.values.begin(), more.values.end());
     spreads.insert(spreads.end(), more.spreads.begin(), more.spreads.end());

@@ -33,7 +33,8 @@ std::string Model::describe() const {
 }
 
 Model make_model(Schema schema, std::vector<Network> members) {
-  schema.binned = std::ranges::any_of(members, [](const Network& member) { return !member.shape.ramps.empty(); });
+  schema.binned = std::ranges::any_of(
+      members, [](const Network& member) { return !member.shape.ramps.empty() && member.shape.linear_units == 0; });
   return {std::move(schema), std::move(members)};
 }
 

@@ -36,6 +36,7 @@ void add_networks(const Model& model, Json& json) {
                                 {"activation", kActivationNames.at(static_cast<std::size_t>(shape.activation))},
                                 {"bins", shape.bins},
                                 {"share", share}});
+    if (shape.linear_units > 0) json["networks"].back()["linear_units"] = shape.linear_units;
     if (shape.bins > 0) json["ramps"][std::to_string(shape.bins)] = ramps_to_json(shape.ramps);
   }
 }
@@ -56,6 +57,11 @@ std::vector<Network> networks_of(const Json& json, std::size_t count) {
     shape.hidden = hidden_of(own);
     shape.activation = static_cast<Activation>(activation - kActivationNames.begin());
     shape.bins = static_cast<int>(json_count(own.at("bins"), 0, kMaxBins, "the number of bins"));
+    if (own.contains("linear_units")) {
+      shape.linear_units = 2 * shape.outputs;
+      if (own.at("linear_units") != shape.linear_units || std::ranges::min(shape.hidden) <= shape.linear_units)
+        throw InputError("a network's linear path is not valid");
+    }
     if (shape.bins > 0) shape.ramps = ramps_from_json(json.at("ramps").at(std::to_string(shape.bins)), shape.inputs);
   }
   return networks;

@@ -9,7 +9,9 @@
 
 #include "core/setting.hpp"
 #include "features/log_advice.hpp"
+#include "features/target_past.hpp"
 #include "mlptrain/error.hpp"
+#include "model/adaptation.hpp"
 #include "table/words.hpp"
 
 namespace mlptrain {
@@ -32,9 +34,31 @@ void require_finite(const Model& model, const Answers& answers) {
 }
 
 // A live stream keeps the history of so many groups.
-std::size_t most_live_groups(const Schema& schema) {
+std::size_t most_live_groups(const Schema& schema, const Span& adapt) {
+  constexpr std::size_t kValuesPerAdaptedRow = 32;
   constexpr std::size_t kLeast = 64, kMost = 10'000, kMostHistoryValues = 8 << 20;
-  return std::clamp(kMostHistoryValues / (1 + schema.state_size()), kLeast, kMost);
+  return std::clamp(kMostHistoryValues / (1 + schema.state_size() + kValuesPerAdaptedRow * adapt.rows), kLeast, kMost);
+}
+
+TimeUse time_use(const Schema& schema, const Span& adapt) {
+  return std::max(time_use_of(schema), adapt == Span() ? TimeUse::kLabels : TimeUse::kOrder);
+}
+
+void require_known_by_then(const Schema& schema, const Span& adapt) {
+  const HistoryOptions own = history_options_of(schema);
+  const double seconds =
+      own.target_delay_seconds > 0 ? own.target_delay_seconds : own.target_delay * schema.keys.interval;
+  if (adapt.seconds > 0 ? adapt.seconds >= seconds : adapt.rows >= own.target_delay) return;
+  throw InputError(fmt::format("{} is shorter than the model's {}, so it would use values that are not known yet",
+                               setting("adapt"), setting("target_delay")));
+}
+
+// Leaves only these rows of a table that has `all_rows`. They ascend.
+template <class Value>
+void keep_only(std::vector<Value>& table, std::size_t all_rows, const std::vector<RowIndex>& rows) {
+  const std::size_t width = table.size() / all_rows;
+  for (std::size_t i = 0; i < rows.size() * width; ++i) table[i] = table[rows[i / width] * width + i % width];
+  table.resize(rows.size() * width);
 }
 
 }  // namespace
@@ -49,14 +73,17 @@ Predictor::Predictor(const Model& model, Device device, PredictorOptions options
     : model_(model),
       device_(std::move(device)),
       options_(std::move(options)),
-      follows_rows_(model.schema.follows_rows()),
-      keys_(options_.keys, time_use_of(model.schema), device_.threads),
+      follows_rows_(model.schema.follows_rows() || adapts()),
+      keys_(options_.keys, time_use(model.schema, options_.adapt), device_.threads),
       encoder_(model.schema, options_.strict, device_.threads, /*in_parts=*/true),
-      live_times_(options_.keys, time_use_of(model.schema), 1) {
+      live_times_(options_.keys, time_use(model.schema, options_.adapt), 1) {
   if (options_.interval) model.calibration.require(*options_.interval);
+  if (adapts()) require_known_by_then(model.schema, options_.adapt);
   if (options_.earlier == nullptr) return;
-  keys_.last_time_of = [this](std::string_view group) {
+  keys_.last_time_of = [this](std::string_view group) -> double {
     const GroupState state = earlier_state(group);
+    const auto clock = static_cast<std::size_t>(encoder_.state_lists()) + 1;
+    if (state.size() > clock && !state[clock].empty()) return state[clock].front();
     return state.empty() ? NAN : LogTracker::last_time(state.front());
   };
 }
@@ -72,11 +99,34 @@ void Predictor::forget_live_rows() {
   live_recency_.clear();
 }
 
+Predictor::OnlineState& Predictor::online(std::int32_t group) {
+  if (group >= std::ssize(online_)) online_.resize(group + 1);
+  return online_[group];
+}
+
+// The Predictor's own lists follow the encoder's.
+GroupState Predictor::state(std::int32_t group) {
+  GroupState lists = encoder_.state(group);
+  const OnlineState& own = online(group);
+  if (own.fed_back.empty() && own.adaptation.empty()) return lists;
+  lists.insert(lists.end(), {own.fed_back, own.last_clock});
+  lists.insert(lists.end(), own.adaptation.begin(), own.adaptation.end());
+  return lists;
+}
+
+void Predictor::set_state(std::int32_t group, GroupState state) {
+  const std::ptrdiff_t first = encoder_.state_lists();
+  online(group) = std::ssize(state) < first + 2
+                      ? OnlineState()
+                      : OnlineState{state[first], state[first + 1], {state.begin() + first + 2, state.end()}};
+  encoder_.set_state(group, std::move(state));
+}
+
 void Predictor::store_state() {
   if (!follows_rows_) return;
   for (std::size_t group = 0; group < groups_begun_; ++group)
-    (*options_.earlier)[group_names()[group]] = encoder_.state(static_cast<std::int32_t>(group));
-  for (const auto& [name, group] : live_groups_) (*options_.earlier)[name] = encoder_.state(group.slot);
+    (*options_.earlier)[group_names()[group]] = state(static_cast<std::int32_t>(group));
+  for (const auto& [name, group] : live_groups_) (*options_.earlier)[name] = state(group.slot);
 }
 
 void Predictor::encode(const Table& table) {
@@ -91,8 +141,71 @@ void Predictor::encode(const Table& table) {
   rows_ += table.rows;
 }
 
-void Predictor::add_bounds(const RowMarks& marks) {
-  answers_.half_widths = model_.calibration.half_widths(answers_.prediction, *options_.interval, marks);
+// This and the two below need answers_ to hold every row of the table.
+void Predictor::run_in_order(const Table& table) {
+  if (!row_model_) row_model_.emplace(model_);
+  const std::size_t inputs = answers_.encoded.inputs, count = table.rows * model_.outputs();
+  answers_.prediction.values.resize(count);
+  answers_.prediction.spreads.resize(model_.calibration.spread_members.empty() ? 0 : count);
+  for (std::int64_t place = 0; place < table.rows; ++place) {
+    const RowIndex row = table.keys.row_at(place);
+    answers_.prediction.set_row(row, row_model_->predict(std::span(answers_.encoded.x).subspan(row * inputs, inputs),
+                                                         online(table.keys.group_of(row)).fed_back));
+  }
+}
+
+void Predictor::adapt_in_order(const Table& table, const std::optional<TimeFormat>& time) {
+  const Schema& schema = model_.schema;
+  const bool follows_clock = options_.adapt.seconds > 0;
+  if (follows_clock && (!time || time->kind == TimeKind::kNumber || table.keys.clock.empty())) {
+    throw InputError(fmt::format("{}: a duration needs a column of dates or times of day; give rows instead, or see {}",
+                                 setting("adapt"), setting("time")));
+  }
+  const std::size_t targets = model_.outputs();
+  const auto measured = std::span(table.columns).subspan(schema.features.size());
+  std::vector<bool> is_known_now(targets);
+  for (std::size_t t = 0; t < targets; ++t) is_known_now[t] = holds_known_values(measured[t], schema.targets[t]);
+  answers_.unadapted = answers_.prediction.values;
+  for (std::int64_t place = 0; place < table.rows; ++place) {
+    const RowIndex row = table.keys.row_at(place);
+    OnlineState& own = online(table.keys.group_of(row));
+    own.adaptation.resize(targets);
+    double elapsed = follows_clock ? 0 : 1;
+    if (const double clock = table.keys.clock.empty() ? NAN : table.keys.clock[row]; !std::isnan(clock) && time) {
+      const double step =
+          own.last_clock.empty() ? 0 : time_between(own.last_clock.front(), clock, time->kind, time->has_offsets);
+      if (follows_clock && step > 0) elapsed = step;
+      if (!(step < 0) || !follows_clock) own.last_clock = {clock};
+    }
+    for (std::size_t t = 0, at = row * targets; t < targets; ++t, ++at) {
+      AdaptedRow each = {elapsed, measured[t].cells[row], is_known_now[t], answers_.unadapted[at],
+                         options_.interval ? answers_.half_widths[at] : NAN};
+      adapt(schema.targets[t], options_.adapt, options_.interval.value_or(kUsualLevel), own.adaptation[t], each);
+      answers_.prediction.values[at] = each.predicted;
+      if (options_.interval) answers_.half_widths[at] = each.half_width;
+    }
+  }
+}
+
+void Predictor::keep_rows(const std::vector<RowIndex>& rows) {
+  const std::size_t all = answers_.rows.size();
+  for (std::vector<double>* each :
+       {&answers_.actual, &answers_.prediction.values, &answers_.prediction.spreads, &answers_.half_widths,
+        &answers_.bounds.lower, &answers_.bounds.upper, &answers_.unadapted})
+    keep_only(*each, all, rows);
+  keep_only(answers_.numbers, all, rows);
+  keep_only(answers_.encoded.x, all, rows);
+  keep_only(answers_.encoded.y, all, rows);
+  answers_.encoded.rows = std::ssize(rows);
+  answers_.rows = rows;
+}
+
+// Adapts the predictions and adds their bounds, as far as either was asked for.
+void Predictor::correct(const Table& table, const RowMarks& marks, const std::optional<TimeFormat>& time) {
+  if (options_.interval)
+    answers_.half_widths = model_.calibration.half_widths(answers_.prediction, *options_.interval, marks);
+  if (adapts()) adapt_in_order(table, time);
+  if (!options_.interval) return;
   auto& [lower, upper] = answers_.bounds = {answers_.prediction.values, answers_.prediction.values};
   std::ranges::transform(lower, answers_.half_widths, lower.begin(), std::minus());
   std::ranges::transform(upper, answers_.half_widths, upper.begin(), std::plus());
@@ -113,17 +226,27 @@ void Predictor::check_steps(const Table& table) {
 
 const Answers& Predictor::predict(Table& table) {
   keys_.read(table);
-  if (model_.schema.has_history()) check_steps(table);
+  if (model_.schema.has_history() || adapts()) check_steps(table);
   for (; follows_rows_ && options_.earlier != nullptr && groups_begun_ < group_names().size(); ++groups_begun_)
-    encoder_.set_state(static_cast<std::int32_t>(groups_begun_), earlier_state(group_names()[groups_begun_]));
-  answers_.rows = encoder_.prepare(table);
+    set_state(static_cast<std::int32_t>(groups_begun_), earlier_state(group_names()[groups_begun_]));
+  const std::vector<RowIndex> answered = answers_.rows = encoder_.prepare(table, options_.scores);
+  // A row that is not scored still has a prediction for later rows to go on from.
+  const bool has_feedback = model_.schema.has_feedback();
+  if (has_feedback || adapts()) {
+    answers_.rows.resize(table.rows);
+    std::iota(answers_.rows.begin(), answers_.rows.end(), 0);
+  }
   encode(table);
-  answers_.prediction = mlptrain::predict(model_, device_, answers_.encoded);
+  has_feedback ? run_in_order(table)
+               : (void)(answers_.prediction = mlptrain::predict(model_, device_, answers_.encoded));
   require_finite(model_, answers_);
-  const RowMarks marks = encoder_.examiner(table).marks(answers_.rows, device_.threads);
+  RowMarks marks = encoder_.examiner(table).marks(answers_.rows, device_.threads);
+  correct(table, marks, keys_.time_format());
+  if (answered.size() < answers_.rows.size()) {
+    keep_only(marks, answers_.rows.size(), answered);
+    keep_rows(answered);
+  }
   for (const std::uint8_t each : marks) statuses_.add(each);
-  is_scored_ = !answers_.actual.empty();
-  if (options_.interval) add_bounds(marks);
   return answers_;
 }
 
@@ -135,12 +258,12 @@ std::int32_t Predictor::live_slot(std::string_view name) {
     return found->second.slot;
   }
   auto slot = static_cast<std::int32_t>(live_groups_.size());
-  if (live_groups_.size() == most_live_groups(model_.schema)) {
+  if (live_groups_.size() == most_live_groups(model_.schema, options_.adapt)) {
     slot = live_groups_.extract(live_recency_.front()).mapped().slot;
     if (options_.earlier != nullptr) options_.earlier->erase(live_recency_.front());
     live_recency_.pop_front();
   }
-  encoder_.set_state(slot, earlier_state(name));
+  set_state(slot, earlier_state(name));
   live_groups_.emplace(name, LiveGroup{slot, live_recency_.emplace(live_recency_.end(), name)});
   return slot;
 }
@@ -156,7 +279,7 @@ const Answers& Predictor::predict_live(Table& row) {
               time_between(encoder_.last_time(slot), row.keys.clock.front(), live_times_.format()->kind,
                            live_times_.format()->has_offsets) < 0;
   }
-  answers_.rows = encoder_.prepare(row);
+  answers_.rows = encoder_.prepare(row, /*needs_targets=*/false);
   encode(row);
   if (is_late) {
     const std::string status(answers_.statuses[0]);
@@ -164,15 +287,9 @@ const Answers& Predictor::predict_live(Table& row) {
     answers_.statuses.push_back((status == "ok" ? "" : status + " | ") + "out of order: " + options_.keys.time_name());
   }
 
-  for (std::size_t i = live_networks_.size(); i < model_.members.size(); ++i)
-    live_networks_.push_back(make_row_predictor(answers_.encoded, model_.members[i].shape, model_.members[i].weights));
-  answers_.prediction = combine_members(model_, 1, [&](std::size_t member) {
-    std::vector<float> outputs(model_.outputs());
-    live_networks_[member](outputs.data());
-    return outputs;
-  });
+  run_in_order(row);
   if (std::ranges::any_of(answers_.prediction.values, is_not_finite)) throw InputError("the prediction overflows");
-  if (options_.interval) add_bounds(RowMarks(1, answers_.statuses[0] == "ok" ? 0 : 1));
+  correct(row, RowMarks(1, answers_.statuses[0] == "ok" ? 0 : 1), live_times_.format());
   return answers_;
 }
 
@@ -188,7 +305,7 @@ void Predictor::add_notes(DataNotes& notes) const {
   encoder_.add_notes(notes);
   if (statuses_.marked() == 0) return;
   const std::string of_bounds = options_.interval ? ", and get no bounds" : "";
-  if (is_scored_) {
+  if (options_.scores) {
     notes.facts.push_back(fmt::format("Not ok, but scored like the others{}: {}.",
                                       options_.interval ? " except for their bounds" : "", statuses_.text()));
   } else if (!options_.with_statuses) {

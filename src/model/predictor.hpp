@@ -8,14 +8,14 @@
 #include <string>
 #include <vector>
 
-#include "engines/cpu/cpu_engine.hpp"
 #include "features/encoder.hpp"
 #include "features/model_reader.hpp"
 #include "model/history_state.hpp"
+#include "model/row_model.hpp"
 
 namespace mlptrain {
 
-// Runs the networks on rows that are encoded already.
+// Runs the networks on rows that are encoded already. For a model with feedback, see run_free.
 Prediction predict(const Model& model, const Device& device, const Dataset& encoded);
 
 struct Bounds {
@@ -32,7 +32,8 @@ struct Answers {
   // These two are set only if an interval was asked for. They are NaN for a row whose status is not "ok".
   std::vector<double> half_widths = {};
   Bounds bounds = {};
-  TextCells statuses = {};  // Only if they were asked for, and always for a live row.
+  TextCells statuses = {};             // Only if they were asked for, and always for a live row.
+  std::vector<double> unadapted = {};  // With adaptation, what the predictions were before it.
 };
 
 struct PredictorOptions {
@@ -41,6 +42,8 @@ struct PredictorOptions {
   std::optional<double> interval = {};  // The level of the bounds.
   bool with_statuses = false;
   HistoryState* earlier = nullptr;  // If this is set, groups go on from it. It must outlive the Predictor.
+  Span adapt = {};
+  bool scores = false;  // Only rows with targets are answered. Otherwise, any targets are only measured values.
 };
 
 // It owns the state of the history, so each table goes on from the one before. Tables hold the model's features, in
@@ -76,8 +79,22 @@ class Predictor {
     std::list<std::string>::iterator in_recency;
   };
 
+  // What the Predictor keeps for a group beside the encoder's state.
+  struct OnlineState {
+    std::vector<double> fed_back;
+    std::vector<double> last_clock;               // It has one number or none.
+    std::vector<std::vector<double>> adaptation;  // For each target.
+  };
+
+  [[nodiscard]] bool adapts() const { return options_.adapt != Span(); }
+  OnlineState& online(std::int32_t group);
+  GroupState state(std::int32_t group);
+  void set_state(std::int32_t group, GroupState state);
   void encode(const Table& table);
-  void add_bounds(const RowMarks& marks);
+  void run_in_order(const Table& table);
+  void correct(const Table& table, const RowMarks& marks, const std::optional<TimeFormat>& time);
+  void adapt_in_order(const Table& table, const std::optional<TimeFormat>& time);
+  void keep_rows(const std::vector<RowIndex>& rows);
   [[nodiscard]] GroupState earlier_state(std::string_view group) const;
   void check_steps(const Table& table);
   std::int32_t live_slot(std::string_view name);
@@ -92,9 +109,9 @@ class Predictor {
   std::int64_t rows_ = 0;
   std::size_t groups_begun_ = 0;
   StatusCounts statuses_;
-  bool is_scored_ = false;
+  std::vector<OnlineState> online_;
+  std::optional<RowModel> row_model_;
 
-  std::vector<RowPredictor> live_networks_;
   TimeReader live_times_;
   std::map<std::string, LiveGroup, std::less<>> live_groups_;
   std::list<std::string> live_recency_;  // Their names, from the one that has been silent longest.
@@ -105,7 +122,9 @@ struct BatchPredictor {
   BatchPredictor(const Model& model, const Device& device, Sources sources, const ModelReadOptions& options,
                  std::optional<double> interval, bool with_statuses = false, HistoryState* earlier = nullptr)
       : reader(std::move(sources), model.schema, options),
-        predictor(model, device, {reader.keys(), options.strict, interval, with_statuses, earlier}) {}
+        predictor(model, device,
+                  {reader.keys(), options.strict, interval, with_statuses, earlier, options.adapt,
+                   options.targets == Targets::kRequired}) {}
 
   // Gives each table with its answers to `use`, and returns the notes on them all.
   DataNotes run(const std::function<void(const Table&, const Answers&)>& use);

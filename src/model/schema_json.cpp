@@ -83,10 +83,12 @@ void from_json(const Json& json, KeyColumns& keys) {
 namespace {
 
 // The scaling of a feature's transform follows that of its column. A transform of the time has none.
-void store(const Transform& transform, Json& json) {
-  const auto [key, reads_time, switches] = transform.kind->stored_form();
+void store(const Transform& transform, std::size_t features, Json& json) {
+  const auto [key, reads_time, switches, reads_target] = transform.kind->stored_form();
   if (key == nullptr) return;
-  Json& owner = reads_time ? json : json["features"][transform.source];
+  Json& owner = reads_time     ? json
+                : reads_target ? json["targets"][transform.source - features]
+                               : json["features"][transform.source];
   for (std::size_t i = 0; !reads_time && i < transform.scaling.size(); ++i) owner["scaling"] += transform.scaling[i];
   for (std::size_t i = 0; const double value : transform.parameters) {
     const bool is_count = value >= 1 && value <= INT32_MAX && value == std::floor(value);
@@ -102,20 +104,22 @@ void store(const Transform& transform, Json& json) {
 // Adds the transforms that `owner` holds for a source. Together they must use up `scaling`.
 void load_transforms(const Json& owner, std::size_t source, std::span<const Scaling> scaling, Schema& schema) {
   for (const TransformKind* kind : transform_kinds()) {
-    const auto [key, reads_time, switches] = kind->stored_form();
-    if (key == nullptr || reads_time != (source == kTimeSource) || !owner.contains(key)) continue;
+    const auto [key, reads_time, switches, reads_target] = kind->stored_form();
     Transform transform = {kind, source, {}, {}};
+    if (key == nullptr || reads_time != (source == kTimeSource) || reads_target != schema.reads_target(transform) ||
+        !owner.contains(key))
+      continue;
     if (switches.empty()) owner.at(key).get_to(transform.parameters);
     for (const char* name : switches) transform.parameters.push_back(owner.at(key).at(name).get<bool>());
     transform.scaling.resize(kind->count_inputs(schema, transform));
     if (!reads_time) {
-      if (transform.scaling.size() > scaling.size()) refuse_column(schema.features[source]);
+      if (transform.scaling.size() > scaling.size()) refuse_column(schema.column(source));
       std::copy_n(scaling.begin(), transform.scaling.size(), transform.scaling.begin());
       scaling = scaling.subspan(transform.scaling.size());
     }
     schema.add(std::move(transform));
   }
-  if (!scaling.empty()) refuse_column(schema.features[source]);
+  if (!scaling.empty()) refuse_column(schema.column(source));
 }
 
 // The scaling of the inputs that follow the column's own goes to `further`.
@@ -172,7 +176,7 @@ Json schema_fields(const Schema& schema) {
   if (schema.exact_levels) json["exact_levels"] = true;
   if (schema.text_format != TextFormat()) json["text_format"] = json_of(schema.text_format);
   if (schema.keys != KeyColumns()) json["keys"] = schema.keys;
-  for (const Transform& transform : schema.transforms) store(transform, json);
+  for (const Transform& transform : schema.transforms) store(transform, schema.features.size(), json);
   return json;
 }
 
@@ -199,8 +203,19 @@ Schema schema_of(const Json& json) {
   load_transforms(json, kTimeSource, {}, schema);
   for (const Json& column : json_list(json, "targets")) {
     schema.targets.push_back(column_from_json(column, further));
-    if (!further.empty() || !schema.targets.back().levels.empty())
-      throw InputError("a target is described as text, or as having history");
+    if (!schema.targets.back().levels.empty()) throw InputError("a target is described as text");
+    load_transforms(column, schema.features.size() + schema.targets.size() - 1, further, schema);
+  }
+  // The C header has one layout for the past of all targets.
+  const auto past_of = [&](std::size_t target) {
+    std::vector<std::pair<const TransformKind*, std::size_t>> layout;
+    for (const Transform& each : schema.transforms) {
+      if (each.source == schema.features.size() + target) layout.emplace_back(each.kind, each.scaling.size());
+    }
+    return layout;
+  };
+  for (std::size_t t = 1; t < schema.targets.size() && schema.has_history(); ++t) {
+    if (past_of(t) != past_of(0)) refuse_column(schema.targets[t]);
   }
   if (schema.transforms.empty() || schema.targets.empty()) throw InputError("it describes no features or no target");
   return schema;

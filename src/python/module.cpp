@@ -148,6 +148,8 @@ void bind_fitted(nb::module_& module) {
       .def("predict", &predict, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none())
       .def_prop_ro("time", [](const Regressor& model) { return model.state().model.schema.keys.time; })
       .def_prop_ro("has_history", [](const Regressor& model) { return model.state().model.schema.has_history(); })
+      .def_prop_ro("reads_targets",
+                   [](const Regressor& model) { return model.state().model.schema.has_measured_inputs(); })
       .def("read_history",
            [](const Regressor& model, const nb::bytes& bytes) {
              return bytes.size() == 0

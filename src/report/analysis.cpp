@@ -168,7 +168,8 @@ Analysis score_baselines(const TrainingSet& set) {
       meter.add(std::span(set.data.x).subspan(static_cast<std::size_t>(row) * inputs, inputs));
     analysis.drift = meter.drift();
   }
-  if (inputs > kMostLinearInputs) return analysis;
+  // With feedback, the inputs hold true values that no prediction may use.
+  if (inputs > kMostLinearInputs || set.schema.has_feedback()) return analysis;
   const double affordable = kLinearBudget / (inputs * (inputs / 2.0 + targets));
   std::vector<RowIndex> fit_rows =
       sample_of(*set.train, std::clamp<double>(affordable, kLeastLinearRowsPerInput * inputs, kMostLinearRows));
@@ -181,6 +182,7 @@ Analysis score_baselines(const TrainingSet& set) {
 void explain(const Model& model, const Dataset& data, const std::vector<double>& actual,
              const std::vector<RowIndex>& rows, int threads, Analysis& analysis) {
   constexpr std::size_t kMostResponses = 4;
+  if (model.schema.has_feedback()) return;  // A feature's effect then builds up over rows, which shuffling cannot show.
   const std::vector<Column>& features = model.schema.features;
   const double row_cost = static_cast<double>(model.parameter_count()) * (features.size() + 1);
   const std::vector<RowIndex> chosen =
@@ -203,8 +205,10 @@ void explain(const Model& model, const Dataset& data, const std::vector<double>&
 Analysis analyse(const Model& model, const TrainingSet& set, Analysis baselines, int threads) {
   const std::vector<RowIndex> rows = scored_rows(set);
   if (set.test->empty()) {
-    baselines.sample = {gather(set.actual, set.data.outputs, rows),
-                        predict(model, Device{}, inputs_of(set.data, rows)).values};
+    baselines.sample = {
+        gather(set.actual, set.data.outputs, rows),
+        (set.schema.has_feedback() ? run_free(model, set, rows) : predict(model, Device{}, inputs_of(set.data, rows)))
+            .values};
   }
   explain(model, set.data, set.actual, rows, threads, baselines);
   return baselines;

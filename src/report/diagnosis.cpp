@@ -109,11 +109,11 @@ std::string explain_scores(const Scores& scores, std::span<const std::string> ta
     }
     if (score.r2 < 1 - kLeastGain) unlearned.push_back(targets[i]);
   }
-  const std::string of_bias =
-      biases.empty()
-          ? ""
-          : fmt::format("Bias: {}. The process or a sensor may have drifted; train on rows as recent as these.",
-                        listed(biases));
+  const std::string of_bias = biases.empty() ? ""
+                                             : fmt::format(
+                                                   "Bias: {}. The process or a sensor may have drifted; train on rows "
+                                                   "as recent as these, or predict with --adapt.",
+                                                   listed(biases));
   const std::string of_mean =
       unlearned.empty()
           ? ""

@@ -129,6 +129,10 @@ class Evaluator {
         group_scorer_.add(table.keys.groups[answers.rows[row]], row_of(answers.actual, row, targets),
                           row_of(answers.prediction.values, row, targets), row_of(half_widths, row, targets));
       }
+      if (!answers.unadapted.empty()) {
+        periods_.add(answers.numbers[row], row_of(answers.actual, row, targets),
+                     row_of(answers.prediction.values, row, targets), row_of(answers.unadapted, row, targets));
+      }
       if (sample_) sample_->add(table, answers, row);
     }
   }
@@ -143,6 +147,7 @@ class Evaluator {
     }
     result.scores.interval_level = interval_.value_or(NAN);
     result.scores.per_group = group_scorer_.scores(group_names);
+    result.periods = periods_.periods();
     if (!sample_) return result;
     report::RunSummary& summary = result.run.emplace().summary;
     summary.network = model_.describe();
@@ -163,6 +168,7 @@ class Evaluator {
   Scorer scorer_;
   GroupScorer group_scorer_;
   DriftMeter meter_;
+  PeriodErrors periods_;
   std::optional<ReportSample> sample_;
 };
 
@@ -192,6 +198,7 @@ NewScores evaluate_sources(const Model& model, const Device& device, const Sourc
 }
 
 report::StoredRun report_on_training_rows(const Model& model, const Device& device, Answers sample) {
+  if (model.schema.has_feedback()) throw InputError("a model with feedback needs rows in their order; give X and y");
   sample.prediction = predict(model, device, sample.encoded);
   Evaluator evaluator(model, std::nullopt, /*for_report=*/true);
   evaluator.add({}, sample);

@@ -7,6 +7,7 @@
 #include "model/drift.hpp"
 #include "model/predictor.hpp"
 #include "model/scores.hpp"
+#include "report/periods.hpp"
 #include "report/stored_run.hpp"
 
 namespace mlptrain {
@@ -16,7 +17,8 @@ struct NewScores {
   std::vector<Drift> drift;
   std::int64_t rows = 0, dropped_rows = 0;
   DataNotes notes = {};
-  std::optional<report::StoredRun> run = {};  // For write_report, if that was asked for.
+  std::optional<report::StoredRun> run = {};       // For write_report, if that was asked for.
+  std::vector<PeriodErrors::Period> periods = {};  // Only with adaptation.
 };
 
 // Streams the rows, and for a report keeps a bounded sample of them. Throws InputError.

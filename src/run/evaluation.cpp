@@ -42,6 +42,13 @@ FileScores evaluate_files(const Model& model, const ModelUseOptions& options, co
   report::Json json = report::scores_json(result.scores, names_of(model.schema.targets));
   json["rows"] = {{"scored", result.rows}, {"dropped", result.dropped_rows}};
   json["drift"] = report::drift_json(result.drift);
+  for (const auto& [first_row, last_row, rows, adapted, unadapted] : result.periods) {
+    json["adaptation"].push_back({{"first_row", first_row},
+                                  {"last_row", last_row},
+                                  {"rows", rows},
+                                  {"mae", adapted / static_cast<double>(rows)},
+                                  {"mae_without", unadapted / static_cast<double>(rows)}});
+  }
   result.json = report::json_text(json);
   if (!folder || !result.run) return result;
   folder->require_held();

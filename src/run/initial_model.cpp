@@ -50,9 +50,15 @@ void check_columns(const LoadOptions& data, const Schema& schema) {
   };
   if (differs(history.spans, stored.spans)) refuse("--history");
   if (differs(history.lags, stored.lags)) refuse("--lags");
+  if (history.target_delay > 0 && history.target_delay != stored.target_delay) refuse("--target-delay");
+  if (history.feedback > 0 && history.feedback != stored.feedback) refuse("--feedback");
   if (history.calendar && !schema.has_calendar()) refuse("--calendar");
   for (const Column& feature : schema.features) {
-    if (history.columns.empty() || feature.kind == ColumnKind::kCategory) continue;
+    if (feature.kind == ColumnKind::kCategory) continue;
+    if (!history.lag_columns.empty() && std::ranges::count(stored.lag_columns, feature.name) > 0 &&
+        !is_among(feature.name, history.lag_columns))
+      refuse("--lags-of");
+    if (history.columns.empty()) continue;
     if (is_among(feature.name, history.columns) != (std::ranges::count(stored.columns, feature.name) > 0))
       refuse("--history-of");
   }
@@ -89,7 +95,8 @@ Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
   ModelSpec spec = options.spec();
   if (!spec.mix.empty()) {
     const auto fits = [&](const MemberSpec& own, const Network& network) {
-      return !own.only_calibrates && spec.architecture(own) == network.shape.architecture();
+      return !own.only_calibrates && spec.architecture(own) == network.shape.architecture() &&
+             (spec.linear_of(own) != Linear::kNone) == (network.shape.linear_units > 0);
     };
     if (!std::ranges::equal(spec.mix, model.members, fits)) refuse("member");
     return model;
@@ -100,17 +107,22 @@ Model adopt_initial_model(TrainOptions& options, const Flags& flags) {
   differs("hidden", spec.hidden, first.hidden);
   differs("activation", spec.activation, first.activation);
   differs("bins", spec.bins, first.bins);
+  const bool is_linear = model.members.front().shape.linear_units > 0;
+  differs("linear", spec.linear, is_linear);
   if (find_flag(flags, "ensemble").given && members > 1 && spec.ensemble != members) {
     throw InputError(fmt::format("--ensemble contradicts --init, which has {} members; leave --ensemble out", members));
   }
   spec.hidden = first.hidden;
   spec.activation = first.activation;
   spec.bins = first.bins;
+  spec.linear = is_linear;
   if (members > 1) spec.ensemble = members;
   for (int i = 0; members > 1 && model.is_mixed() && i < members; ++i) {
     const auto& [shape, weights, share] = model.members[i];
     MemberSpec& own = spec.mix.emplace_back();
-    std::tie(own.hidden, own.activation, own.bins) = std::tie(shape.hidden, shape.activation, shape.bins);
+    std::tie(own.hidden, own.activation, own.bins) =
+        std::tuple(shape.architecture().hidden, shape.activation, shape.bins);
+    if ((shape.linear_units > 0) != is_linear) own.linear = is_linear ? Linear::kNone : Linear::kBeside;
     own.seed = i;
     own.weight = share;
   }

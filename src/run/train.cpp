@@ -33,7 +33,8 @@ struct Training {
         choice(data.devices.front().choice(options.spec().architectures())) {
     note_clamped_batch(options.batch_size, data.set);
     for (std::size_t i = 0; initial && i < group.members(0).size(); ++i) {
-      group.trainer().start_from(i, initial->members[i % initial->members.size()].weights);
+      group.trainer().start_from(i,
+                                 starting_weights(group.members(0)[i], initial->members[i % initial->members.size()]));
     }
   }
 

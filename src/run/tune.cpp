@@ -43,24 +43,28 @@ std::string choice_sentence(const TuneResult& tuned) {
       counted(tuned.validation_rows, "validation row"), counted(tuned.spec.ensemble, "network"),
       counted(static_cast<std::int64_t>(tuned.fit.model.parameter_count()), "weight"),
       chosen > 1 ? "; the leading recipe is" : ":",
-      describe_recipe(heaviest.candidate.architecture, heaviest.member.settings));
+      heaviest.candidate.linear == Linear::kAlone
+          ? "ridge regression alone"
+          : describe_recipe(heaviest.candidate.architecture, heaviest.member.settings) +
+                (heaviest.candidate.linear == Linear::kBeside ? ", with a linear path" : ""));
 }
 
 std::string tuning_table(std::vector<Attempt> attempts) {
   std::ranges::stable_sort(attempts, {}, [](const Attempt& each) { return std::pair(each.round, each.error); });
   std::string text =
       "round,trial,hidden,epochs,rows,bs,lr,dropout,weight_decay,val_r2,val_rmse,val_mae,error,status,activation,bins,"
-      "weight\n";
+      "weight,linear\n";
   for (const Attempt& attempt : attempts) {
     const Hyperparameters& settings = attempt.member.settings;
     const auto& [hidden, activation, bins] = attempt.candidate.architecture;
     const Score val = attempt.val.value_or(Score{NAN, NAN, NAN, NAN});
     text += fmt::format(
-        "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{:.3g}\n", attempt.round, attempt.candidate.number,
+        "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{:.3g},{}\n", attempt.round, attempt.candidate.number,
         hidden_text(hidden), settings.epochs, attempt.member.train_rows->size(), settings.batch_size,
         settings.learning_rate, settings.dropout, settings.weight_decay, score_cell(val.r2), score_cell(val.rmse),
         score_cell(val.mae), score_cell(attempt.val ? attempt.error : NAN), attempt.val ? "finished" : "diverged",
-        kActivationNames.at(static_cast<std::size_t>(activation)), bins, attempt.weight);
+        kActivationNames.at(static_cast<std::size_t>(activation)), bins, attempt.weight,
+        kLinearNames.at(static_cast<std::size_t>(attempt.candidate.linear)));
   }
   return text;
 }
@@ -130,8 +134,12 @@ std::optional<TunedRun> run_tune(TuneRunOptions options, const Flags& given, con
   set_model(chosen, tuned->spec);
   set_split(chosen, data.set.split);
   if (options.choose_history) {
-    chosen.log.history = history_options_of(data.set.schema).spans;
-    if (!data.set.schema.has_history()) chosen.log.history_of.clear();
+    const HistoryOptions history = history_options_of(data.set.schema);
+    chosen.log.history = history.spans;
+    chosen.log.lags = history.lags;
+    chosen.log.lags_of = history.lag_columns;
+    chosen.log.feedback = history.feedback;
+    if (history.spans.empty()) chosen.log.history_of.clear();
   }
   chosen.resolve();
   claim.require_held();

@@ -286,7 +286,8 @@ Times parse_times(const TextCells& cells, const std::optional<TimeFormat>& known
     Times times = read_cells(cells, format, decimal_mark, threads);
     const bool is_settled = order == hint || times.format.order == DateOrder::kUnknown;
     if (format.is_numeric || (is_settled && times.unreadable == 0)) return times;
-    if (order == hint && !are_many_faults(times.unreadable, std::ssize(cells))) hinted.emplace(times);
+    const bool are_most_read = cells.size() == 1 || 2 * times.unreadable < std::ssize(cells);
+    if (order == hint && are_most_read && !are_many_faults(times.unreadable, std::ssize(cells))) hinted.emplace(times);
     if (!best.empty() && times.unreadable < best.front().times.unreadable) best.clear();
     if (best.empty() || times.unreadable == best.front().times.unreadable) best.emplace_back(std::move(times));
   }

@@ -64,7 +64,7 @@ def test_on_noise_the_search_turns_to_shorter_or_more_regular_trainings(command,
 def test_max_weights_bounds_the_whole_model(command):
     for flags, members in (((), 1), (("--ensemble", 3), 3)):
         tuned = command("tune", "--trials", 9, "--epochs", 5, "--max-weights", 300, *flags, out=str(members))
-        assert tuned.summary["members"] == members and 150 < tuned.summary["weights"] <= 300
+        assert tuned.summary["members"] == members and 100 < tuned.summary["weights"] <= 300
     assert "3-1-1-1-1, has 10" in command("tune", "--max-weights", 5, code=2).process.stderr
     assert "3-50-1, has 251" in command("tune", "--max-weights", 250, "--hidden", 50, code=2).process.stderr
 
@@ -142,3 +142,13 @@ def test_the_curve_says_whether_more_data_would_help(command, tmp_path, target, 
 def test_a_refusal_leaves_nothing(command, flags, code, message):
     refused = command(*flags.split(), code=code)
     assert message in refused.process.stderr and not refused.path.exists()
+
+
+def test_the_folds_of_a_log_draw_its_sessions_at_random(mlptrain, tmp_path):
+    rows = [[i // 20, i % 7, i % 5 + i % 7] for i in range(240)]
+    (tmp_path / "log.csv").write_text("unit,a,y\n" + "".join(f"{unit},{a},{y}\n" for unit, a, y in rows))
+    job = ("--data", "log.csv", "--group", "unit", "--split", "tail", "--trials", 1, "--epochs", 2, "--hidden", 4)
+    mlptrain("tune", *job, "--out", "run")
+    assert "holdout=1/4-mixed" in (tmp_path / "run" / "config.toml").read_text()
+    mlptrain("--config", "run/config.toml", "--out", "again")
+    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("run", "again")}) == 1

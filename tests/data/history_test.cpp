@@ -8,7 +8,7 @@
 #include <set>
 
 #include "data/loading.hpp"
-#include "features/span_subset.hpp"
+#include "features/history_subset.hpp"
 
 namespace mlptrain {
 namespace {
@@ -153,13 +153,13 @@ TEST(History, KeepingSomeSpansGivesTheSetThatHadOnlyThose) {
   ASSERT_THAT(history_options_of(all.schema).spans, ElementsAre(3, 12, 50, 200));
   for (const std::vector<int>& spans : {std::vector{3, 12}, std::vector{3}}) {
     options.history = {spans, {}, {}};
-    const TrainingSet direct = load_text(text, options), kept = with_spans(all, spans);
+    const TrainingSet direct = load_text(text, options), kept = mlptrain::with_history(all, {spans});
     EXPECT_TRUE(kept.schema == direct.schema && kept.data.x == direct.data.x);
     EXPECT_EQ(kept.fingerprint, direct.fingerprint);
     const auto is_warming_up = [](std::uint8_t marks) { return (marks >> kWarmingUp & 1) != 0; };
     EXPECT_EQ(std::ranges::count_if(kept.marks, is_warming_up), std::ranges::count_if(direct.marks, is_warming_up));
   }
-  EXPECT_FALSE(with_spans(all, {}).schema.has_history());
+  EXPECT_FALSE(mlptrain::with_history(all, {}).schema.has_history());
 }
 
 TEST(History, ASchemaGivesBackItsOptions) {

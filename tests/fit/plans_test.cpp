@@ -79,6 +79,18 @@ TEST(Mixtures, PreferErrorsThatCancelToTheLowestAlone) {
   EXPECT_EQ(mixture_of(errors, 1).weights, (std::vector{0, 0, 0, 32}));
 }
 
+TEST(Mixtures, KeepHalfForTheSimplestUnlessItClearlyLoses) {
+  const auto favoured = [](float simplest, int most_members) {
+    const std::vector<std::vector<float>> errors = {{1, 1}, {simplest, simplest}};
+    Mixture mixture = mixture_of(errors, most_members);
+    favour(1, std::vector<std::span<const float>>(errors.begin(), errors.end()), most_members, mixture);
+    return mixture.weights;
+  };
+  EXPECT_EQ(favoured(1.3F, 2), (std::vector{32, 32}));
+  EXPECT_EQ(favoured(1.3F, 1), (std::vector{0, 1}));
+  EXPECT_EQ(favoured(1.5F, 2), (std::vector{32, 0}));
+}
+
 TEST(Mixtures, ShareOutNetworksByWeightAndLeaveNoRecipeOut) {
   using Places = std::vector<std::size_t>;
   EXPECT_EQ(apportion(8, std::vector{20, 10, 2}), (Places{0, 1, 2, 0, 0, 1, 0, 0}));

@@ -60,9 +60,8 @@ def test_tune_searches_what_it_does_on_the_cpu_and_trains_a_candidates_networks_
         assert [ours[key] for key in ("hidden", "bins")] == [theirs[key] for key in ("hidden", "bins")]
         assert float(ours["val_rmse"]) == pytest.approx(float(theirs["val_rmse"]), rel=0.01)
     updates = sum(kernel["launches"] for name, kernel in sim.stats["kernels"].items() if "update_kernel" in name)
-    assert updates <= 3 * (3 + 2) + 3 * 2 * 2, (
-        "three steps and two warm-ups for each candidate's networks, and the check"
-    )
+    # Three steps and two warm-ups for each candidate's networks; one step and those for each fold's ridge; the checks.
+    assert updates <= 3 * (3 + 2) + 6 * (1 + 2) + 4 * 2 * 2
 
 
 def test_tune_keeps_the_fused_engine_on_a_card_with_little_shared_memory(sim, first_rows):

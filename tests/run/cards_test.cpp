@@ -150,7 +150,7 @@ TEST_F(Cards, ThePortfolioGivesUpOnlyTheBinsThatTheFusedEngineHasNoRoomFor) {
     }
     return bins;
   };
-  const std::vector all = {21, 0, 8, 16, 21, 0, 21, 0}, fewer = {21, 0, 8, 16, 14, 0, 21, 0};
+  const std::vector all = {21, 0, 8, 16, 21, 0, 21, 0, 0}, fewer = {21, 0, 8, 16, 14, 0, 21, 0, 0};
   EXPECT_EQ(bins_with(227, EngineKind::kAuto), all);
   EXPECT_EQ(bins_with(99, EngineKind::kCublas), all);
   EXPECT_EQ(bins_with(99, EngineKind::kAuto), fewer);
@@ -210,7 +210,8 @@ TEST(Mixtures, ShareACardAndTakeTheTimeOfTheirSlowestEngineThere) {
   using enum EngineKind;
   const std::vector<Shape> shapes = {{1, {4}, 1}, {1, {8}, 1}, {1, {4}, 1}};
   const auto seconds = [&](TimedData& data, const std::vector<EngineChoice>& choices) {
-    const ChunkReport report = make_mixed_engine(data, choices, shapes, std::vector<Member>(3))->collect();
+    const ChunkReport report =
+        make_mixed_engine(std::vector<ResidentData*>(3, &data), choices, shapes, std::vector<Member>(3))->collect();
     return std::pair(report.seconds, report.validation_seconds);
   };
   TimedData card, host;

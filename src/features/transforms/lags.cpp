@@ -10,10 +10,33 @@
 namespace mlptrain {
 namespace {
 
+// The lags thin out as they get longer. There are fewer, or none, where the inputs or their memory would be too much.
+std::vector<int> lags_to_choose_from(const Table& table, std::int64_t features, std::int64_t inputs) {
+  constexpr std::int64_t kMostLagInputs = 300, kMostCells = 50'000'000, kRowsPerLag = 20;
+  const std::int64_t longest = table.rows / static_cast<std::int64_t>(group_count(table.keys)) / kRowsPerLag;
+  for (std::vector<int> lags :
+       {std::vector{1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64}, {1, 2, 4, 8, 16, 32}}) {
+    std::erase_if(lags, [&](int lag) { return lag > longest; });
+    const std::int64_t added = features * std::ssize(lags);
+    if (added <= kMostLagInputs && added * table.rows <= kMostCells && inputs + 2 * kMostLagInputs <= kMaxInputs)
+      return lags;
+  }
+  return {};
+}
+
 struct LagsKind final : TransformKind {
   void fit(Schema& schema, const Fitting& fitting) const override {
-    const std::vector<double> lags = ascending(fitting.options.lags);
-    for (const std::size_t feature : history_features(schema, fitting.options))
+    const HistoryOptions& options = fitting.options;
+    std::vector<std::size_t> features = history_features(schema, options);
+    if (!options.lag_columns.empty()) {
+      HistoryOptions limited = options;
+      limited.columns = options.lag_columns;
+      const std::vector<std::size_t> named = history_features(schema, limited, "lags_of");
+      std::erase_if(features, [&](std::size_t feature) { return std::ranges::count(named, feature) == 0; });
+    }
+    const std::vector<double> lags = ascending(
+        options.choose_lags ? lags_to_choose_from(fitting.table, std::ssize(features), schema.inputs()) : options.lags);
+    for (const std::size_t feature : features)
       schema.add({this, feature, lags, std::vector(lags.size(), schema.features[feature].scaling.front())});
   }
 

@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
+#include <numeric>
 #include <set>
 #include <tuple>
 #include <utility>
 
+#include "fit/ridge.hpp"
 #include "mlptrain/error.hpp"
 
 namespace mlptrain {
@@ -36,7 +39,8 @@ std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction) 
   const auto folds_of = [&](double share) { return std::clamp<std::int64_t>(std::llround(1 / share), 2, units); };
   const auto rows = static_cast<double>(set.train->size());
   // In a log, only the latest rows are a fair test. But the latest of a few groups are too few, so those take turns.
-  if (set.split.kind == SplitKind::kTail && (!grouped || units >= kManyGroups))
+  // So do the blocks of a short log.
+  if (set.split.kind == SplitKind::kTail && !is_short_log(set) && (!grouped || units >= kManyGroups))
     return {2, Holdout{0, static_cast<int>(folds_of(val_fraction))}};
 
   std::int64_t folds = std::min(kDependentFolds, units), used = folds;  // A group's or a period's rows err together.
@@ -48,9 +52,12 @@ std::vector<Holdout> plan_holdouts(const TrainingSet& set, double val_fraction) 
     used = round_up<std::int64_t>(std::llround(share * static_cast<double>(folds)), 2);
     if (used > kMostNetworks) used = folds = std::min(kMostNetworks, units);
   }
+  // Sessions that follow each other often share a condition, such as a temperature. A fold of those would judge only
+  // how a network extrapolates, which the model, trained on all of them, does not have to do.
+  const bool is_mixed = grouped && set.split.kind == SplitKind::kTail;
   std::vector<Holdout> holdouts;
   for (int i = 0; i < std::min(std::max<std::int64_t>(used, 2), folds); ++i)
-    holdouts.push_back({i, static_cast<int>(folds)});
+    holdouts.push_back({i, static_cast<int>(folds), false, is_mixed});
   return holdouts;
 }
 
@@ -79,6 +86,18 @@ Mixture choose_mixture(std::span<const std::span<const float>> errors, int most_
   return mixture;
 }
 
+void favour(std::size_t simplest, std::span<const std::span<const float>> errors, int most_members, Mixture& mixture) {
+  constexpr double kClearLoss = 2;
+  double squares = 0;
+  for (const double error : errors[simplest]) squares += error * error;
+  if (squares > kClearLoss * mixture.error * static_cast<double>(errors[simplest].size())) return;
+  std::vector<int>& weights = mixture.weights;
+  const int own = std::exchange(weights[simplest], 0);
+  if (std::ranges::count_if(weights, [](int weight) { return weight > 0; }) == most_members)
+    *std::ranges::min_element(weights, {}, [](int weight) { return weight > 0 ? weight : INT_MAX; }) = 0;
+  weights[simplest] = std::max({1, own, std::accumulate(weights.begin(), weights.end(), 0)});
+}
+
 CandidatePool::CandidatePool(TrainingDevice& device, std::vector<Holdout> holdouts, std::uint64_t seed,
                              int most_members)
     : device_(device), holdouts_(std::move(holdouts)), seed_(seed), most_members_(most_members) {
@@ -87,7 +106,8 @@ CandidatePool::CandidatePool(TrainingDevice& device, std::vector<Holdout> holdou
   const std::int64_t distinct = holdouts_.front() == holdouts_.back() ? 1 : std::ssize(holdouts_);
   for (const Holdout& holdout : std::span(holdouts_).first(distinct))
     judged_rows_.push_back(
-        sample_rows(folds_.emplace_back(holdout_rows(device.set(), holdout)).chosen, rows / distinct, 0));
+        sample_rows(with_true_past(device.set(), folds_.emplace_back(holdout_rows(device.set(), holdout)).chosen),
+                    rows / distinct, 0));
   folds_.resize(holdouts_.size(), Fold(folds_.front()));
   for (const RowList& list : judged_rows_) {
     for (const RowIndex row : *list)
@@ -113,8 +133,8 @@ std::vector<float> CandidatePool::errors_of(std::span<const TrainedNetwork> netw
   for (std::size_t fold = 0; fold < judged_rows_.size(); ++fold) {
     Model model = {device_.set().schema, {}};
     for (const TrainedNetwork& network : networks.subspan(fold * each, each))
-      model.members.push_back({network.record.shape, final_weights(network.state)});
-    for (const Prediction all = predict(model, device_.data(), *judged_rows_[fold]); const double value : all.values)
+      model.members.push_back(network_of(network.record, final_weights(network.state)));
+    for (const Prediction all = device_.predict(model, *judged_rows_[fold]); const double value : all.values)
       errors.push_back(static_cast<float>((value - actual_[errors.size()]) / spread_at(errors.size())));
   }
   return errors;
@@ -159,10 +179,25 @@ void CandidatePool::add(int round, std::span<const Candidate> candidates,
 
 void CandidatePool::choose() {
   constexpr std::size_t kMostEntries = 24;  // The networks of the other candidates are freed.
+  // A linear path that fails on one session can cancel another candidate's error there by chance, and then spoils the
+  // rest.
+  constexpr double kMostLinearError = 2;
+  const auto attempt_of = [&](const Entry& entry) -> const Attempt& { return attempts_[entry.attempt]; };
+  const double least = std::ranges::min(attempts_, {}, &Attempt::error).error;
+  std::erase_if(entries_, [&](const Entry& entry) {
+    const bool fails =
+        attempt_of(entry).candidate.linear != Linear::kNone && attempt_of(entry).error > kMostLinearError * least;
+    if (fails) attempts_[entry.attempt].weight = 0;
+    return fails;
+  });
   std::vector<std::span<const float>> errors;
   errors.reserve(entries_.size());
   for (const Entry& entry : entries_) errors.emplace_back(entry.errors);
-  const Mixture mixture = choose_mixture(errors, most_members_);
+  Mixture mixture = choose_mixture(errors, most_members_);
+  const auto ridge = std::ranges::find(entries_, Linear::kAlone,
+                                       [&](const Entry& entry) { return attempt_of(entry).candidate.linear; });
+  if (ridge != entries_.end() && is_short_log(device_.set()))
+    favour(ridge - entries_.begin(), errors, most_members_, mixture);
   mixture_error_ = mixture.error;
   double total = 0;
   for (std::size_t i = 0; i < entries_.size(); ++i) total += entries_[i].weight = mixture.weights[i];

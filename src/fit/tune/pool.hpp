@@ -32,6 +32,10 @@ struct Mixture {
 // The greedy selection of Caruana et al. (2004), with replacement, of at most `most_members` different candidates.
 Mixture choose_mixture(std::span<const std::span<const float>> errors, int most_members);
 
+// Gives one candidate at least half of the weight, unless the mixture halves its error. On few independent events, a
+// smaller gain of the networks over ridge is often chance.
+void favour(std::size_t simplest, std::span<const std::span<const float>> errors, int most_members, Mixture& mixture);
+
 class CandidatePool {
  public:
   // A candidate gets a network for each of `holdouts`, and a mixture has at most `most_members` candidates.
@@ -52,8 +56,10 @@ class CandidatePool {
   // Scores those candidates whose networks are all there, and chooses the mixture again.
   void add(int round, std::span<const Candidate> candidates, std::vector<std::optional<TrainedNetwork>> networks);
 
-  [[nodiscard]] const std::vector<Attempt>& attempts() const { return attempts_; }  // In the order of their numbers.
-  [[nodiscard]] std::span<const Entry> chosen() const;                              // The heaviest first.
+  [[nodiscard]] const std::vector<Attempt>& attempts() const {
+    return attempts_;
+  }  // In the order in which they were trained.
+  [[nodiscard]] std::span<const Entry> chosen() const;  // The heaviest first.
   [[nodiscard]] double mixture_error() const { return mixture_error_; }
   [[nodiscard]] Score mixture_score() const;
   [[nodiscard]] const std::string& last_divergence() const { return last_divergence_; }

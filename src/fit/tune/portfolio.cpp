@@ -30,6 +30,9 @@ constexpr std::array<PortfolioEntry, 8> kPortfolio = {{{3, 64, Activation::kRelu
                                                        {3, 128, Activation::kRelu, 32, 256, 0.008, 0, 0.1},
                                                        {3, 128, Activation::kRelu, 0, 256, 0.008, 0.1, 0.3}}};
 
+// These recipes come again with a linear path. The first is the smooth one.
+constexpr std::array<std::size_t, 3> kLinearTwins = {5, 3, 1};
+
 constexpr int kMostRamps = 640, kLeastBins = 3;                                  // Wide tables get fewer bins, or none.
 constexpr std::size_t kStepsPerEpoch = 32, kLeastBatch = 32, kUsualBatch = 128;  // Small tables get smaller batches.
 
@@ -56,7 +59,10 @@ std::int64_t weights_each(const TrainingSet& set, const TuneSpec& spec) {
 bool shrink(Candidate& candidate, TrainingDevice& device, const TuneSpec& spec) {
   const std::int64_t most = weights_each(device.set(), spec);
   Architecture& architecture = candidate.architecture;
-  const auto fits = [&] { return stored_numbers(device.shape(architecture)) <= most; };
+  const auto fits = [&] {
+    const Shape shape = device.shape(architecture);
+    return stored_numbers(candidate.linear == Linear::kNone ? shape : with_linear_units(shape)) <= most;
+  };
   if (fits() || !spec.hidden.empty()) return fits();
   const auto affordable = static_cast<int>(std::sqrt(most) / std::max(1, numeric_inputs(device.set().schema)));
   architecture.bins = affordable < kLeastBins ? 0 : std::min(architecture.bins, affordable);
@@ -79,7 +85,31 @@ double row_work(const Shape& shape, std::int64_t batch_size) {
   return parameters * (1 + kRowsPerUpdate / static_cast<double>(batch_size)) + per_unit * units + kPerRow;
 }
 
+// A short first round tries only the first recipes, so those that are most likely to win lead.
+std::vector<std::pair<PortfolioEntry, Linear>> recipes_for(const TrainingSet& set, const TuneSpec& spec) {
+  std::vector<std::pair<PortfolioEntry, Linear>> all(kPortfolio.size());
+  std::ranges::transform(kPortfolio, all.begin(),
+                         [](const PortfolioEntry& entry) { return std::pair(entry, Linear::kNone); });
+  // Fed back, the kinks of ReLU and bins build up from row to row.
+  const auto smooth = all.begin() + kLinearTwins.front();
+  if (set.schema.has_feedback()) std::rotate(all.begin(), smooth, smooth + 1);
+  if (!tries_linear(set, spec)) return all;
+  const bool leads = set.schema.has_measured_inputs() || is_short_log(set);
+  for (std::size_t i = 0; i < (leads ? kLinearTwins.size() : 1); ++i) {
+    const auto place = leads                      ? all.begin() + static_cast<std::ptrdiff_t>(2 * i)
+                       : set.schema.has_history() ? all.begin() + 2
+                                                  : all.end();
+    all.emplace(place, kPortfolio[kLinearTwins[i]], Linear::kBeside);
+  }
+  return all;
+}
+
 }  // namespace
+
+bool is_short_log(const TrainingSet& set) {
+  constexpr std::size_t kFewRows = 5000;
+  return set.schema.has_history() && set.keys.groups.empty() && set.train->size() < kFewRows;
+}
 
 std::int64_t Candidate::epoch_rows(std::int64_t rows) const {
   constexpr std::int64_t kLeastRows = 256;
@@ -90,6 +120,8 @@ Member Candidate::member(const RowList& rows, std::uint64_t seed) const {
   Member result = {.settings = settings,
                    .train_rows = sample_rows(rows, epoch_rows(std::ssize(*rows)), seed),
                    .architecture = architecture};
+  result.linear = linear;
+  result.linear_rows = rows;
   result.settings.seed = seed;
   result.settings.epochs = whole_epochs();
   return result;
@@ -119,17 +151,37 @@ bool has_room_for(int inputs, const TrainingSet& set, const TuneSpec& spec) {
   return stored_numbers(shape) <= weights_each(set, spec);
 }
 
+bool tries_linear(const TrainingSet& set, const TuneSpec& spec) {
+  constexpr int kMostInputs = 512, kMostTargets = 16;
+  constexpr std::size_t kMostValues = 50'000'000;  // Each fold takes a copy of the inputs.
+  const bool is_narrow = spec.hidden.empty() || std::ranges::max(spec.hidden) + 2 * kMostTargets <= kMaxHiddenWidth;
+  return spec.ensemble != 1 && is_narrow && set.data.inputs <= kMostInputs && set.data.outputs <= kMostTargets &&
+         set.data.x.size() <= kMostValues;
+}
+
+std::optional<Candidate> ridge_alone(TrainingDevice& device, const TuneSpec& spec) {
+  constexpr std::int64_t kLargeBatch = 4096;
+  if (!tries_linear(device.set(), spec) || !spec.hidden.empty()) return std::nullopt;
+  Candidate candidate = {{{1}}, recipe_settings(kLargeBatch, 1e-3, 0, 0)};
+  const Shape shape = device.shape(candidate.architecture);
+  if (stored_numbers(with_linear_units(shape)) > weights_each(device.set(), spec)) return std::nullopt;
+  candidate.row_work = row_work(shape, kLargeBatch);
+  candidate.linear = Linear::kAlone;
+  return candidate;
+}
+
 std::vector<Candidate> portfolio(TrainingDevice& device, const TuneSpec& spec) {
   const TrainingSet& set = device.set();
   const std::size_t usual_batch =
       std::clamp(std::bit_floor(set.train->size() / kStepsPerEpoch), kLeastBatch, kUsualBatch);
-  const int most_bins = kMostRamps / std::max(1, numeric_inputs(set.schema));
+  const int most_bins = is_short_log(set) ? 0 : kMostRamps / std::max(1, numeric_inputs(set.schema));
   std::vector<Candidate> candidates;
-  for (const PortfolioEntry& entry : kPortfolio) {
+  for (const auto& [entry, linear] : recipes_for(set, spec)) {
     Candidate candidate = {{spec.hidden.empty() ? Hidden(entry.layers, entry.width) : spec.hidden, entry.activation,
                             most_bins < kLeastBins ? 0 : std::min(entry.bins, most_bins)},
                            recipe_settings(entry.batch_size * usual_batch / kUsualBatch, entry.learning_rate,
                                            entry.dropout, entry.weight_decay)};
+    candidate.linear = linear;
     if (spec.ensemble == 1)
       candidate.architecture = {candidate.architecture.hidden};  // A .pt file holds plain ReLU layers.
     if (!shrink(candidate, device, spec)) continue;

@@ -15,6 +15,7 @@ struct Candidate {
   double epochs = 1;         // Below 1, the networks train for one epoch on that share of their rows.
   int number = 0;            // Candidates are numbered from 1, in the order in which they are tried.
   double row_work = 0;       // The cost of training on one row once, in multiply-adds of a forward pass.
+  Linear linear = Linear::kNone;
 
   [[nodiscard]] std::int64_t whole_epochs() const { return std::max<std::int64_t>(1, epochs); }
   [[nodiscard]] std::int64_t epoch_rows(std::int64_t rows) const;
@@ -27,6 +28,17 @@ Hyperparameters recipe_settings(std::int64_t batch_size, double learning_rate, d
 // Unlike recipes, each of which added to the others on validation rows; the most useful first. Throws InputError where
 // spec.max_weights leaves none.
 std::vector<Candidate> portfolio(TrainingDevice& device, const TuneSpec& spec);
+
+// Such a log holds few independent events. Its end is too little to choose by, and bins would let a network know each
+// event by heart.
+bool is_short_log(const TrainingSet& set);
+
+// Whether tune tries the linear path. It does not where one plain network was asked for, or where ridge would take too
+// much time or memory.
+bool tries_linear(const TrainingSet& set, const TuneSpec& spec);
+
+// Ridge regression by itself, as candidate 0. None if it is not tried, or would have too many weights.
+std::optional<Candidate> ridge_alone(TrainingDevice& device, const TuneSpec& spec);
 
 // How many networks the model is to have, all trained on every row. With 0 it is made of the candidates' own.
 int refitted_networks(const TrainingSet& set, const TuneSpec& spec);

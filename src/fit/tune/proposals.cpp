@@ -28,14 +28,19 @@ std::vector<Candidate> Proposer::changes_of(const Candidate& parent) const {
 
   // The last recipes are borrowed first, since a short first round leaves them out.
   const Candidate& other = portfolio_[portfolio_.size() - 1 - borrowed_ % portfolio_.size()];
-  changes.push_back({other.architecture, parent.settings, parent.epochs, 0, other.row_work});
+  changes.push_back({other.architecture, parent.settings, parent.epochs, 0, other.row_work, other.linear});
+  if (keeps_linear_ && other.linear == Linear::kNone) changes.back().linear = parent.linear;
   changes.back().settings.batch_size = other.settings.batch_size;
   return changes;
 }
 
 std::vector<Candidate> Proposer::propose(std::span<const Attempt> attempts, int count, int first_number) {
   const auto claim = [&](const Attempt& each) {
-    return each.weight > 0 ? each.weight / static_cast<double>(1 + children_[each.candidate.number]) : 0;
+    // Ridge has nothing to change. Where it is the whole mixture, the networks take turns by their errors.
+    constexpr double kSlight = 1e-9;
+    if (each.candidate.linear == Linear::kAlone) return -1.0;
+    return (each.weight > 0 ? each.weight : kSlight / (1 + each.error)) /
+           static_cast<double>(1 + children_[each.candidate.number]);
   };
   std::vector<Candidate> candidates;
   for (int number = first_number; number < first_number + count; ++number) {

@@ -29,7 +29,8 @@ ModelSpec spec_of(std::span<const MemberRecord> records, std::span<const Holdout
     spec.mix.push_back({member.architecture.hidden, member.architecture.activation, member.architecture.bins,
                         own.batch_size, own.learning_rate, own.dropout, own.weight_decay,
                         rounded(length, static_cast<int>(std::log10(spec.settings.epochs)) + 2), own.seed - seed,
-                        member.weight, holdouts[i], member.only_calibrates});
+                        member.weight, holdouts[i], member.only_calibrates,
+                        member.linear == Linear::kNone ? std::nullopt : std::optional(member.linear)});
   }
   return spec;
 }
@@ -76,7 +77,7 @@ TuneResult assemble(const CandidatePool& pool, const std::vector<TrainedNetwork>
   result.fit.model.schema = set.schema;
   std::vector<Holdout> holdouts;
   const auto add = [&](const TrainedNetwork& network, const Holdout& holdout, double weight) -> Member& {
-    result.fit.model.members.push_back({network.record.shape, final_weights(network.state), weight});
+    result.fit.model.members.emplace_back(network_of(network.record, final_weights(network.state))).share = weight;
     result.fit.steps = std::max(result.fit.steps, network.record.cursor.step);
     result.states.push_back(network.state);
     holdouts.push_back(holdout);

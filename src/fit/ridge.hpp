@@ -1,0 +1,40 @@
+// Ridge regression in float64. One Gram matrix for each fold serves every subset of the inputs and every strength.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "features/training_set.hpp"
+
+namespace mlptrain {
+
+class Ridge {
+ public:
+  // Takes a bounded sample of the rows with_true_past, and cuts it into folds as the set's split would.
+  Ridge(const TrainingSet& set, const RowList& rows);
+
+  struct Choice {
+    double strength;  // The penalty on a weight, as a share of its input's sum of squares.
+    double error;     // The cross-validated mean squared error, in the units of the Dataset.
+  };
+
+  [[nodiscard]] double error(std::span<const int> inputs, double strength) const;
+  [[nodiscard]] Choice choose(std::span<const int> inputs) const;  // The strongest that is about as good as any.
+
+  // The fit to all inputs and folds at the chosen strength. Each target has a weight for each input, and then a bias.
+  [[nodiscard]] std::vector<double> fit() const;
+
+ private:
+  [[nodiscard]] std::vector<double> strengths(std::span<const int> inputs, double strength) const;
+
+  int inputs_, targets_;
+  std::vector<bool> is_target_past_;        // For each input.
+  std::vector<std::vector<double>> grams_;  // Of the inputs, a constant 1 and the targets, for each fold.
+  std::vector<double> total_;
+};
+
+// The rows whose lags and measured values are all real, or all rows if those are too few. In the others, stand-ins
+// cause errors that no law of the plant explains, and that can be a thousand times the usual.
+RowList with_true_past(const TrainingSet& set, const RowList& rows);
+
+}  // namespace mlptrain

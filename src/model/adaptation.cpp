@@ -1,0 +1,93 @@
+#include "model/adaptation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
+
+namespace mlptrain {
+namespace {
+
+using Rules = AdaptationRules;
+constexpr std::size_t kGainCount = Rules::kGains.size();
+
+// A state is these, and then the rows that may still get a value, oldest first.
+enum AdaptationPlace : std::size_t {
+  kDelay,
+  kNow,
+  kDoneRows,
+  kWaited,
+  kTypicalError,
+  kLogWidth,
+  kLosses,
+  kBiases = kLosses + kGainCount,
+  kFirstRow = kBiases + kGainCount
+};
+// A row has its time, its measured value, the model's prediction, the answer and half width that were given, and each
+// gain's bias at that time.
+enum RowPlace : std::size_t {
+  kTime,
+  kMeasuredValue,
+  kPredicted,
+  kAnswer,
+  kHalfWidth,
+  kBiasesThen,
+  kRowSize = kBiasesThen + kGainCount
+};
+
+void observe(const Column& target, double level, const double* row, double measured, std::vector<double>& state) {
+  if (std::isnan(measured)) return;
+  const double residual = measured - row[kPredicted], error = std::abs(measured - row[kAnswer]);
+  const double typical = state[kTypicalError], most = Rules::kMostError * typical;
+  for (std::size_t i = 0; i < kGainCount; ++i) {
+    state[kLosses + i] =
+        Rules::kMemory * state[kLosses + i] + std::log1p(std::abs(residual - row[kBiasesThen + i]) / typical);
+    state[kBiases + i] += Rules::kGains[i] * std::clamp(residual - state[kBiases + i], -most, most);
+  }
+  state[kTypicalError] =
+      std::max(std::lerp(typical, std::min(error, most), Rules::kErrorRate), Rules::kLeastError * spread_of(target));
+  const double waited = std::exchange(state[kWaited], 0);
+  if (std::isnan(row[kHalfWidth])) return;
+  // Where several values come within one delay, all were answered before the first could help, so each counts for less.
+  const double step = Rules::kWidthRate * std::sqrt(std::min(waited / std::abs(state[kDelay]), 1.0)) *
+                      ((error > row[kHalfWidth] ? 1 : 0) - (1 - level));
+  state[kLogWidth] = std::clamp(state[kLogWidth] + step, -Rules::kMostLogWidth, Rules::kMostLogWidth);
+}
+
+}  // namespace
+
+void adapt(const Column& target, const Span& delay, double level, std::vector<double>& state, AdaptedRow& row) {
+  const double length = delay.seconds > 0 ? delay.seconds : delay.rows,
+               signed_length = delay.seconds > 0 ? -length : length;
+  const auto rows = [&] { return (state.size() - kFirstRow) / kRowSize; };
+  if (state.size() < kFirstRow || state[kDelay] != signed_length ||
+      !(state[kDoneRows] >= 0 && state[kDoneRows] <= static_cast<double>(rows()))) {
+    state.assign(kFirstRow, 0);
+    state[kDelay] = signed_length;
+    state[kTypicalError] = Rules::kFirstError * spread_of(target);
+  }
+  state[kNow] += row.elapsed;
+  state[kWaited] += rows() > 0 ? row.elapsed : 0;
+  const auto row_at = [&](std::size_t index) { return &state[kFirstRow + index * kRowSize]; };
+  auto done = static_cast<std::size_t>(state[kDoneRows]);
+  for (; done < rows() && row_at(done)[kTime] + length <= state[kNow]; ++done)
+    observe(target, level, row_at(done), row_at(done)[kMeasuredValue], state);
+  if (row.is_known_now && done > 0) observe(target, level, row_at(done - 1), row.measured, state);
+  // The last row that is done stays for a value that is known now. Dropping many at once keeps the cost of a row even.
+  if (done > 1 && 2 * done > rows()) {
+    state.erase(state.begin() + kFirstRow,
+                state.begin() + static_cast<std::ptrdiff_t>(kFirstRow + (done - 1) * kRowSize));
+    done = 1;
+  }
+  state[kDoneRows] = static_cast<double>(done);
+
+  const std::span losses = std::span(state).subspan(kLosses, kGainCount);
+  const double predicted = row.predicted, own = row.is_known_now ? NAN : row.measured;
+  row.predicted += state[kBiases + (std::ranges::min_element(losses) - losses.begin())];
+  row.half_width *= std::exp(state[kLogWidth]);
+  std::array<double, kRowSize> entry = {state[kNow], own, predicted, row.predicted, row.half_width};
+  std::copy_n(&state[kBiases], kGainCount, &entry[kBiasesThen]);
+  state.insert(state.end(), entry.begin(), entry.end());
+}
+
+}  // namespace mlptrain

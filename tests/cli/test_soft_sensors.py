@@ -1,0 +1,282 @@
+"""A target's measured past, feedback and adaptation: in batches, live, over restarts and in the C header."""
+
+import json
+import math
+import random
+import statistics
+import struct
+import subprocess
+from datetime import datetime, timedelta
+
+import pytest
+from conftest import Run, rows_in, write_csv
+from test_header import STRICT
+
+HEADER = ["u", "y"]
+RIDGE = ("--member", "hidden=1 linear=only")
+# Each row is the input, and the measured value that has just become known.
+MAIN = r"""
+#include <stdio.h>
+#include "model.h"
+int main(void) {
+  static model_state state;
+  double row[2];
+  float out[3];
+  if (model_self_test() != 0) return 1;
+  model_reset(&state);
+  while (fread(row, sizeof row, 1, stdin) == 1) {
+#ifdef OBSERVES
+    model_observe(&state, row + 1);
+#endif
+    model_predict_interval(&state, row, out, out + 1, out + 2);
+    fwrite(out, sizeof out, 1, stdout);
+  }
+  return 0;
+}
+"""
+
+
+def resonant(count, seed=0):
+    generator, rows = random.Random(seed), [[0.0, 0.0], [0.0, 0.0]]
+    while len(rows) < count:
+        rows.append(
+            [generator.gauss(0, 1), 1.4 * rows[-1][1] - 0.9 * rows[-2][1] + rows[-1][0] + generator.gauss(0, 0.01)]
+        )
+    return rows
+
+
+def drifting(count, drift, seed=0):
+    generator = random.Random(seed)
+    return [
+        [u, 10 * u + drift * i / count + generator.gauss(0, 0.2)]
+        for i, u in enumerate(generator.random() for _ in range(count))
+    ]
+
+
+def thinned(rows, step):
+    return [[*row[:-1], "" if i % step else row[-1]] for i, row in enumerate(rows)]
+
+
+def as_known(rows, delay):
+    return [[*row[:-1], rows[i - delay][-1] if i >= delay else ""] for i, row in enumerate(rows)]
+
+
+def numbers(answers, column="predicted_y"):
+    return [float(row[column] or "nan") for row in answers]
+
+
+def mae(answers, rows):
+    return statistics.fmean(abs(found - row[-1]) for found, row in zip(numbers(answers), rows, strict=True))
+
+
+@pytest.fixture
+def fit(train, tmp_path):
+    def run(rows, *flags, header=HEADER, out="run", **options):
+        return train("--data", write_csv(tmp_path / f"{out}.csv", header, rows), *flags, out=out, **options)
+
+    return run
+
+
+@pytest.fixture
+def predict(mlptrain, tmp_path):
+    def run(rows, *flags, header=HEADER):
+        return rows_in(
+            mlptrain("predict", "--model", "run", "--data", write_csv(tmp_path / "new.csv", header, rows), *flags)
+        )
+
+    return run
+
+
+KINDS = {
+    "measured": (("--target-delay", 3), ()),
+    "adapted": ((), ("--adapt", 3)),
+    "both": (("--target-delay", 3), ("--adapt", 3)),
+}
+
+
+@pytest.mark.parametrize("step", [1, 5])
+@pytest.mark.parametrize(("training", "using"), KINDS.values(), ids=KINDS)
+def test_predict_and_eval_use_a_value_at_its_delay_and_never_before(fit, predict, mlptrain, training, using, step):
+    fit(thinned(resonant(400), step), *training)
+    rows = thinned([[u, y + i / 40] for i, (u, y) in enumerate(resonant(400))], step)
+    before = predict(rows, *using)
+    rows[200][1] -= 3
+    after = predict(rows, *using)
+    assert after[:203] == before[:203]
+    assert using or after[203] != before[203]
+    assert after != before
+    errors = [abs(found - row[1]) for found, row in zip(numbers(after), rows, strict=True) if row[1] != ""]
+    scores = json.loads(mlptrain("eval", "--model", "run", "--data", "new.csv", "--json", *using).stdout)
+    assert scores["mae"] == pytest.approx(statistics.fmean(errors))
+
+
+@pytest.mark.parametrize(("delay", "learns"), [(3, True), (4, False)])
+def test_training_validation_and_test_rows_get_no_value_early(fit, delay, learns):
+    """Only the value exactly three rows back says anything of this target."""
+    generator, values = random.Random(0), [0.0] * 3
+    while len(values) < 4000:
+        values.append(0.5 * values[-3] + generator.gauss(0, 1))
+    summary = fit(
+        [[generator.random(), y] for y in values], "--target-delay", delay, *RIDGE, "--val-fraction", 0.3
+    ).summary
+    for part in "train", "val", "test":
+        assert 0.15 < summary[part]["r2"] < 0.35 if learns else summary[part]["r2"] < 0.12
+
+
+@pytest.mark.parametrize(
+    ("delay", "minutes", "first_use"),
+    [("21min", 10, 3), ("30min", 9.5, 4), ("30min", 5, 6), (3, 20, 3), ("30min", 0, None)],
+)
+def test_a_delay_counts_rows_or_the_time_that_has_truly_passed(fit, predict, delay, minutes, first_use):
+    header = ["time", *HEADER]
+
+    def timed(count, step):
+        return [
+            [datetime(2024, 5, 1, 1) + timedelta(minutes=step * i), u, y + i / 40]
+            for i, (u, y) in enumerate(resonant(count))
+        ]
+
+    def first_change(*flags):
+        rows = timed(60, minutes)
+        changed = [[*row[:2], row[2] - 5 * (i == 20)] for i, row in enumerate(rows)]
+        before, after = (predict(each, *flags, header=header) for each in (rows, changed))
+        return next((i - 20 for i in range(60) if after[i] != before[i]), None)
+
+    fit(timed(300, 10), "--target-delay", delay, header=header)
+    assert first_change() == first_use
+    fit(timed(300, 10), "--force", header=header)
+    assert first_change("--adapt", delay) == first_use
+
+
+def test_values_that_would_come_early_or_twice_are_refused(fit, mlptrain):
+    fit(resonant(100), "--target-delay", 3)
+    assert "not known yet" in mlptrain("eval", "--model", "run", "--data", "run.csv", "--adapt", 2, code=2).stderr
+    assert (
+        "not in both"
+        in mlptrain("predict", "--model", "run", "--data", "-", input="u,y,known_y\n1,2,3\n", code=2).stderr
+    )
+
+
+def test_running_free_passes_through_rows_without_a_target(fit, mlptrain, tmp_path):
+    later = write_csv(tmp_path / "later.csv", HEADER, thinned(resonant(300, seed=1), 5))
+    run = fit(resonant(600), "--feedback", 2, "--lags", 1, *RIDGE, "--test-data", later)
+    scores = json.loads(mlptrain("eval", "--model", "run", "--data", later, "--json").stdout)
+    assert run.summary["test"]["rmse"] == pytest.approx(scores["rmse"]) and scores["r2"] > 0.99
+
+
+def test_missing_measured_values_are_refused_or_marked(fit, predict, mlptrain):
+    rows = resonant(300)
+    fit(rows, "--target-delay", 2)
+    assert '"y"' in mlptrain("predict", "--model", "run", "--data", "-", input="u\n1\n2\n", code=2).stderr
+    rows[50][1] = ""
+    assert [row["status"] for row in predict(rows, "--status")[51:54]] == ["ok", "filled history: y", "ok"]
+    assert "C header" in mlptrain("export", "--model", "run", "--to", "model.onnx", code=2).stderr
+
+
+def test_feedback_is_scored_running_free(fit, predict):
+    """One step ahead, a random walk is easy. Running free, nothing can follow it."""
+    generator, rows = random.Random(0), [[0, 0.0]]
+    while len(rows) < 6000:
+        rows.append([generator.random(), 0.98 * rows[-1][1] + generator.gauss(0, 1)])
+    summary = fit(rows, "--feedback", 2, *RIDGE, "--calibrate", 0.3).summary
+    assert summary["test"]["r2"] < 0.2 and summary["test"]["interval_width"] > 10
+    assert predict(rows[:50]) == predict([row[:1] for row in rows[:50]], header=["u"])
+
+
+def test_feedback_follows_a_resonance_and_stays_bounded(fit, predict):
+    run = fit(resonant(2000), "--feedback", 2, "--lags", 1, *RIDGE)
+    assert run.summary["test"]["r2"] > 0.999
+    later = resonant(500, seed=1)
+    answers = predict(later, "--status")
+    assert mae(answers[200:], later[200:]) < 0.1 and answers[0]["status"] == "warming up"
+    at_resonance = [[3 * math.sin(0.74 * i)] for i in range(3000)]
+    assert max(map(abs, numbers(predict(at_resonance, header=["u"])))) < 4 * max(abs(y) for _, y in resonant(2000))
+    assert "nine rows of ten" in fit(thinned(later, 3), "--feedback", 2, out="rare", code=2).process.stderr
+
+
+def tuned_config(mlptrain, tmp_path, header, rows):
+    file = write_csv(tmp_path / "log.csv", header, rows)
+    mlptrain("tune", "--data", file, "--history", "auto", "--trials", 1, "--epochs", 2, "--out", "run")
+    mlptrain("--config", "run/config.toml", "--out", "again")
+    assert Run(tmp_path / "again").weights() == Run(tmp_path / "run").weights()
+    return (tmp_path / "run" / "config.toml").read_text().splitlines()
+
+
+def test_tune_finds_feedback_by_itself(mlptrain, tmp_path):
+    assert "feedback = 6" in tuned_config(mlptrain, tmp_path, HEADER, resonant(400))
+
+
+def test_tune_finds_a_dead_time_and_its_feature(mlptrain, tmp_path):
+    generator = random.Random(0)
+    inputs = [[generator.gauss(0, 1) for _ in range(2)] for _ in range(2000)]
+    rows = [[*x, inputs[i - 12][1] + generator.gauss(0, 0.1)] for i, x in enumerate(inputs)]
+    config = dict(
+        line.split(" = ") for line in tuned_config(mlptrain, tmp_path, ["a", "b", "y"], rows) if " = " in line
+    )
+    assert [config[key].strip('[]"') for key in ("lags", "lags-of")] == ["12", "b"] and "feedback" not in config
+
+
+def test_adaptation_follows_a_drift_and_its_bounds_cover_again(fit, predict, mlptrain):
+    fit(drifting(1000, 0), *RIDGE, "--calibrate", 0.3)
+    later = drifting(6000, 8, seed=1)
+    answers = predict(thinned(later, 10), "--adapt", 4, "--interval", 0.9)
+    assert mae(answers, later) < 0.25 and mae(predict(later), later) > 3
+    bounds = zip(numbers(answers, "lower_y"), later, numbers(answers, "upper_y"), strict=True)
+    assert 0.85 < statistics.fmean(low <= row[1] <= high for low, row, high in bounds) < 0.95
+    periods = json.loads(mlptrain("eval", "--model", "run", "--data", "new.csv", "--adapt", 4, "--json").stdout)[
+        "adaptation"
+    ]
+    assert sum(period["rows"] for period in periods) == 6000
+    assert periods[-1]["mae"] < 0.25 and periods[-1]["mae_without"] > 7
+
+
+def test_adaptation_costs_little_without_drift_or_after_a_wrong_value(fit, predict):
+    fit(drifting(1000, 0), *RIDGE)
+    later = drifting(3000, 0, seed=1)
+    rare = thinned(later, 10)
+    clean = predict(rare, "--adapt", 4)
+    assert mae(clean, later) < 1.05 * mae(predict(later), later)
+    rare[500][1] += 20
+    assert numbers(predict(rare, "--adapt", 4)) == pytest.approx(numbers(clean), abs=0.5)
+
+
+ALL_KINDS = KINDS | {
+    "feedback": (("--feedback", 2), ()),
+    "all": (("--feedback", 2, "--target-delay", 3, "--lags", 1), ("--adapt", 3)),
+}
+
+
+@pytest.mark.parametrize(("training", "using"), ALL_KINDS.values(), ids=ALL_KINDS)
+def test_every_way_to_predict_gives_the_same(fit, predict, mlptrain, tmp_path, training, using):
+    fit(resonant(600), *training, "--linear", "--calibrate", 0.4)
+    rows, flags = resonant(260, seed=1), (*using, "--interval", 0.9, "--status")
+    rows[230][1] = ""
+    expected = predict(rows, *flags)
+    assert predict(rows, *flags, "--live") == expected
+    assert predict(as_known(rows, 3), *flags, header=["u", "known_y"]) == expected
+    parts = [(rows[:7], ()), (rows[7:101], ("--live",)), (rows[101:], ())]
+    assert [row for some, live in parts for row in predict(some, *flags, *live, "--state", "state")] == expected
+
+    mlptrain("export", "--model", "run", "--to", "model.h")
+    (tmp_path / "main.c").write_text(MAIN)
+    macros = ["-DMODEL_ADAPT=3"] * bool(using) + ["-DOBSERVES"] * (bool(using) or "--target-delay" in training)
+    subprocess.run(["cc", "-std=c99", *STRICT, *macros, "main.c", "-lm", "-o", "main"], cwd=tmp_path, check=True)
+    given = b"".join(struct.pack("2d", u, math.nan if y == "" else y) for u, y in as_known(rows, 3))
+    printed = subprocess.run([tmp_path / "main"], input=given, capture_output=True, check=True).stdout
+    for found, column in zip(
+        zip(*struct.iter_unpack("3f", printed), strict=True), ("predicted_y", "lower_y", "upper_y"), strict=True
+    ):
+        assert list(found) == pytest.approx(numbers(expected, column), abs=2e-3, rel=1e-4, nan_ok=True)
+    assert not math.isnan(numbers(expected, "lower_y")[-1])
+
+
+@pytest.mark.parametrize(("training", "using"), ALL_KINDS.values(), ids=ALL_KINDS)
+def test_each_group_has_a_past_of_its_own(fit, predict, training, using):
+    header = ["unit", *HEADER]
+    rows = [
+        row
+        for rows in zip(*([[f"m{seed}", *row] for row in resonant(80, seed)] for seed in range(5)), strict=True)
+        for row in rows
+    ]
+    fit(rows, "--group", "unit", *training, header=header)
+    assert predict(rows, *using, header=header)[1::5] == predict(rows[1::5], *using, header=header)
