@@ -180,8 +180,8 @@ void predict_live(const PredictOptions& options, const Model& model, const Devic
     flush_output();
     unsaved = {};
     // A stream has no end at which to sum up, so each change is told as it happens.
-    if (event == kHeader || options.status || std::exchange(last_status, answers->statuses[0]) == answers->statuses[0])
-      continue;
+    if (event == kHeader || options.status || answers->statuses[0] == kLateResultStatus) continue;
+    if (std::exchange(last_status, answers->statuses[0]) == answers->statuses[0]) continue;
     if (last_status != "ok") print_warning(fmt::format("data row {}: {}", reader.rows(), last_status));
   }
 }

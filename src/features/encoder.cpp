@@ -64,6 +64,14 @@ void Encoder::set_state(std::int32_t group, GroupState state) {
   for (std::size_t i = 0; i < places.size(); ++i) *places[i] = std::move(state[1 + i]);
 }
 
+void Encoder::add_late_result(std::int32_t group, const Table& row, const SampleAge& age) {
+  const std::vector<std::vector<double>*> states = pipeline_.states(group);
+  for (auto state = states.begin(); const Transform& each : schema_.transforms) {
+    if (each.kind == &kMeasured) add_measured_value(schema_, each, age, row.columns[each.source].cells[0], **state);
+    if (each.kind->state_size(each) > 0) ++state;
+  }
+}
+
 // `rows` are the table's rows_with_targets.
 void Encoder::count_rows(const Table& table, std::span<const RowIndex> rows) {
   counted_rows_ += std::ssize(rows);

@@ -3,6 +3,7 @@
 
 #include "features/pipeline.hpp"
 #include "features/row_status.hpp"
+#include "features/target_past.hpp"
 #include "features/weights.hpp"
 #include "table/notes.hpp"
 
@@ -39,6 +40,8 @@ class Encoder {
   [[nodiscard]] std::ptrdiff_t state_lists() const { return 1 + pipeline_.state_lists(); }
   GroupState state(std::int32_t group);
   void set_state(std::int32_t group, GroupState state);
+  // Takes up the measured values in `row` as those of an earlier row of the group.
+  void add_late_result(std::int32_t group, const Table& row, const SampleAge& age);
   double last_time(std::int32_t group) { return LogTracker::last_time(tracker_.state(group)); }
 
   [[nodiscard]] std::int64_t dropped_rows() const { return dropped_rows_; }

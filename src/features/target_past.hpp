@@ -24,6 +24,16 @@ struct MeasuredPast {
   double seconds;      // Unless this is 0, the delay is this long instead, which is `delay` rows at the training rate.
 };
 
+// How long before its group's latest row the row of a sample came.
+struct SampleAge {
+  std::size_t rows;
+  double seconds;
+};
+
+// Adds an earlier row's value to one group's state of a transform of kMeasured. It replaces any that the row had.
+void add_measured_value(const Schema& schema, const Transform& transform, const SampleAge& age, double value,
+                        std::vector<double>& state);
+
 inline bool is_count(double value, int most) { return value >= 1 && value <= most && value == std::floor(value); }
 
 // A prediction is cut to this range before it is fed back, so that no input can make the model run away.

@@ -36,8 +36,9 @@ enum RowPlace : std::size_t {
   kRowSize = kBiasesThen + kGainCount
 };
 
-void observe(const Column& target, double level, const double* row, double measured, std::vector<double>& state) {
+void observe(const Column& target, double level, double* row, double measured, std::vector<double>& state) {
   if (std::isnan(measured)) return;
+  row[kMeasuredValue] = measured;
   const double residual = measured - row[kPredicted], error = std::abs(measured - row[kAnswer]);
   const double typical = state[kTypicalError], most = Rules::kMostError * typical;
   for (std::size_t i = 0; i < kGainCount; ++i) {
@@ -76,10 +77,10 @@ void adapt(const Column& target, const Span& delay, double level, std::vector<do
     observe(target, level, row_at(done), row_at(done)[kMeasuredValue], state);
   if (row.is_known_now && done > 0) observe(target, level, row_at(done - 1), row.measured, state);
   // The last row that is done stays for a value that is known now. Dropping many at once keeps the cost of a row even.
-  if (done > 1 && 2 * done > rows()) {
-    state.erase(state.begin() + kFirstRow,
-                state.begin() + static_cast<std::ptrdiff_t>(kFirstRow + (done - 1) * kRowSize));
-    done = 1;
+  const std::size_t spent = std::min(done - std::min<std::size_t>(done, 1), rows() - std::min(rows(), row.open_rows));
+  if (4 * spent > rows()) {
+    state.erase(state.begin() + kFirstRow, state.begin() + static_cast<std::ptrdiff_t>(kFirstRow + spent * kRowSize));
+    done -= spent;
   }
   state[kDoneRows] = static_cast<double>(done);
 
@@ -99,6 +100,18 @@ void adapt(const Column& target, const Span& delay, double level, std::vector<do
                                         row.margins.above};
   std::copy_n(&state[kBiases], kGainCount, &entry[kBiasesThen]);
   state.insert(state.end(), entry.begin(), entry.end());
+}
+
+void adapt_to_late_result(const Column& target, double level, std::size_t rows_ago, double measured,
+                          std::vector<double>& state) {
+  if (std::isnan(measured) || state.size() < kFirstRow + (rows_ago + 1) * kRowSize) return;
+  const std::size_t index = (state.size() - kFirstRow) / kRowSize - 1 - rows_ago;
+  double* row = &state[kFirstRow + index * kRowSize];
+  if (static_cast<double>(index) >= state[kDoneRows]) {
+    row[kMeasuredValue] = measured;
+  } else if (std::isnan(row[kMeasuredValue])) {
+    observe(target, level, row, measured, state);
+  }
 }
 
 }  // namespace mlptrain

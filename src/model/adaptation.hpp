@@ -35,9 +35,15 @@ struct AdaptedRow {
   bool is_known_now;  // `measured` is that of the row one delay ago. Otherwise it is this row's, and not yet known.
   double predicted;
   Margins margins;
+  std::size_t open_rows;  // So many of the latest rows may still get a late result.
 };
 
 // Corrects the row's prediction and margins. `state` is that of one group and target, and is empty at their start.
 void adapt(const Column& target, const Span& delay, double level, std::vector<double>& state, AdaptedRow& row);
+
+// Gives a value to the row that came so many before the latest. It counts from that row's delay on, or at once if that
+// has passed. A row's value counts only once.
+void adapt_to_late_result(const Column& target, double level, std::size_t rows_ago, double measured,
+                          std::vector<double>& state);
 
 }  // namespace mlptrain

@@ -12,6 +12,8 @@
 #include "features/target_past.hpp"
 #include "mlptrain/error.hpp"
 #include "model/adaptation.hpp"
+#include "model/late_results.hpp"
+#include "table/column_type.hpp"
 #include "table/words.hpp"
 
 namespace mlptrain {
@@ -42,6 +44,13 @@ std::size_t most_live_groups(const Schema& schema, const Span& adapt) {
 
 TimeUse time_use(const Schema& schema, const Span& adapt) {
   return std::max(time_use_of(schema), adapt == Span() ? TimeUse::kLabels : TimeUse::kOrder);
+}
+
+Span target_delay_of(const Schema& schema) {
+  const HistoryOptions own = history_options_of(schema);
+  Span delay(own.target_delay);
+  delay.seconds = own.target_delay_seconds;
+  return delay;
 }
 
 void require_known_by_then(const Schema& schema, const Span& adapt) {
@@ -82,6 +91,7 @@ Predictor::Predictor(const Model& model, Device device, PredictorOptions options
       device_(std::move(device)),
       options_(std::move(options)),
       follows_rows_(model.schema.follows_rows() || adapts()),
+      delay_(adapts() ? options_.adapt : target_delay_of(model.schema)),
       keys_(options_.keys, time_use(model.schema, options_.adapt), device_.threads),
       encoder_(model.schema, options_.strict, device_.threads, /*in_parts=*/true),
       live_times_(options_.keys, time_use(model.schema, options_.adapt), 1) {
@@ -116,17 +126,18 @@ Predictor::OnlineState& Predictor::online(std::int32_t group) {
 GroupState Predictor::state(std::int32_t group) {
   GroupState lists = encoder_.state(group);
   const OnlineState& own = online(group);
-  if (own.fed_back.empty() && own.adaptation.empty()) return lists;
-  lists.insert(lists.end(), {own.fed_back, own.last_clock});
+  if (own.fed_back.empty() && own.times.empty() && own.adaptation.empty()) return lists;
+  lists.insert(lists.end(), {own.fed_back, own.last_clock, own.times});
   lists.insert(lists.end(), own.adaptation.begin(), own.adaptation.end());
   return lists;
 }
 
 void Predictor::set_state(std::int32_t group, GroupState state) {
   const std::ptrdiff_t first = encoder_.state_lists();
-  online(group) = std::ssize(state) < first + 2
-                      ? OnlineState()
-                      : OnlineState{state[first], state[first + 1], {state.begin() + first + 2, state.end()}};
+  online(group) =
+      std::ssize(state) < first + 3
+          ? OnlineState()
+          : OnlineState{state[first], state[first + 1], state[first + 2], {state.begin() + first + 3, state.end()}};
   encoder_.set_state(group, std::move(state));
 }
 
@@ -185,8 +196,12 @@ void Predictor::adapt_in_order(const Table& table, const std::optional<TimeForma
       if (!(step < 0) || !follows_clock) own.last_clock = {clock};
     }
     for (std::size_t t = 0, at = row * targets; t < targets; ++t, ++at) {
-      AdaptedRow each = {elapsed, measured[t].cells[row], is_known_now[t], answers_.unadapted[at],
-                         options_.interval ? answers_.margins[at] : Margins()};
+      AdaptedRow each = {elapsed,
+                         measured[t].cells[row],
+                         is_known_now[t],
+                         answers_.unadapted[at],
+                         options_.interval ? answers_.margins[at] : Margins(),
+                         own.times.size()};
       adapt(schema.targets[t], options_.adapt, options_.interval.value_or(kUsualLevel), own.adaptation[t], each);
       answers_.prediction.values[at] = each.predicted;
       if (options_.interval) answers_.margins[at] = each.margins;
@@ -213,6 +228,10 @@ void Predictor::keep_rows(const std::vector<RowIndex>& rows) {
 // Adapts the predictions and adds their bounds, as far as either was asked for.
 void Predictor::correct(const Table& table, const RowMarks& marks, const std::optional<TimeFormat>& time) {
   if (options_.interval) answers_.margins = model_.calibration.margins(answers_.prediction, *options_.interval, marks);
+  for (std::int64_t place = 0; delay_ != Span() && time && place < std::ssize(table.keys.clock); ++place) {
+    const RowIndex row = table.keys.row_at(place);
+    remember_time(online(table.keys.group_of(row)).times, table.keys.clock[row], time->kind, delay_);
+  }
   if (adapts()) adapt_in_order(table, time);
   if (!options_.interval) return;
   auto& [lower, upper] = answers_.bounds = {answers_.prediction.values, answers_.prediction.values};
@@ -282,6 +301,25 @@ std::int32_t Predictor::live_slot(std::string_view name) {
   return slot;
 }
 
+void Predictor::take_late_result(const Table& row, std::int32_t group) {
+  const Schema& schema = model_.schema;
+  if (delay_ != Span()) {
+    const auto measured = std::span(row.columns).subspan(schema.features.size());
+    for (const TableColumn& column : measured) require_numbers(row, column, /*allow_booleans=*/false);
+    OnlineState& own = online(group);
+    const SampleAge age =
+        age_of_sample(own.times, row.keys.clock.front(), live_times_.format()->kind, schema.keys.interval);
+    encoder_.add_late_result(group, row, age);
+    for (std::size_t t = 0; adapts() && t < std::min(measured.size(), own.adaptation.size()); ++t) {
+      adapt_to_late_result(schema.targets[t], options_.interval.value_or(kUsualLevel), age.rows, measured[t].cells[0],
+                           own.adaptation[t]);
+    }
+  }
+  answers_ = {};
+  answers_.statuses.push_back(kLateResultStatus);
+  ++rows_;
+}
+
 const Answers& Predictor::predict_live(Table& row) {
   options_.with_statuses = true;
   live_times_.read_live(row);
@@ -289,9 +327,16 @@ const Answers& Predictor::predict_live(Table& row) {
   if (follows_rows_) {
     const std::int32_t slot = live_slot(row.group_cells.empty() ? "" : row.group_cells[0]);
     if (!row.group_cells.empty() || slot > 0) row.keys.groups = {slot};
-    is_late = !row.keys.clock.empty() && live_times_.format() && model_.schema.has_history() &&
-              time_between(encoder_.last_time(slot), row.keys.clock.front(), live_times_.format()->kind,
-                           live_times_.format()->has_offsets) < 0;
+    if (const std::optional<TimeFormat>& time = live_times_.format(); time && !row.keys.clock.empty()) {
+      const std::vector<double>& adapted = online(slot).last_clock;
+      const double last = adapts() && !adapted.empty() ? adapted.front() : encoder_.last_time(slot);
+      if (is_late_result(model_.schema, row, last, time->kind)) {
+        take_late_result(row, slot);
+        return answers_;
+      }
+      is_late = model_.schema.has_history() &&
+                time_between(encoder_.last_time(slot), row.keys.clock.front(), time->kind, time->has_offsets) < 0;
+    }
   }
   answers_.rows = encoder_.prepare(row, /*needs_targets=*/false);
   encode(row);

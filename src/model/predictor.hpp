@@ -18,6 +18,8 @@ namespace mlptrain {
 // Runs the networks on rows that are encoded already. For a model with feedback, see run_free.
 Prediction predict(const Model& model, const Device& device, const Dataset& encoded);
 
+inline constexpr std::string_view kLateResultStatus = "late result";
+
 struct Bounds {
   std::vector<double> lower, upper;
 };
@@ -61,6 +63,7 @@ class Predictor {
 
   // Answers a table of one row on the CPU, at once and in bounded memory. So it marks a row that is out of order, and
   // forgets the history of the groups that have been silent longest. A caller keeps to this function or to the other.
+  // A row that is a late result gets no prediction, and the status kLateResultStatus.
   const Answers& predict_live(Table& row);
 
   void forget_live_rows();  // Every group of the stream goes on as if it had had no row yet.
@@ -85,6 +88,7 @@ class Predictor {
   struct OnlineState {
     std::vector<double> fed_back;
     std::vector<double> last_clock;               // It has one number or none.
+    std::vector<double> times;                    // Those of the rows that may still get a late result.
     std::vector<std::vector<double>> adaptation;  // For each target.
   };
 
@@ -96,6 +100,7 @@ class Predictor {
   void run_in_order(const Table& table);
   void correct(const Table& table, const RowMarks& marks, const std::optional<TimeFormat>& time);
   void adapt_in_order(const Table& table, const std::optional<TimeFormat>& time);
+  void take_late_result(const Table& row, std::int32_t group);
   void keep_rows(const std::vector<RowIndex>& rows);
   [[nodiscard]] GroupState earlier_state(std::string_view group) const;
   void check_steps(const Table& table);
@@ -105,6 +110,7 @@ class Predictor {
   Device device_;
   PredictorOptions options_;
   bool follows_rows_;
+  Span delay_;  // That of adaptation, or else of the measured inputs. It is empty where no measured value is read.
   KeyReader keys_;
   Encoder encoder_;
   Answers answers_;

@@ -282,6 +282,102 @@ def test_each_group_has_a_past_of_its_own(fit, predict, training, using):
     assert predict(rows, *using, header=header)[1::5] == predict(rows[1::5], *using, header=header)
 
 
+TIMED = ["time", *HEADER]
+LATE_KINDS = KINDS | {"durations": (("--target-delay", "30min"), ("--adapt", "30min"))}
+
+
+def with_times(rows, start=datetime(2024, 5, 1, 1)):
+    return [[start + timedelta(minutes=10 * i), *row] for i, row in enumerate(rows)]
+
+
+def with_late_results(rows, lateness, shift=timedelta()):
+    """The rows without their values. Each value follows, as a row of its own, the row that is so many after its own."""
+    feed = []
+    for i, row in enumerate(rows):
+        feed.append([*row[:-1], ""])
+        if i >= lateness and (sample := rows[i - lateness])[-1] != "":
+            feed.append([sample[0] + shift, *sample[1:-2], "", sample[-1]])
+    return feed
+
+
+def without_results(answers):
+    return [row for row in answers if row["status"] != "late result"]
+
+
+@pytest.mark.parametrize(("training", "using"), LATE_KINDS.values(), ids=LATE_KINDS)
+def test_a_result_in_a_row_of_its_own_gives_the_answers_of_a_file(fit, predict, training, using):
+    fit(with_times(thinned(resonant(900), 3)), *training, "--lags", 1, "--calibrate", 0.4, header=TIMED)
+    rows, flags = with_times(thinned(resonant(500, seed=1), 3)), (*using, "--interval", 0.9, "--status")
+    del rows[101:103]  # Rows and minutes then count differently.
+    expected = predict(rows, *flags, header=TIMED)
+    for lateness, shift in (0, timedelta()), (1, timedelta(minutes=4)):
+        feed = with_late_results(rows, lateness, shift)
+        answers = predict(feed, *flags, "--live", header=TIMED)
+        assert [row["predicted_y"] == "" for row in answers] == [row[1] == "" for row in feed]
+        assert without_results(answers) == expected
+
+    # The sample's row is in a batch, and its result comes after a restart.
+    first = predict(feed[:7], *flags, "--live", "--state", "state", header=TIMED)
+    second = predict(feed[7:10], *flags, "--state", "state", header=TIMED)
+    assert feed[10][1] == ""
+    assert (
+        without_results(first + second + predict(feed[10:], *flags, "--live", "--state", "state", header=TIMED))
+        == expected
+    )
+
+
+@pytest.mark.parametrize(("training", "using"), LATE_KINDS.values(), ids=LATE_KINDS)
+def test_an_overdue_result_counts_at_once_for_its_own_row(fit, predict, training, using):
+    fit(with_times(thinned(resonant(900), 3)), *training, header=TIMED)
+    rows = with_times([[u, y + 5 if i % 400 == 100 else ""] for i, (u, y) in enumerate(resonant(800, seed=1))])
+
+    def answers(feed):
+        return numbers(without_results(predict(feed, *using, "--live", "--status", header=TIMED)))
+
+    in_time, never, overdue = (
+        answers(rows),
+        answers(with_late_results(rows, 800)),
+        answers(with_late_results(rows, 250)),
+    )
+    assert overdue[:351] == never[:351] and overdue[351:500] != never[351:500]
+    if not (training and using):
+        assert overdue[351:500] == in_time[351:500]
+    twice = [each for row in with_late_results(rows, 250) for each in [row] * (1 + (row[1] == ""))]
+    assert answers(twice) == overdue
+
+
+def test_late_results_take_their_samples_order_and_their_own_group(fit, predict):
+    header = ["time", "unit", *HEADER]
+    units = {name: with_times([[name, *row] for row in resonant(200, seed)]) for seed, name in enumerate("abc")}
+    fit([row for rows in units.values() for row in rows], "--group", "unit", "--target-delay", 1, header=header)
+    rows = [row for pair in zip(units["a"][:12], units["b"][:12], strict=True) for row in pair]
+    feed = [[*row[:3], ""] for row in rows[:-2]] + [[*row[:2], "", row[3]] for row in reversed(rows[:-2])] + rows[-2:]
+    assert predict(feed, "--live", header=header)[-2:] == predict(rows, header=header)[-2:]
+
+
+def test_a_result_that_fits_no_row_is_a_bad_row_and_changes_nothing(fit, predict):
+    fit(with_times(resonant(300)), "--lags", 1, header=TIMED)
+    rows = with_times([[u, ""] for u, _ in resonant(500, seed=1)])
+    results = {
+        "older than the rows": [rows[0][0], "", 9],
+        "during a gap": [rows[440][0], "", 9],
+        "broken": [rows[460][0], "", "broken"],
+    }
+    del rows[400:450]
+    expected = predict(rows, "--adapt", 3, "--status", header=TIMED)
+    answers = predict([*rows[:-5], *results.values(), *rows[-5:]], "--adapt", 3, "--status", "--live", header=TIMED)
+    assert answers[:-8] + answers[-5:] == expected
+    for cause, answer in zip(results, answers[-8:-5], strict=True):
+        assert answer["status"].startswith("bad row") and cause in answer["status"]
+
+
+def test_a_result_leaves_the_history_of_a_model_that_does_not_use_it(fit, predict):
+    fit(with_times(resonant(300)), "--lags", 1, header=TIMED)
+    rows = with_times(thinned(resonant(50, seed=1), 3))
+    answers = predict(with_late_results(rows, 2), "--live", "--status", header=TIMED)
+    assert without_results(answers) == predict(rows, "--status", header=TIMED)
+
+
 def test_the_manuals_kiln_goes_from_laboratory_values_to_a_live_adapting_prediction(mlptrain, tmp_path):
     past, later = (ROOT / "data" / "kiln" / f"{name}.csv" for name in ("past", "later"))
     search = ("--trials", 1, "--epochs", 20, "--hidden", "16,16")
@@ -296,3 +392,9 @@ def test_the_manuals_kiln_goes_from_laboratory_values_to_a_live_adapting_predict
     feed = write_csv(tmp_path / "feed.csv", ["time", "feed", "fuel", "known_lime"], as_known(rows, 9)).read_text()
     live = mlptrain("predict", *using, "--data", "-", "--live", "--state", "kiln.state", input=feed)
     assert live.stdout == mlptrain("predict", *using, "--data", later).stdout
+
+    feed = [[datetime.fromisoformat(time), *rest] for time, *rest in rows]
+    feed = [row if row[2] else [row[0], "", "", row[3]] for row in with_late_results(feed, 8)]
+    feed = write_csv(tmp_path / "feed.csv", ["time", "feed", "fuel", "lime"], feed)
+    own_rows = mlptrain("predict", *using, "--data", feed, "--live")
+    assert [line for line in own_rows.stdout.splitlines() if line != ",,"] == live.stdout.splitlines()

@@ -23,9 +23,27 @@ double usual_spacing(const Table& table, std::size_t column) {
   return static_cast<double>(spacings[spacings.size() / 2]);
 }
 
-// A group's state is these, the known values from the latest back, and then a pair for each value that is still to
-// come: how long until it is known, and itself.
-enum MeasuredPlace : std::size_t { kStepsWaited, kLastClock, kFirstValue };
+// A group's state is these, and then a pair for each value, oldest first: its age and itself. The first kKnownValues
+// of them are old enough to be known. An age has the unit of the delay, rows or seconds.
+enum MeasuredPlace : std::size_t { kStepsWaited, kLastClock, kKnownValues, kFirstPair };
+constexpr double kAgeRounding = 1e-6;
+
+void require_pairs(std::vector<double>& state) {
+  if (state.size() < kFirstPair || (state.size() - kFirstPair) % 2 != 0) state = {NAN, NAN, 0};
+}
+
+// The place that follows the pairs of at least this age.
+std::size_t end_of_older(const std::vector<double>& state, double age) {
+  std::size_t end = state.size();
+  while (end > kFirstPair && state[end - 2] + kAgeRounding < age) end -= 2;
+  return end;
+}
+
+void insert_pair(std::vector<double>& state, double age, double value) {
+  constexpr std::size_t kMostPairs = 65'536;  // Only a clock that stands still leaves so many.
+  if (state.size() < 2 * kMostPairs)
+    state.insert(state.begin() + static_cast<std::ptrdiff_t>(end_of_older(state, age)), {age, value});
+}
 
 // The rows or seconds since the last row. Time is not rounded to steps here, since no value may come early.
 double elapsed_for(const MeasuredPast& past, const Strip& strip, RowIndex row, double& last_clock) {
@@ -69,7 +87,7 @@ struct MeasuredKind final : TransformKind {
   }
   std::size_t state_size(const Transform& transform) const override {
     const MeasuredPast past(transform);
-    return kFirstValue + past.values + 2 * static_cast<std::size_t>(past.delay);
+    return kFirstPair + 2 * (past.values + static_cast<std::size_t>(past.delay));
   }
 
   InputText input(const Schema& schema, const Transform& transform, std::size_t index) const override {
@@ -77,48 +95,32 @@ struct MeasuredKind final : TransformKind {
   }
 
   void encode(const Transform& transform, const Strip& strip) const override {
-    constexpr double kRounding = 1e-6;
-    constexpr std::size_t kMostWaiting = 65'536;                 // Only a clock that stands still leaves so many.
     if (transform.source >= strip.table.columns.size()) return;  // Made-up rows may have no targets.
     const MeasuredPast past(transform);
     const Column& target = strip.schema.column(transform.source);
     const TableColumn& column = strip.table.columns[transform.source];
     const bool is_known_now = holds_known_values(column, target);
     const auto [low, high] = remembered_range(target);
-    const std::size_t first_waiting = kFirstValue + past.values;
+    const double delay = past.seconds > 0 ? past.seconds : past.delay;
     for (const StripRow row : strip.rows) {
       std::vector<double>& state = strip.states[row.group];
-      if (state.size() < first_waiting || (state.size() - first_waiting) % 2 != 0) state.assign(first_waiting, NAN);
-      const auto learn = [&](double value) {
-        std::shift_right(state.begin() + kFirstValue, state.begin() + static_cast<std::ptrdiff_t>(first_waiting), 1);
-        state[kStepsWaited] = 0;
-        state[kFirstValue] = value;
-      };
-      state[kStepsWaited] += row.steps;
+      require_pairs(state);
       const double elapsed = elapsed_for(past, strip, row.index, state[kLastClock]);
-      std::size_t kept = first_waiting;
-      for (std::size_t i = first_waiting; i < state.size(); i += 2) {
-        const double left = state[i] - elapsed, value = state[i + 1];
-        if (left > kRounding) {
-          state[kept++] = left;
-          state[kept++] = value;
-        } else {
-          learn(value);
-        }
-      }
-      state.resize(kept);
-      if (const double cell = column.cells[row.index];
-          cell >= low && cell <= high && kept < first_waiting + 2 * kMostWaiting) {
-        is_known_now ? learn(cell)
-                     : (void)state.insert(state.end(), {past.seconds > 0 ? past.seconds : past.delay, cell});
-      }
+      for (std::size_t i = kFirstPair; i < state.size(); i += 2) state[i] += elapsed;
+      if (const double cell = column.cells[row.index]; cell >= low && cell <= high)
+        insert_pair(state, is_known_now ? delay : 0, cell);
+      const std::size_t due = (end_of_older(state, delay) - kFirstPair) / 2, known = std::min(due, past.values);
+      state[kStepsWaited] = static_cast<double>(due) > state[kKnownValues] ? 0 : state[kStepsWaited] + row.steps;
+      state[kKnownValues] = static_cast<double>(known);
+      state.erase(state.begin() + kFirstPair,
+                  state.begin() + static_cast<std::ptrdiff_t>(kFirstPair + 2 * (due - known)));
       for (std::size_t i = 0; i < past.values; ++i) {
-        const double value = std::isnan(state[kFirstValue + i]) ? target.fill : state[kFirstValue + i];
+        const double value = i < known ? state[kFirstPair + 2 * (known - i) - 1] : target.fill;
         strip.put(row, i, value, transform.scaling[i](value));
       }
       if (!strip.overdue.empty())
         strip.overdue[transform.source - strip.schema.features.size()][row.index] =
-            std::isnan(state[first_waiting - 1]) || state[kStepsWaited] >= past.wait;
+            known < past.values || state[kStepsWaited] >= past.wait;
     }
   }
 };
@@ -126,5 +128,18 @@ struct MeasuredKind final : TransformKind {
 }  // namespace
 
 const TransformKind& kMeasured = MeasuredKind();
+
+void add_measured_value(const Schema& schema, const Transform& transform, const SampleAge& age, double value,
+                        std::vector<double>& state) {
+  const auto [low, high] = remembered_range(schema.column(transform.source));
+  if (!(value >= low && value <= high)) return;
+  require_pairs(state);
+  const double own = MeasuredPast(transform).seconds > 0 ? age.seconds : static_cast<double>(age.rows);
+  if (const std::size_t end = end_of_older(state, own); end > kFirstPair && state[end - 2] < own + kAgeRounding) {
+    state[end - 1] = value;
+  } else {
+    insert_pair(state, own, value);
+  }
+}
 
 }  // namespace mlptrain
