@@ -104,6 +104,8 @@
       "Fit ridge regression to all inputs, and train the networks on what it leaves") \
   FIT(bool, whiten, (false), on_or_off(), kModel, "", \
       "Add the numeric inputs' principal components, which show the small differences between inputs that move together") \
+  FIT(bool, pairs, (false), on_or_off(), kModel, "", \
+      "Add the sum and the difference of each numeric input and the one that is most correlated with it") \
   FIT(bool, rank, (false), on_or_off(), kModel, "", \
       "Replace each numeric input by the normal quantile of its rank, which tames skew and outliers") \
   TRAINING(std::vector<double>, quantiles, (), quantile_level(), kModel, "Q,Q", \

@@ -46,6 +46,7 @@ std::vector<std::pair<std::string_view, Binding>> words_of(MemberSpec& member) {
           {"bins", bind_value(member.bins, whole_number<int>(0, kMaxBins))},
           {"rank", bind_value(member.rank, enum_value<bool>(kTruths))},
           {"whiten", bind_value(member.whiten, enum_value<bool>(kTruths))},
+          {"pairs", bind_value(member.pairs, enum_value<bool>(kTruths))},
           {"bounds", bind_value(member.bounds, or_unset(enum_value<bool>(kTruths)))},
           {"linear", bind_value(member.linear, enum_value<Linear>(kLinearNames))},
           {"bs", bind_value(member.batch_size, whole_number<std::int64_t>(1))},

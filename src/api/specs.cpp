@@ -51,7 +51,7 @@ ModelSpec model_spec(const FitOptions& options) {
                     enum_named<Activation>(options.activation, kActivationNames),
                     options.bins};
   spec.linear = options.linear;
-  spec.preparation = {options.rank, options.whiten};
+  spec.preparation = {options.rank, options.whiten, options.pairs};
   std::ranges::transform(options.member, std::back_inserter(spec.mix), parse_member);
   return spec;
 }
@@ -77,6 +77,7 @@ void set_model(FitOptions& options, const ModelSpec& spec) {
   options.linear = spec.linear;
   options.rank = spec.preparation.rank;
   options.whiten = spec.preparation.whiten;
+  options.pairs = spec.preparation.pairs;
   options.member.clear();
   std::ranges::transform(spec.mix, std::back_inserter(options.member), member_text);
 }

@@ -93,8 +93,7 @@ void adopt_networks(FitOptions& options, const Model& model, const std::function
   differs("hidden", spec.hidden, first.hidden);
   differs("activation", spec.activation, first.activation);
   differs("bins", spec.bins, first.bins);
-  differs("rank", spec.preparation.rank, first.preparation.rank);
-  differs("whiten", spec.preparation.whiten, first.preparation.whiten);
+  for (const auto& [name, step] : kPreparationSteps) differs(name, spec.preparation.*step, first.preparation.*step);
   const bool is_linear = model.members.front().shape.linear_units > 0;
   differs("linear", spec.linear, is_linear);
   if (is_given("ensemble") && members > 1 && spec.ensemble != members) {

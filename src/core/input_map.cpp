@@ -5,7 +5,11 @@
 namespace mlptrain {
 
 std::string Preparation::name() const {
-  return rank && whiten ? "rank whiten" : rank ? "rank" : whiten ? "whiten" : "";
+  std::string words;
+  for (const auto& [word, step] : kPreparationSteps) {
+    if (this->*step) words.append(words.empty() ? "" : " ").append(word);
+  }
+  return words;
 }
 
 std::size_t InputMap::stored_numbers() const {

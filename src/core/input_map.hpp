@@ -1,6 +1,7 @@
-// Ranks and whitening: what a network may do to the model's scaled inputs before its bins and layers.
+// Ranks, whitening and pairs: what a network may do to the model's scaled inputs before its bins and layers.
 #pragma once
 
+#include <array>
 #include <compare>
 #include <span>
 #include <string>
@@ -13,15 +14,21 @@ namespace mlptrain {
 struct Preparation {
   bool rank = false;    // Each numeric input is replaced by the normal quantile of its rank.
   bool whiten = false;  // The principal components of the numeric inputs are added, each with a variance near 1.
+  bool pairs = false;   // So are the sum and the difference of each numeric input and the one most correlated with it.
 
-  [[nodiscard]] std::string name() const;  // "rank", "whiten", "rank whiten" or "".
+  [[nodiscard]] std::string name() const;  // Such as "rank whiten", or "".
   auto operator<=>(const Preparation&) const = default;
 };
+
+inline constexpr std::array<std::pair<const char*, bool Preparation::*>, 3> kPreparationSteps = {
+    {{"rank", &Preparation::rank}, {"whiten", &Preparation::whiten}, {"pairs", &Preparation::pairs}}};
 
 // A Preparation, as it was fitted to some rows.
 struct InputMap {
   // A component is cut to this, since whitening magnifies an outlier or a drift by up to thirty times.
   static constexpr float kLargestComponent = 6;
+
+  static constexpr std::size_t kMostPairs = 16;
 
   // A piecewise linear function through these points, and flat beyond them. The knots ascend, and are at least two.
   struct Ranks {

@@ -131,7 +131,7 @@ std::string state_dict_obstacle(const Model& model) {
     return check_state_dict(model).refusal;
   return fmt::format(
       "a .pt file holds only the weights of a plain ReLU network, and this model has {}; export it as .onnx",
-      shape.input_map       ? "ranked or whitened inputs"
+      shape.input_map       ? "ranked, whitened or paired inputs"
       : shape.ramps.empty() ? "the activation silu"
                             : "bins");
 }

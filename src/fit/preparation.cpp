@@ -9,6 +9,7 @@
 #include <boost/math/special_functions/erf.hpp>
 #include <cfloat>
 #include <numbers>
+#include <set>
 
 #include "core/setting.hpp"
 #include "core/shape.hpp"
@@ -72,19 +73,61 @@ void extend(InputMap::Ranks& ranks) {
   }
 }
 
-// `rows` is [rows, whitened].
-void fit_components(Eigen::MatrixXd rows, const Eigen::VectorXd& shares, InputMap& map) {
+// Each principal component's weights on the standardised inputs, from the largest component down.
+std::vector<Eigen::VectorXd> principal_components(const Eigen::MatrixXd& correlations) {
   // The first keeps a nearly constant component from becoming loud noise. One below the second is only round-off.
   constexpr double kAddedVariance = 1e-3, kLeastVariance = 1e-8;
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(correlations);
+  std::vector<Eigen::VectorXd> components;
+  for (Eigen::Index i = correlations.cols() - 1; i >= 0 && solver.eigenvalues()[i] > kLeastVariance; --i)
+    components.emplace_back(solver.eigenvectors().col(i) / std::sqrt(solver.eigenvalues()[i] + kAddedVariance));
+  return components;
+}
+
+// The same for the sum and the difference of the most correlated pairs. A principal component blends many inputs,
+// whereas the bins of these follow one contrast, such as a distance or a drop in pressure.
+std::vector<Eigen::VectorXd> pair_components(const Eigen::MatrixXd& correlations) {
+  constexpr double kLeastCorrelation = 0.5, kMostCorrelation = 1 - 1e-9;  // Beyond the second, one is the other's copy.
+  constexpr double kAddedVariance = 1e-6;
+  Eigen::ArrayXXd strengths = correlations.array().abs();
+  strengths = (strengths < kMostCorrelation).select(strengths, 0);
+  std::set<std::tuple<double, Eigen::Index, Eigen::Index>, std::greater<>> pairs;
+  for (Eigen::Index i = 0, partner = 0; i < strengths.cols(); ++i) {
+    if (strengths.col(i).maxCoeff(&partner) < kLeastCorrelation) continue;
+    const auto [first, second] = std::minmax(i, partner);
+    pairs.emplace(strengths(first, second), first, second);
+  }
+  std::vector<Eigen::VectorXd> components;
+  for (const auto& [strength, first, second] : pairs) {
+    if (components.size() == 2 * InputMap::kMostPairs) break;
+    for (const double sign : {-1.0, 1.0}) {
+      Eigen::VectorXd& weights = components.emplace_back(Eigen::VectorXd::Zero(strengths.cols()));
+      weights[first] = 1 / std::sqrt(2 + 2 * sign * correlations(first, second) + kAddedVariance);
+      weights[second] = sign * weights[first];
+    }
+  }
+  return components;
+}
+
+// `rows` holds the `numeric` inputs, after any ranking.
+void fit_components(Eigen::MatrixXd rows, std::span<const int> numeric, const Eigen::VectorXd& shares, InputMap& map) {
   const Eigen::RowVectorXd means = shares.transpose() * rows;
   rows = (rows.rowwise() - means).array().colwise() * shares.array().sqrt();
   const Eigen::ArrayXd deviations = rows.colwise().norm().transpose().array().max(1e-30);
   rows.array().rowwise() /= deviations.transpose();
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(rows.transpose() * rows);
-  for (Eigen::Index i = rows.cols() - 1; i >= 0 && solver.eigenvalues()[i] > kLeastVariance; --i) {
-    const Eigen::VectorXd weights =
-        solver.eigenvectors().col(i).array() / deviations / std::sqrt(solver.eigenvalues()[i] + kAddedVariance);
-    for (const double weight : weights) map.weights.push_back(static_cast<float>(weight));
+  const Eigen::MatrixXd correlations = rows.transpose() * rows;
+  std::vector<Eigen::VectorXd> components;
+  if (map.preparation.whiten) components = principal_components(correlations);
+  if (map.preparation.pairs) std::ranges::move(pair_components(correlations), std::back_inserter(components));
+  std::vector<Eigen::Index> used;
+  for (Eigen::Index i = 0; i < rows.cols(); ++i) {
+    if (std::ranges::all_of(components, [&](const Eigen::VectorXd& each) { return each[i] == 0; })) continue;
+    used.push_back(i);
+    map.whitened.push_back(numeric[i]);
+  }
+  for (Eigen::VectorXd& weights : components) {
+    weights.array() /= deviations;
+    for (const Eigen::Index i : used) map.weights.push_back(static_cast<float>(weights[i]));
     map.biases.push_back(static_cast<float>(-means.dot(weights)));
   }
 }
@@ -113,10 +156,13 @@ InputMap fit_input_map(const TrainingSet& set, const Preparation& preparation) {
     if (InputMap::Ranks ranks = fit_ranks(input, ties); ranks.knots.size() > 1)
       extend(map.ranks.emplace_back(std::move(ranks)));
   }
-  if (!preparation.whiten || numeric.empty()) return map;
-  if (std::ssize(numeric) > kMaxWhitenedInputs || inputs + std::ssize(numeric) > kMaxInputs) {
-    throw InputError(fmt::format("{} would add {} inputs to {}; it can add up to {}, for {} in all", setting("whiten"),
-                                 numeric.size(), inputs, kMaxWhitenedInputs, kMaxInputs));
+  if ((!preparation.whiten && !preparation.pairs) || numeric.empty()) return map;
+  const std::size_t added =
+      (preparation.whiten ? numeric.size() : 0) + (preparation.pairs ? 2 * InputMap::kMostPairs : 0);
+  if (std::ssize(numeric) > kMaxWhitenedInputs || inputs + added > kMaxInputs) {
+    throw InputError(
+        fmt::format("{} would add {} inputs to {}; it can work on up to {} numeric inputs, and make {} in all",
+                    setting(preparation.whiten ? "whiten" : "pairs"), added, inputs, kMaxWhitenedInputs, kMaxInputs));
   }
   Eigen::MatrixXd ranked(sample->size(), numeric.size());
   Eigen::RowVectorXf mapped(inputs);
@@ -124,8 +170,7 @@ InputMap fit_input_map(const TrainingSet& set, const Preparation& preparation) {
     map.apply(std::span(set.data.x).subspan(row * inputs, inputs), mapped.data());
     ranked.row(i++) = mapped(numeric).cast<double>();
   }
-  map.whitened = std::move(numeric);
-  fit_components(std::move(ranked), shares, map);
+  fit_components(std::move(ranked), numeric, shares, map);
   return map;
 }
 

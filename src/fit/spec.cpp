@@ -19,6 +19,7 @@ void MemberSpec::set_architecture(const Architecture& architecture, const Prepar
   bins = architecture.bins;
   if (architecture.preparation.rank != usual.rank) rank = !usual.rank;
   if (architecture.preparation.whiten != usual.whiten) whiten = !usual.whiten;
+  if (architecture.preparation.pairs != usual.pairs) pairs = !usual.pairs;
   bounds = architecture.bounds;
 }
 
@@ -26,7 +27,8 @@ Architecture ModelSpec::architecture(const MemberSpec& member) const {
   return {member.hidden.value_or(hidden),
           member.activation.value_or(activation),
           member.bins.value_or(bins),
-          {member.rank.value_or(preparation.rank), member.whiten.value_or(preparation.whiten)},
+          {member.rank.value_or(preparation.rank), member.whiten.value_or(preparation.whiten),
+           member.pairs.value_or(preparation.pairs)},
           member.bounds};
 }
 

@@ -38,7 +38,7 @@ struct MemberSpec {
   Holdout holdout;
   bool only_calibrates = false;  // The network serves the intervals alone, and is no part of the model.
   std::optional<Linear> linear;
-  std::optional<bool> rank = {}, whiten = {};
+  std::optional<bool> rank = {}, whiten = {}, pairs = {};
   bool bounds = false;
 
   // Sets the fields of an architecture. Those of the preparation stay unset where they are as `usual`.

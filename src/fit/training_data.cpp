@@ -39,7 +39,7 @@ TrainingDevice::PreparedRows& TrainingDevice::prepared(const Preparation& prepar
   if (own.resident) return own;
   if (preparation != Preparation()) {
     if (!own.map) own.map = std::make_shared<InputMap>(fit_input_map(set_, preparation));
-    require_room_for_copy("the ranked or whitened copy of the data", set_.data, own.map->outputs());
+    require_room_for_copy("the ranked, whitened or paired copy of the data", set_.data, own.map->outputs());
     own.copy = own.map->apply(set_.data);
   }
   own.resident = make_resident(device_, dataset_of(own));

@@ -51,7 +51,7 @@ std::shared_ptr<const InputMap> input_map_of(const Json& json, const Preparation
     map.ranks.push_back(ranks);
   }
   if (!valid || map.weights.size() != map.biases.size() * map.whitened.size() ||
-      map.biases.size() > map.whitened.size() || map.outputs() > kMaxInputs)
+      map.biases.empty() != map.whitened.empty() || map.outputs() > kMaxInputs)
     throw InputError("its ranks or components are not valid");
   return std::make_shared<InputMap>(std::move(map));
 }
@@ -70,7 +70,9 @@ void add_encoding(const Shape& shape, Json& json) {
 
 std::vector<Shape> encodings_of(const Json& json, int inputs) {
   std::vector<Shape> all;
-  for (const Preparation preparation : {Preparation(), {true, false}, {false, true}, {true, true}}) {
+  for (unsigned steps = 0; steps < 1U << kPreparationSteps.size(); ++steps) {
+    Preparation preparation;
+    for (unsigned bit = 0; const auto& [word, step] : kPreparationSteps) preparation.*step = (steps >> bit++) % 2 == 1;
     Shape shape = {inputs, {}};
     if (preparation != Preparation()) {
       if (!json.contains("input_maps") || !json["input_maps"].contains(preparation.name())) continue;

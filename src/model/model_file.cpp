@@ -37,10 +37,10 @@ void add_networks(const Model& model, Json& json) {
                                 {"share", share}});
     if (shape.linear_units > 0) json["networks"].back()["linear_units"] = shape.linear_units;
     const Preparation preparation = shape.architecture().preparation;
-    for (const auto& [key, is_set] :
-         {std::pair("rank", preparation.rank), {"whiten", preparation.whiten}, {"bounds", shape.bounds}}) {
-      if (is_set) json["networks"].back()[key] = true;
+    for (const auto& [key, step] : kPreparationSteps) {
+      if (preparation.*step) json["networks"].back()[key] = true;
     }
+    if (shape.bounds) json["networks"].back()["bounds"] = true;
     add_encoding(shape, json);
   }
 }
@@ -59,7 +59,8 @@ std::vector<Network> networks_of(const Json& json, std::size_t count, std::span<
     const auto* activation = std::ranges::find(kActivationNames, own.at("activation").get<std::string>());
     share = own.at("share");
     if (activation == kActivationNames.end() || !(share > 0)) throw InputError("a network's description is not valid");
-    const Preparation preparation = {own.value("rank", false), own.value("whiten", false)};
+    Preparation preparation;
+    for (const auto& [key, step] : kPreparationSteps) preparation.*step = own.value(key, false);
     const auto bins = static_cast<int>(json_count(own.at("bins"), 0, kMaxBins, "the number of bins"));
     const auto encoding = std::ranges::find_if(encodings, [&](const Shape& each) {
       return each.bins == bins && each.architecture().preparation == preparation;

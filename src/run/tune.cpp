@@ -53,18 +53,19 @@ std::string tuning_table(std::vector<Attempt> attempts) {
   std::ranges::stable_sort(attempts, {}, [](const Attempt& each) { return std::pair(each.round, each.error); });
   std::string text =
       "round,trial,hidden,epochs,rows,bs,lr,dropout,weight_decay,val_r2,val_rmse,val_mae,error,status,activation,bins,"
-      "weight,linear,rank,whiten\n";
+      "weight,linear,rank,whiten,pairs\n";
   for (const Attempt& attempt : attempts) {
     const Hyperparameters& settings = attempt.member.settings;
     const auto& [hidden, activation, bins, preparation, bounds] = attempt.candidate.architecture;
     const Score val = attempt.val.value_or(Score{NAN, NAN, NAN, NAN});
     text += fmt::format(
-        "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{:.3g},{},{},{}\n", attempt.round, attempt.candidate.number,
+        "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{:.3g},{},{},{},{}\n", attempt.round, attempt.candidate.number,
         hidden_text(hidden), settings.epochs, attempt.member.train_rows->size(), settings.batch_size,
         settings.learning_rate, settings.dropout, settings.weight_decay, score_cell(val.r2), score_cell(val.rmse),
         score_cell(val.mae), score_cell(attempt.val ? attempt.error : NAN), attempt.val ? "finished" : "diverged",
         kActivationNames.at(static_cast<std::size_t>(activation)), bins, attempt.weight,
-        kLinearNames.at(static_cast<std::size_t>(attempt.candidate.linear)), preparation.rank, preparation.whiten);
+        kLinearNames.at(static_cast<std::size_t>(attempt.candidate.linear)), preparation.rank, preparation.whiten,
+        preparation.pairs);
   }
   return text;
 }

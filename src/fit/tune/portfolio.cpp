@@ -16,21 +16,24 @@ namespace mlptrain {
 namespace {
 
 constexpr Activation kRelu = Activation::kRelu, kSilu = Activation::kSilu;
-constexpr Preparation kPlain = {}, kRanked = {.rank = true}, kWhitened = {.whiten = true}, kBoth = {true, true};
+constexpr Preparation kPlain = {}, kRanked = {.rank = true}, kWhitened = {.whiten = true}, kPaired = {.pairs = true},
+                      kRankedWhitened = {.rank = true, .whiten = true}, kRankedPaired = {.rank = true, .pairs = true};
 
-constexpr std::array<Recipe, 15> kPortfolio = {{{3, 64, kRelu, 48, kPlain, 0.006, 0.01, 0.1},
+constexpr std::array<Recipe, 17> kPortfolio = {{{3, 64, kRelu, 48, kPlain, 0.006, 0.01, 0.1},
                                                 {5, 64, kRelu, 0, kPlain, 0.006, 0.01, 0.1},
-                                                {3, 96, kSilu, 16, kWhitened, 0.012, 0.25, 0.1},
+                                                {3, 96, kSilu, 16, kPaired, 0.012, 0.25, 0.1},
                                                 {3, 128, kSilu, 8, kPlain, 0.008, 0, 0.03},
-                                                {3, 64, kSilu, 32, kBoth, 0.012, 0.05, 0.5},
+                                                {4, 64, kSilu, 48, kRankedPaired, 0.012, 0.1, 0.1},
                                                 {4, 96, kRelu, 0, kRanked, 0.005, 0.05, 0.1},
+                                                {3, 64, kRelu, 32, kPaired, 0.006, 0.01, 0.1},
                                                 {3, 128, kSilu, 32, kPlain, 0.008, 0.08, 0.1},
-                                                {3, 64, kRelu, 16, kPlain, 0.008, 0.02, 0.1},
+                                                {3, 96, kSilu, 16, kWhitened, 0.012, 0.25, 0.1},
                                                 {4, 96, kSilu, 0, kRanked, 0.012, 0.1, 0.1},
+                                                {4, 64, kSilu, 0, kPaired, 0.008, 0, 0.1},
+                                                {3, 64, kRelu, 16, kPlain, 0.008, 0.02, 0.1},
+                                                {3, 64, kSilu, 32, kRankedWhitened, 0.012, 0.05, 0.5},
                                                 {4, 64, kSilu, 0, kWhitened, 0.008, 0, 0.1},
-                                                {3, 64, kRelu, 0, kWhitened, 0.012, 0.3, 0.1},
                                                 {4, 64, kSilu, 128, kPlain, 0.012, 0.15, 0.05},
-                                                {2, 128, kSilu, 32, kWhitened, 0.006, 0.05, 0.02},
                                                 {3, 128, kRelu, 0, kPlain, 0.008, 0.1, 0.3},
                                                 {3, 128, kRelu, 32, kPlain, 0.008, 0, 0.1}}};
 
@@ -111,17 +114,19 @@ std::vector<Recipe> recipes_for(const TrainingSet& set, const TuneSpec& spec) {
   return all;
 }
 
-// Each preparation takes a copy of the data, and whitening a matrix that grows with the square of the inputs.
+// Each preparation takes a copy of the data, and components need a matrix that grows with the square of the inputs.
 Preparation affordable(Preparation wanted, const TrainingSet& set, const TuneSpec& spec) {
   constexpr double kMostValues = 25e6, kMostProducts = 1e9, kMostWhitened = 256;
   const double numeric = numeric_inputs(set.schema), rows = static_cast<double>(set.data.rows);
   if (numeric == 0 || rows * set.data.inputs > kMostValues || set.data.inputs > kMaxInputs / 2) return {};
   // Ranks are nearly flat beyond the training range, which a short log soon leaves.
   wanted.rank &= !is_short_log(set) && !spec.max_weights;
-  // Running free starts cold, far from the subspace that the true past lies in, and whitening magnifies that.
-  wanted.whiten &= !set.schema.has_feedback() && numeric > 1 && numeric <= kMostWhitened &&
-                   rows * numeric * numeric <= kMostProducts &&
-                   4 * numeric * numeric <= static_cast<double>(weights_each(set, spec));
+  // Running free starts cold, far from the subspace that the true past lies in, and components magnify that.
+  const bool allows_components = !set.schema.has_feedback() && numeric > 1 && numeric <= kMostWhitened &&
+                                 rows * numeric * numeric <= kMostProducts &&
+                                 4 * numeric * numeric <= static_cast<double>(weights_each(set, spec));
+  wanted.whiten &= allows_components;
+  wanted.pairs &= allows_components;
   return wanted;
 }
 
@@ -198,7 +203,8 @@ std::optional<Candidate> adapt_recipe(const Recipe& recipe, TrainingDevice& devi
                             (recipe.width < kWidthForDoubleBatch ? 1 : 2);
   // The linear path takes a copy of the data for each fold, and would take those again for each preparation.
   const Preparation preparation = recipe.linear == Linear::kNone ? affordable(recipe.preparation, set, spec) : kPlain;
-  const int binned_inputs = std::max(1, numeric_inputs(set.schema)) * (preparation.whiten ? 2 : 1);
+  const int components = device.shape({.hidden = {1}, .preparation = preparation}).inputs - set.data.inputs;
+  const int binned_inputs = std::max(1, numeric_inputs(set.schema) + components);
   const int most_bins = is_short_log(set) ? 0 : kMostRamps / binned_inputs;
   Candidate candidate = {
       {spec.hidden.empty() ? Hidden(recipe.layers, recipe.width) : spec.hidden, recipe.activation,

@@ -17,6 +17,7 @@ double unlikeness(const Candidate& a, const Candidate& b) {
   return std::abs(std::log((a.settings.dropout + kSlightDropout) / (b.settings.dropout + kSlightDropout))) +
          (first.preparation.rank != second.preparation.rank ? 2 : 0) +
          (first.preparation.whiten != second.preparation.whiten ? 0.5 : 0) +
+         (first.preparation.pairs != second.preparation.pairs ? 0.5 : 0) +
          (first.activation != second.activation ? 0.7 : 0) + ((first.bins > 0) != (second.bins > 0) ? 0.7 : 0) +
          (a.linear != b.linear ? 1 : 0);
 }
@@ -69,14 +70,16 @@ Candidate Proposer::unlike(const Candidate& parent, int number) const {
   static constexpr std::array<std::pair<int, int>, 4> kNarrowLayers = {{{2, 24}, {2, 40}, {3, 20}, {3, 32}}};
   static constexpr std::array kBins = {0, 0, 8, 16, 32, 64, 128};
   constexpr int kWidestNarrow = 40;           // Where so small a network does well, its variants stay small and smooth.
-  constexpr std::uint32_t kInputChoices = 6;  // One of these changes the ranking, and two the whitening.
+  constexpr std::uint32_t kInputChoices = 6;  // One of these changes the ranking, one the whitening and one the pairs.
   const RandomWords draws = random_words(seed_, RandomUse::kSampling, number, 1, 0);
   const bool is_narrow = parent.architecture.hidden.front() <= kWidestNarrow && parent.architecture.bins == 0;
   const auto [layers, width] =
       is_narrow ? kNarrowLayers[draws.word[0] % kNarrowLayers.size()] : kLayers[draws.word[0] % kLayers.size()];
   Preparation preparation = parent.architecture.preparation;
-  preparation.rank ^= draws.word[1] % kInputChoices == 0;
-  preparation.whiten ^= draws.word[1] % kInputChoices > 3;
+  const std::uint32_t choice = draws.word[1] % kInputChoices;
+  if (choice == 0) preparation.rank = !preparation.rank;
+  if (choice == 1) preparation = {.rank = preparation.rank, .whiten = !preparation.whiten};
+  if (choice == 2) preparation = {.rank = preparation.rank, .pairs = !preparation.pairs};
   const Hyperparameters& own = parent.settings;
   std::optional<Candidate> child =
       adapt_({layers, width, draws.word[2] % 2 == 0 && !is_narrow ? Activation::kRelu : Activation::kSilu,
