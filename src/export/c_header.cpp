@@ -99,6 +99,7 @@ class HeaderWriter {
     add_log_rules();
     add_transforms();
     add_target_past();
+    add_adaptation();
     add_input_maps();
     add_networks();
     if (level_) add_intervals();
@@ -273,8 +274,15 @@ class HeaderWriter {
     set("target_inputs", (values + history.feedback) * schema_.targets.size());
     set("plain_features", schema_.features.size());
     state_values_ += schema_.targets.size() * (values + history.feedback + (values > 0 ? 2 : 0));
+  }
 
+  void add_adaptation() {
     using Rules = AdaptationRules;
+    Items inputs;
+    for (const auto& [input, scaling] : slope_inputs(schema_))
+      inputs.push_back(fmt::format("{{{}, {}, {}}}", input, literal(scaling.offset), literal(scaling.scale)));
+    set("slope_inputs", elements(inputs, "{0, 0, 1}"));
+    set("terms", Rules::kOtherTerms + inputs.size());
     set("gains", braced(Rules::kGains));
     set("gain_count", Rules::kGains.size());
     for (const auto& [key, value] : {std::pair("memory", Rules::kMemory),
@@ -285,6 +293,10 @@ class HeaderWriter {
                                      {"least_error", Rules::kLeastError},
                                      {"width_rate", Rules::kWidthRate},
                                      {"most_log_width", Rules::kMostLogWidth},
+                                     {"offset_drift", Rules::kOffsetDrift},
+                                     {"slope_variance", Rules::kSlopeVariance},
+                                     {"slope_memory", Rules::kSlopeMemory},
+                                     {"largest_term", Rules::kLargestTerm},
                                      {"miss_share", 1 - level_.value_or(kUsualLevel)}})
       set(key, literal(value));
   }

@@ -29,13 +29,12 @@ bool is_late_result(const Schema& schema, const Table& row, double last_time, Ti
 }
 
 void remember_time(std::vector<double>& times, double time, TimeKind kind, const Span& delay) {
-  constexpr std::size_t kLeastRows = 256, kDelays = 4;
   constexpr std::size_t kMostRows = 1 << 20;  // Only a clock that stands still leaves so many.
   times.push_back(time);
   const std::size_t dropped = times.size() / 4;  // Dropping many at once keeps the cost of a row even.
-  if (times.size() - dropped < std::max(kLeastRows, kDelays * delay.rows + 1)) return;
+  if (times.size() - dropped < std::max(kLeastOpenRows, kOpenDelays * delay.rows + 1)) return;
   const double age = age_at(time, times[dropped], kind);
-  if (age >= 0 && age < kDelays * delay.seconds && times.size() < kMostRows) return;
+  if (age >= 0 && age < kOpenDelays * delay.seconds && times.size() < kMostRows) return;
   times.erase(times.begin(), times.begin() + static_cast<std::ptrdiff_t>(dropped));
 }
 

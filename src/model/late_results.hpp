@@ -9,6 +9,9 @@
 
 namespace mlptrain {
 
+// So many of a group's latest rows, and those of so many delays, may still get a result.
+inline constexpr std::size_t kLeastOpenRows = 256, kOpenDelays = 4;
+
 // `row` is a table of one row whose clock has been read, and `last_time` is that of its group's latest row.
 bool is_late_result(const Schema& schema, const Table& row, double last_time, TimeKind kind);
 

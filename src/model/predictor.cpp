@@ -11,7 +11,6 @@
 #include "features/log_advice.hpp"
 #include "features/target_past.hpp"
 #include "mlptrain/error.hpp"
-#include "model/adaptation.hpp"
 #include "model/late_results.hpp"
 #include "table/column_type.hpp"
 #include "table/words.hpp"
@@ -33,13 +32,6 @@ void require_finite(const Model& model, const Answers& answers) {
       "data row {}: the prediction overflows, since {} lies too far outside the training rows. If its value marks a "
       "missing one, name it with {}",
       answers.numbers[row], quote(model.schema.input_names()[farthest - inputs.begin()]), setting("na")));
-}
-
-// A live stream keeps the history of so many groups.
-std::size_t most_live_groups(const Schema& schema, const Span& adapt) {
-  constexpr std::size_t kValuesPerAdaptedRow = 32;
-  constexpr std::size_t kLeast = 64, kMost = 10'000, kMostHistoryValues = 8 << 20;
-  return std::clamp(kMostHistoryValues / (1 + schema.state_size() + kValuesPerAdaptedRow * adapt.rows), kLeast, kMost);
 }
 
 TimeUse time_use(const Schema& schema, const Span& adapt) {
@@ -97,6 +89,8 @@ Predictor::Predictor(const Model& model, Device device, PredictorOptions options
       live_times_(options_.keys, time_use(model.schema, options_.adapt), 1) {
   if (options_.interval) model.calibration.require(*options_.interval);
   if (adapts()) require_known_by_then(model.schema, options_.adapt);
+  for (std::size_t t = 0; adapts() && t < model.schema.targets.size(); ++t)
+    adapters_.emplace_back(model.schema, t, options_.adapt, options_.interval.value_or(kUsualLevel));
   if (options_.earlier == nullptr) return;
   keys_.last_time_of = [this](std::string_view group) -> double {
     const GroupState state = earlier_state(group);
@@ -179,7 +173,7 @@ void Predictor::adapt_in_order(const Table& table, const std::optional<TimeForma
     throw InputError(fmt::format("{}: a duration needs a column of dates or times of day; give rows instead, or see {}",
                                  setting("adapt"), setting("time")));
   }
-  const std::size_t targets = model_.outputs();
+  const std::size_t targets = model_.outputs(), inputs = answers_.encoded.inputs;
   const auto measured = std::span(table.columns).subspan(schema.features.size());
   std::vector<bool> is_known_now(targets);
   for (std::size_t t = 0; t < targets; ++t) is_known_now[t] = holds_known_values(measured[t], schema.targets[t]);
@@ -196,13 +190,14 @@ void Predictor::adapt_in_order(const Table& table, const std::optional<TimeForma
       if (!(step < 0) || !follows_clock) own.last_clock = {clock};
     }
     for (std::size_t t = 0, at = row * targets; t < targets; ++t, ++at) {
-      AdaptedRow each = {elapsed,
+      AdaptedRow each = {std::span(answers_.encoded.x).subspan(row * inputs, inputs),
+                         elapsed,
                          measured[t].cells[row],
                          is_known_now[t],
                          answers_.unadapted[at],
                          options_.interval ? answers_.margins[at] : Margins(),
                          own.times.size()};
-      adapt(schema.targets[t], options_.adapt, options_.interval.value_or(kUsualLevel), own.adaptation[t], each);
+      adapters_[t].correct(own.adaptation[t], each);
       answers_.prediction.values[at] = each.predicted;
       if (options_.interval) answers_.margins[at] = each.margins;
       for (std::size_t k = 0, levels = answers_.prediction.levels(); k < levels; ++k)
@@ -283,6 +278,16 @@ const Answers& Predictor::predict(Table& table) {
   return answers_;
 }
 
+std::size_t Predictor::most_live_groups() const {
+  constexpr std::size_t kLeast = 64, kMost = 10'000, kMostHistoryValues = 8 << 20, kMostAdaptationValues = 64 << 20;
+  std::size_t most = kMostHistoryValues / (1 + model_.schema.state_size());
+  if (adapts()) {
+    const std::size_t rows = std::max(kLeastOpenRows, kOpenDelays * delay_.rows);
+    most = std::min(most, kMostAdaptationValues / (adapters_.size() * adapters_.front().state_size(2 * rows)));
+  }
+  return std::clamp(most, kLeast, kMost);
+}
+
 std::int32_t Predictor::live_slot(std::string_view name) {
   constexpr std::size_t kMostNameBytes = 256;
   name = name.substr(0, kMostNameBytes);
@@ -291,7 +296,7 @@ std::int32_t Predictor::live_slot(std::string_view name) {
     return found->second.slot;
   }
   auto slot = static_cast<std::int32_t>(live_groups_.size());
-  if (live_groups_.size() == most_live_groups(model_.schema, options_.adapt)) {
+  if (live_groups_.size() == most_live_groups()) {
     slot = live_groups_.extract(live_recency_.front()).mapped().slot;
     if (options_.earlier != nullptr) options_.earlier->erase(live_recency_.front());
     live_recency_.pop_front();
@@ -310,10 +315,8 @@ void Predictor::take_late_result(const Table& row, std::int32_t group) {
     const SampleAge age =
         age_of_sample(own.times, row.keys.clock.front(), live_times_.format()->kind, schema.keys.interval);
     encoder_.add_late_result(group, row, age);
-    for (std::size_t t = 0; adapts() && t < std::min(measured.size(), own.adaptation.size()); ++t) {
-      adapt_to_late_result(schema.targets[t], options_.interval.value_or(kUsualLevel), age.rows, measured[t].cells[0],
-                           own.adaptation[t]);
-    }
+    for (std::size_t t = 0; t < std::min(adapters_.size(), own.adaptation.size()); ++t)
+      adapters_[t].add_late_result(own.adaptation[t], age.rows, measured[t].cells[0]);
   }
   answers_ = {};
   answers_.statuses.push_back(kLateResultStatus);

@@ -10,6 +10,7 @@
 
 #include "features/encoder.hpp"
 #include "features/model_reader.hpp"
+#include "model/adaptation.hpp"
 #include "model/history_state.hpp"
 #include "model/row_model.hpp"
 
@@ -104,6 +105,7 @@ class Predictor {
   void keep_rows(const std::vector<RowIndex>& rows);
   [[nodiscard]] GroupState earlier_state(std::string_view group) const;
   void check_steps(const Table& table);
+  [[nodiscard]] std::size_t most_live_groups() const;  // A live stream keeps the history of so many.
   std::int32_t live_slot(std::string_view name);
 
   const Model& model_;
@@ -117,6 +119,7 @@ class Predictor {
   std::int64_t rows_ = 0;
   std::size_t groups_begun_ = 0;
   StatusCounts statuses_;
+  std::vector<Adapter> adapters_;  // For each target, or none.
   std::vector<OnlineState> online_;
   std::optional<RowModel> row_model_;
 

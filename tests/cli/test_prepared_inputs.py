@@ -1,14 +1,21 @@
-"""Ranks and whitening."""
+"""Ranks, whitening and pairs."""
 
+import json
 import math
 import random
 
 import pytest
-from conftest import Run, rows_in, sample_rows, write_csv
+from conftest import Run, rows_in, safetensors_header, sample_rows, write_csv
 from test_header import answers, shell  # noqa: F401
 
 LEARN = ("--epochs", 10, "--bs", 32, "--lr", 0.01, "--dropout", 0, "--schedule", "cosine", "--split", "random")
-KINDS = [("--rank",), ("--whiten",), ("--rank", "--whiten", "--bins", 4), ("--whiten", "--linear", "--quantiles", 0.9)]
+KINDS = [
+    ("--rank",),
+    ("--pairs", "--whiten"),
+    ("--whiten",),
+    ("--rank", "--whiten", "--bins", 4),
+    ("--whiten", "--linear", "--quantiles", 0.9),
+]
 
 
 @pytest.fixture
@@ -19,9 +26,39 @@ def twins(tmp_path):
     return write_csv(tmp_path / "twins.csv", list("aby"), [[a, a + 0.02 * d, abs(d)] for a, d in pairs])
 
 
-def test_whitening_shows_the_difference_between_inputs_that_move_together(train, twins):
+@pytest.mark.parametrize("flag", ["--whiten", "--pairs"])
+def test_components_show_the_difference_between_inputs_that_move_together(train, twins, flag):
     assert train("--data", twins, *LEARN).summary["test"]["r2"] < 0.5
-    assert train("--data", twins, *LEARN, "--whiten", out="white").summary["test"]["r2"] > 0.95
+    assert train("--data", twins, *LEARN, flag, out="white").summary["test"]["r2"] > 0.95
+
+
+def pairs_of(run):
+    """For each component, the names of the inputs in it."""
+    fields = json.loads(safetensors_header(run.model)["__metadata__"]["mlptrain"])["input_maps"]["pairs"]
+    names, count = [run.summary["features"][i] for i in fields["whitened"]], len(fields["whitened"])
+    rows = [fields["weights"][i * count : (i + 1) * count] for i in range(len(fields["biases"]))]
+    return [" ".join(name for name, weight in zip(names, row, strict=True) if weight) for row in rows]
+
+
+def test_pairs_are_the_sixteen_closest_and_no_copies(train, tmp_path):
+    generator = random.Random(0)
+
+    def paired(name, header, row):
+        file = write_csv(tmp_path / f"{name}.csv", [*header, "y"], [[*row(), generator.random()] for _ in range(500)])
+        return pairs_of(train("--data", file, "--include", "*", "--pairs", "--epochs", 1, out=name))
+
+    def few():
+        a, b, c, d = (generator.gauss(0, 1) for _ in range(4))
+        return [a, b, 0.3 * c - a, d, 2 * d]
+
+    def many():
+        bases = [generator.gauss(0, 1) for _ in range(20)]
+        return bases + [base + 0.8**i * generator.gauss(0, 1) for i, base in enumerate(bases)]
+
+    assert paired("few", "abcde", few) == ["a c", "a c"]
+    assert paired("none", "ab", lambda: few()[:2]) == []
+    header = [f"{side}{i}" for side in "ab" for i in range(20)]
+    assert paired("many", header, many)[::2] == [f"a{i} b{i}" for i in range(19, 3, -1)]
 
 
 def test_ranks_tame_a_skewed_input_and_are_flat_far_beyond_it(train, mlptrain, tmp_path):
@@ -49,10 +86,10 @@ def test_a_ranked_model_can_learn_a_new_range(train, mlptrain, tmp_path):
     assert Run(tmp_path / "later").summary["test"]["rmse"] < 0.05
 
 
-def test_tune_finds_the_whitening_and_its_config_repeats_it(mlptrain, twins, tmp_path):
+def test_tune_finds_the_difference_and_its_config_repeats_it(mlptrain, twins, tmp_path):
     job = ("--data", twins, "--trials", 8, "--epochs", 10, "--hidden", "16,16")
     run = Run(tmp_path / "run", mlptrain("tune", *job, "--out", "run"))
-    assert max(run.table("tuning.csv"), key=lambda row: float(row["weight"]))["whiten"] == "true"
+    assert max(run.table("tuning.csv"), key=lambda row: float(row["weight"]))["pairs"] == "true"
     mlptrain("--config", "run/config.toml", "--out", "again")
     assert Run(tmp_path / "again").model == run.model
 
@@ -70,7 +107,7 @@ def test_they_are_fitted_to_the_training_rows_alone(train, tmp_path):
 def test_constant_repeated_and_two_valued_inputs_do_no_harm(train, tmp_path):
     rows = [[a, 2 * a, 7, i % 2, a + i % 2] for i, (_, a, *_) in enumerate(sample_rows(400))]
     file = write_csv(tmp_path / "odd.csv", list("abcdy"), rows)
-    run = train("--data", file, "--include", "*", "--rank", "--whiten", "--bins", 4, *LEARN)
+    run = train("--data", file, "--include", "*", "--rank", "--whiten", "--pairs", "--bins", 4, *LEARN)
     assert run.summary["test"]["r2"] > 0.99
 
 
@@ -96,9 +133,11 @@ def test_the_stored_model_is_the_one_that_was_scored_and_goes_on(train, mlptrain
 
 
 @pytest.mark.parametrize("kind", ["c", "c++", "m4"])
-def test_the_header_prepares_each_networks_inputs(train, mlptrain, answers, data, kind):  # noqa: F811
-    specs = ("rank", "whiten bins=3", "bins=3", "rank whiten bins=3 activation=silu")
-    train(*(word for spec in specs for word in ("--member", spec)))
+def test_the_header_prepares_each_networks_inputs(train, mlptrain, answers, tmp_path, kind):  # noqa: F811
+    specs = ("rank", "whiten bins=3", "bins=3", "rank whiten bins=3 activation=silu", "pairs", "rank pairs whiten")
+    rows = [[speed, load, heat + speed / 50, amps] for speed, load, heat, amps in sample_rows()]
+    data = write_csv(tmp_path / "warm.csv", ["speed", "load", "heat", "amps"], rows)
+    train("--data", data, *(word for spec in specs for word in ("--member", spec)))
     mlptrain("export", "--model", "run", "--to", "model.h")
     rows = [row[:3] for row in sample_rows(50, seed=1)] + [[9000, -4, 60], [0, 3, 1e4]]
     text = "speed,load,heat\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)

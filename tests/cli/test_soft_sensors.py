@@ -240,6 +240,35 @@ def test_adaptation_costs_little_without_drift_or_after_a_wrong_value(fit, predi
     assert numbers(predict(rare, "--adapt", 4)) == pytest.approx(numbers(clean), abs=0.5)
 
 
+@pytest.mark.parametrize("scaling", [(), ("--no-standardize",)])
+def test_adaptation_follows_a_drift_that_depends_on_an_input(fit, predict, scaling):
+    """On average the model stays right, so no constant bias could help."""
+    header, generator = ["u", "heat", "y"], random.Random(1)
+
+    def plant(count, fouling):
+        rows = [[u, generator.gauss(500, 40), y] for u, y in drifting(count, 0, seed=count)]
+        return [[u, heat, y + fouling * i / count * (heat - 500) / 40] for i, (u, heat, y) in enumerate(rows)]
+
+    fit(plant(1000, 0), *RIDGE, *scaling, header=header)
+    later = plant(4000, 2)
+    rare = thinned(later, 10)
+    answers = predict(rare, "--adapt", 4, header=header)
+    assert mae(answers, later) < 0.3 and mae(predict(later, header=header), later) > 0.8
+
+    rare[2000][-1] += 100
+    assert numbers(predict(rare, "--adapt", 4, header=header)) == pytest.approx(numbers(answers), abs=2)
+    wild = [*rare, [0.5, 1e5, ""]]
+    adapted, plain = (numbers(predict(wild, *flags, header=header))[-1] for flags in (("--adapt", 4), ()))
+    assert abs(adapted - plain) < 12
+
+
+def test_an_input_that_stood_still_for_long_does_not_upset_adaptation(fit, predict):
+    fit(drifting(1000, 0), *RIDGE)
+    steady = [[0.5, 5 + y - 10 * u] for u, y in drifting(20_000, 0, seed=1)]
+    moving = drifting(100, 0, seed=2)
+    assert mae(predict(steady + moving, "--adapt", 1)[-100:], moving) < 0.2
+
+
 ALL_KINDS = KINDS | {
     "feedback": (("--feedback", 2), ()),
     "all": (("--feedback", 2, "--target-delay", 3, "--lags", 1), ("--adapt", 3)),

@@ -57,7 +57,7 @@ class Study:
         times = [datetime(2024, 1, 1) + timedelta(seconds=each) for each in self.steps.cumsum().tolist()]
         self.time = {"time": times} if is_log else {}
         self.target = target + random.choice([0, 1e7])
-        flags = [["--bins", 4], ["--activation", "silu"], ["--ensemble", 2], ["--rank"], ["--whiten"]]
+        flags = [["--bins", 4], ["--activation", "silu"], ["--ensemble", 2], ["--rank"], ["--whiten"], ["--pairs"]]
         flags += [["--history", "3,30"], ["--lags", "1,5"], ["--calendar"]] if is_log else []
         chosen = [word for each in flags if random.random() < 0.6 for word in each]
         mlptrain("--data", self.write(), "--epochs", 5, "--bs", 50, "--hidden", 9, *chosen, "--out", folder / "run")
