@@ -135,7 +135,8 @@ void Adapter::take_due_values(std::vector<double>& state, const AdaptedRow& row)
   auto done = static_cast<std::size_t>(state[kDoneRows]);
   for (; done < rows && row_at(done)[kTime] + delay_ <= state[kNow]; ++done)
     observe(state, row_at(done), row_at(done)[kMeasuredValue]);
-  if (row.is_known_now && done > 0) observe(state, row_at(done - 1), row.measured);
+  if (row.is_known_now && done > 0 && std::isnan(row_at(done - 1)[kMeasuredValue]))
+    observe(state, row_at(done - 1), row.measured);
   // The last row that is done stays for a value that is known now. Dropping many at once keeps the cost of a row even.
   const std::size_t spent = std::min(done - std::min<std::size_t>(done, 1), rows - std::min(rows, row.open_rows));
   if (4 * spent > rows) {

@@ -12,8 +12,10 @@ namespace mlptrain {
 // So many of a group's latest rows, and those of so many delays, may still get a result.
 inline constexpr std::size_t kLeastOpenRows = 256, kOpenDelays = 4;
 
-// `row` is a table of one row whose clock has been read, and `last_time` is that of its group's latest row.
-bool is_late_result(const Schema& schema, const Table& row, double last_time, TimeKind kind);
+// `row` is a table of one row whose clock has been read. `last_time` is that of its group's last row, and `times` are
+// those that are remembered.
+bool is_late_result(const Schema& schema, const Table& row, double last_time, const std::vector<double>& times,
+                    TimeKind kind);
 
 // Appends a row's time to those of its group's latest rows, and drops those that are too old to get a result.
 void remember_time(std::vector<double>& times, double time, TimeKind kind, const Span& delay);

@@ -223,7 +223,8 @@ void Predictor::keep_rows(const std::vector<RowIndex>& rows) {
 // Adapts the predictions and adds their bounds, as far as either was asked for.
 void Predictor::correct(const Table& table, const RowMarks& marks, const std::optional<TimeFormat>& time) {
   if (options_.interval) answers_.margins = model_.calibration.margins(answers_.prediction, *options_.interval, marks);
-  for (std::int64_t place = 0; delay_ != Span() && time && place < std::ssize(table.keys.clock); ++place) {
+  const bool expects_results = delay_ != Span() && (!live_groups_.empty() || options_.earlier != nullptr);
+  for (std::int64_t place = 0; expects_results && time && place < std::ssize(table.keys.clock); ++place) {
     const RowIndex row = table.keys.row_at(place);
     remember_time(online(table.keys.group_of(row)).times, table.keys.clock[row], time->kind, delay_);
   }
@@ -333,7 +334,7 @@ const Answers& Predictor::predict_live(Table& row) {
     if (const std::optional<TimeFormat>& time = live_times_.format(); time && !row.keys.clock.empty()) {
       const std::vector<double>& adapted = online(slot).last_clock;
       const double last = adapts() && !adapted.empty() ? adapted.front() : encoder_.last_time(slot);
-      if (is_late_result(model_.schema, row, last, time->kind)) {
+      if (is_late_result(model_.schema, row, last, online(slot).times, time->kind)) {
         take_late_result(row, slot);
         return answers_;
       }

@@ -19,6 +19,13 @@ KINDS = [
 
 
 @pytest.fixture
+def data(tmp_path):
+    """The usual table, but its heat follows its speed, so that those two make a pair."""
+    rows = [[speed, load, heat + speed / 50, amps] for speed, load, heat, amps in sample_rows()]
+    return write_csv(tmp_path / "data.csv", ["speed", "load", "heat", "amps"], rows)
+
+
+@pytest.fixture
 def twins(tmp_path):
     """Two sensors that nearly agree, and a target that depends on their difference alone."""
     generator = random.Random(0)
@@ -133,11 +140,9 @@ def test_the_stored_model_is_the_one_that_was_scored_and_goes_on(train, mlptrain
 
 
 @pytest.mark.parametrize("kind", ["c", "c++", "m4"])
-def test_the_header_prepares_each_networks_inputs(train, mlptrain, answers, tmp_path, kind):  # noqa: F811
+def test_the_header_prepares_each_networks_inputs(train, mlptrain, answers, kind):  # noqa: F811
     specs = ("rank", "whiten bins=3", "bins=3", "rank whiten bins=3 activation=silu", "pairs", "rank pairs whiten")
-    rows = [[speed, load, heat + speed / 50, amps] for speed, load, heat, amps in sample_rows()]
-    data = write_csv(tmp_path / "warm.csv", ["speed", "load", "heat", "amps"], rows)
-    train("--data", data, *(word for spec in specs for word in ("--member", spec)))
+    train(*(word for spec in specs for word in ("--member", spec)))
     mlptrain("export", "--model", "run", "--to", "model.h")
     rows = [row[:3] for row in sample_rows(50, seed=1)] + [[9000, -4, 60], [0, 3, 1e4]]
     text = "speed,load,heat\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)

@@ -14,21 +14,21 @@ from test_header import STRICT
 
 HEADER = ["u", "y"]
 RIDGE = ("--member", "hidden=1 linear=only")
-# Each row is the input, and the measured value that has just become known.
+# Each row is the inputs, and the measured values that have just become known.
 MAIN = r"""
 #include <stdio.h>
 #include "model.h"
 int main(void) {
   static model_state state;
-  double row[2];
-  float out[3];
+  double row[MODEL_FEATURES + MODEL_MEANS];
+  float out[3][MODEL_TARGETS];
   if (model_self_test() != 0) return 1;
   model_reset(&state);
   while (fread(row, sizeof row, 1, stdin) == 1) {
 #ifdef OBSERVES
-    model_observe(&state, row + 1);
+    model_observe(&state, row + MODEL_FEATURES);
 #endif
-    model_predict_interval(&state, row, out, out + 1, out + 2);
+    model_predict_interval(&state, row, out[0], out[1], out[2]);
     fwrite(out, sizeof out, 1, stdout);
   }
   return 0;
@@ -269,6 +269,19 @@ def test_an_input_that_stood_still_for_long_does_not_upset_adaptation(fit, predi
     assert mae(predict(steady + moving, "--adapt", 1)[-100:], moving) < 0.2
 
 
+def check_header(mlptrain, folder, macros, rows, expected, targets):
+    """Holds the C header of the run to the `expected` answers of `predict`."""
+    mlptrain("export", "--model", "run", "--to", "model.h")
+    (folder / "main.c").write_text(MAIN)
+    subprocess.run(["cc", "-std=c99", *STRICT, *macros, "main.c", "-lm", "-o", "main"], cwd=folder, check=True)
+    given = b"".join(struct.pack("d", math.nan if cell == "" else cell) for row in rows for cell in row)
+    printed = subprocess.run([folder / "main"], input=given, capture_output=True, check=True).stdout
+    columns = [f"{kind}_{target}" for kind in ("predicted", "lower", "upper") for target in targets]
+    for found, column in zip(zip(*struct.iter_unpack(f"{len(columns)}f", printed), strict=True), columns, strict=True):
+        assert list(found) == pytest.approx(numbers(expected, column), abs=2e-3, rel=1e-4, nan_ok=True)
+    assert not math.isnan(numbers(expected, "lower_y")[-1])
+
+
 ALL_KINDS = KINDS | {
     "feedback": (("--feedback", 2), ()),
     "all": (("--feedback", 2, "--target-delay", 3, "--lags", 1), ("--adapt", 3)),
@@ -286,17 +299,25 @@ def test_every_way_to_predict_gives_the_same(fit, predict, mlptrain, tmp_path, t
     parts = [(rows[:7], ()), (rows[7:101], ("--live",)), (rows[101:], ())]
     assert [row for some, live in parts for row in predict(some, *flags, *live, "--state", "state")] == expected
 
-    mlptrain("export", "--model", "run", "--to", "model.h")
-    (tmp_path / "main.c").write_text(MAIN)
     macros = ["-DMODEL_ADAPT=3"] * bool(using) + ["-DOBSERVES"] * (bool(using) or "--target-delay" in training)
-    subprocess.run(["cc", "-std=c99", *STRICT, *macros, "main.c", "-lm", "-o", "main"], cwd=tmp_path, check=True)
-    given = b"".join(struct.pack("2d", u, math.nan if y == "" else y) for u, y in as_known(rows, 3))
-    printed = subprocess.run([tmp_path / "main"], input=given, capture_output=True, check=True).stdout
-    for found, column in zip(
-        zip(*struct.iter_unpack("3f", printed), strict=True), ("predicted_y", "lower_y", "upper_y"), strict=True
-    ):
-        assert list(found) == pytest.approx(numbers(expected, column), abs=2e-3, rel=1e-4, nan_ok=True)
-    assert not math.isnan(numbers(expected, "lower_y")[-1])
+    check_header(mlptrain, tmp_path, macros, as_known(rows, 3), expected, ["y"])
+
+
+@pytest.mark.parametrize("scaling", [(), ("--no-standardize",)])
+def test_the_header_adapts_several_targets_to_several_features(fit, predict, mlptrain, tmp_path, scaling):
+    header, generator = ["u", "mode", "heat", "y", "z"], random.Random(0)
+
+    def plant(count, fouling):
+        inputs = [(generator.random(), generator.randrange(2), generator.gauss(50, 4)) for _ in range(count)]
+        return [[u, mode, heat, u + mode + fouling * (heat - 50), heat + 20 * fouling * u] for u, mode, heat in inputs]
+
+    job = ("--target", "y,z", "--category", "mode", "--lags", 1, "--calibrate", 0.4, *scaling)
+    fit(plant(600, 0), *job, "--member", "hidden=1 linear=only", header=header)
+    rows = plant(200, 0.2)
+    expected = predict(rows, "--adapt", 3, "--interval", 0.9, header=header)
+    assert mae(expected[-50:], [row[:4] for row in rows[-50:]]) < 0.15
+    given = [[*row[:3], *(rows[i - 3][3:] if i >= 3 else ["", ""])] for i, row in enumerate(rows)]
+    check_header(mlptrain, tmp_path, ["-DMODEL_ADAPT=3", "-DOBSERVES"], given, expected, ["y", "z"])
 
 
 @pytest.mark.parametrize(("training", "using"), ALL_KINDS.values(), ids=ALL_KINDS)
@@ -400,10 +421,44 @@ def test_a_result_that_fits_no_row_is_a_bad_row_and_changes_nothing(fit, predict
         assert answer["status"].startswith("bad row") and cause in answer["status"]
 
 
-def test_a_result_leaves_the_history_of_a_model_that_does_not_use_it(fit, predict):
+HARD_CLOCKS = {  # The rows' times, the sample's row, and the row that its result follows.
+    "a row out of order": ([*range(20), 12, *range(20, 30)], 18, 21, "2024-05-01 00:00"),
+    "just after that row": ([*range(20), 12, *range(20, 30)], 18, 20, "2024-05-01 00:00"),
+    "before a repeated hour": ([*range(18), *range(12, 30)], 11, 19, "2024-10-27 00:00"),
+    "in a repeated hour": ([*range(18), *range(12, 30)], 15, 19, "2024-10-27 00:00"),
+    "half a day ago": (list(range(300)), 170, 250, "00:00"),
+}
+
+
+@pytest.mark.parametrize(("steps", "sample", "arrival", "start"), HARD_CLOCKS.values(), ids=HARD_CLOCKS)
+def test_a_result_finds_its_row_whatever_the_clock_does(fit, predict, steps, sample, arrival, start):
+    def time_of(step):
+        time = datetime.fromisoformat(start if "-" in start else "2024-05-01") + timedelta(minutes=10 * step)
+        return time if "-" in start else time.time()
+
+    fit([[time_of(i), *row] for i, row in enumerate(resonant(140))], "--target-delay", "60min", header=TIMED)
+    rows = [[time_of(step), u, ""] for step, (u, _) in zip(steps, resonant(len(steps)), strict=True)]
+    feed = [*rows[: arrival + 1], [rows[sample][0], "", 4], *rows[arrival + 1 :]]
+    found = without_results(predict(feed, "--live", "--status", header=TIMED))
+    rows[sample][2] = 4
+    assert found[arrival + 1 :] == predict(rows, "--live", "--status", header=TIMED)[arrival + 1 :]
+
+
+def test_a_result_that_is_sent_again_counts_once_and_is_no_news(fit, predict):
+    fit(with_times(resonant(300)), "--target-delay", 3, header=TIMED)
+    rows = with_times([[u, y if i < 20 else ""] for i, (u, y) in enumerate(resonant(50, seed=1))])
+    flags, header = ("--adapt", 3, "--live", "--status"), ["time", "u", "known_y"]
+    expected, known = predict(rows, *flags, header=TIMED), as_known(rows, 3)
+    for sample, arrival in (6, 40), (17, 19):
+        feed = [*known[:arrival], [rows[sample][0], "", rows[sample][2]], *known[arrival:]]
+        assert without_results(predict(feed, *flags, header=header)) == expected
+
+
+@pytest.mark.parametrize("lateness", [0, 2])
+def test_a_result_leaves_the_history_of_a_model_that_does_not_use_it(fit, predict, lateness):
     fit(with_times(resonant(300)), "--lags", 1, header=TIMED)
     rows = with_times(thinned(resonant(50, seed=1), 3))
-    answers = predict(with_late_results(rows, 2), "--live", "--status", header=TIMED)
+    answers = predict(with_late_results(rows, lateness), "--live", "--status", header=TIMED)
     assert without_results(answers) == predict(rows, "--status", header=TIMED)
 
 

@@ -45,11 +45,12 @@ class Study:
     def __init__(self, folder, seed, is_log):
         self.folder, random = folder, np.random.default_rng(seed)
         self.columns, target = {}, np.zeros(ROWS)
+        common = 2 * random.normal(size=ROWS)  # The numbers are correlated, so that they make pairs.
         for i, name in enumerate(random.choice(NAMES, 4, replace=False)):
             if i > 0 and random.random() < 0.5:
                 self.columns[name] = random.choice(LEVELS[random.integers(len(LEVELS))], ROWS).astype(object)
                 continue
-            signal = random.normal(size=ROWS)
+            signal = random.normal(size=ROWS) + common
             target += np.sin(signal)
             self.columns[name] = signal * 10.0 ** random.integers(-3, 3) + random.choice([0, 0, 50, 1e8])
             self.columns[name][random.random(ROWS) < 0.03] = random.choice([np.nan, -99999, 9.9e37])

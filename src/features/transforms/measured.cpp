@@ -45,6 +45,18 @@ void insert_pair(std::vector<double>& state, double age, double value) {
     state.insert(state.begin() + static_cast<std::ptrdiff_t>(end_of_older(state, age)), {age, value});
 }
 
+// It replaces any value that the row of this age had.
+void set_earlier_value(std::vector<double>& state, double age, double value) {
+  const std::size_t end = end_of_older(state, age), older = (end - kFirstPair) / 2;
+  if (older > 0 && state[end - 2] < age + kAgeRounding) {
+    state[end - 1] = value;
+    return;
+  }
+  // A value from before the latest known one does not end the wait for a new one.
+  if (static_cast<double>(older) < state[kKnownValues]) ++state[kKnownValues];
+  insert_pair(state, age, value);
+}
+
 // The rows or seconds since the last row. Time is not rounded to steps here, since no value may come early.
 double elapsed_for(const MeasuredPast& past, const Strip& strip, RowIndex row, double& last_clock) {
   if (past.seconds == 0) return 1;
@@ -108,7 +120,7 @@ struct MeasuredKind final : TransformKind {
       const double elapsed = elapsed_for(past, strip, row.index, state[kLastClock]);
       for (std::size_t i = kFirstPair; i < state.size(); i += 2) state[i] += elapsed;
       if (const double cell = column.cells[row.index]; cell >= low && cell <= high)
-        insert_pair(state, is_known_now ? delay : 0, cell);
+        is_known_now ? set_earlier_value(state, delay, cell) : insert_pair(state, 0, cell);
       const std::size_t due = (end_of_older(state, delay) - kFirstPair) / 2, known = std::min(due, past.values);
       state[kStepsWaited] = static_cast<double>(due) > state[kKnownValues] ? 0 : state[kStepsWaited] + row.steps;
       state[kKnownValues] = static_cast<double>(known);
@@ -134,12 +146,7 @@ void add_measured_value(const Schema& schema, const Transform& transform, const 
   const auto [low, high] = remembered_range(schema.column(transform.source));
   if (!(value >= low && value <= high)) return;
   require_pairs(state);
-  const double own = MeasuredPast(transform).seconds > 0 ? age.seconds : static_cast<double>(age.rows);
-  if (const std::size_t end = end_of_older(state, own); end > kFirstPair && state[end - 2] < own + kAgeRounding) {
-    state[end - 1] = value;
-  } else {
-    insert_pair(state, own, value);
-  }
+  set_earlier_value(state, MeasuredPast(transform).seconds > 0 ? age.seconds : static_cast<double>(age.rows), value);
 }
 
 }  // namespace mlptrain

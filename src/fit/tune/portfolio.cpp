@@ -202,7 +202,8 @@ std::optional<Candidate> adapt_recipe(const Recipe& recipe, TrainingDevice& devi
   const std::size_t batch = std::clamp(std::bit_floor(set.train->size() / kStepsPerEpoch), kLeastBatch, kUsualBatch) *
                             (recipe.width < kWidthForDoubleBatch ? 1 : 2);
   // The linear path takes a copy of the data for each fold, and would take those again for each preparation.
-  const Preparation preparation = recipe.linear == Linear::kNone ? affordable(recipe.preparation, set, spec) : kPlain;
+  const Preparation preparation =
+      recipe.linear == Linear::kNone && spec.ensemble != 1 ? affordable(recipe.preparation, set, spec) : kPlain;
   const int components = device.shape({.hidden = {1}, .preparation = preparation}).inputs - set.data.inputs;
   const int binned_inputs = std::max(1, numeric_inputs(set.schema) + components);
   const int most_bins = is_short_log(set) ? 0 : kMostRamps / binned_inputs;
