@@ -39,7 +39,7 @@ def test_tune_weighs_its_candidates_and_writes_the_run_that_train_would(command,
 
 
 def test_trials_make_it_repeatable_on_any_threads_and_test_rows_choose_nothing(command, tmp_path):
-    flags = ("--trials", 18, "--epochs", 4)
+    flags = ("--trials", 20, "--epochs", 4)
     rows = sample_rows(40, seed=1)
     fair = write_csv(tmp_path / "fair.csv", SAMPLE_HEADER, rows)
     upside_down = write_csv(tmp_path / "unfair.csv", SAMPLE_HEADER, [[*row[:3], -row[3]] for row in rows])

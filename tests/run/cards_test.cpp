@@ -163,8 +163,8 @@ TEST_F(Cards, ThePortfolioGivesUpOnlyTheBinsThatTheFusedEngineHasNoRoomFor) {
     }
     return bins;
   };
-  const std::vector all = {26, 0, 13, 8, 13, 0, 26, 16, 16, 0, 0, 0, 26, 13, 0, 26};
-  const std::vector fewer = {26, 0, 9, 8, 13, 0, 14, 16, 16, 0, 0, 0, 23, 11, 0, 26};
+  const std::vector all = {26, 0, 16, 8, 26, 0, 26, 16, 26, 13, 0, 0, 16, 13, 0, 26, 0, 26};
+  const std::vector fewer = {26, 0, 16, 8, 23, 0, 26, 16, 14, 9, 0, 0, 16, 13, 0, 23, 0, 26};
   EXPECT_EQ(bins_with(227, EngineKind::kAuto), all);
   EXPECT_EQ(bins_with(99, EngineKind::kCublas), all);
   EXPECT_EQ(bins_with(99, EngineKind::kAuto), fewer);

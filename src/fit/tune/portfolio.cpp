@@ -225,10 +225,16 @@ std::vector<Candidate> portfolio(TrainingDevice& device, const TuneSpec& spec) {
   const TrainingSet& set = device.set();
   std::vector<Candidate> candidates;
   for (const Recipe& recipe : recipes_for(set, spec)) {
-    if (std::optional<Candidate> candidate = adapt_recipe(recipe, device, spec)) {
-      candidate->family = candidate->number = static_cast<int>(candidates.size()) + 1;
-      candidates.push_back(std::move(*candidate));
-    }
+    std::optional<Candidate> candidate = adapt_recipe(recipe, device, spec);
+    // Recipes that differ only in their inputs are the same where neither can have those.
+    const auto is_same = [&](const Candidate& other) {
+      return other.architecture == candidate->architecture && other.linear == candidate->linear &&
+             other.settings.dropout == candidate->settings.dropout &&
+             other.settings.learning_rate == candidate->settings.learning_rate;
+    };
+    if (!candidate || std::ranges::any_of(candidates, is_same)) continue;
+    candidate->family = candidate->number = static_cast<int>(candidates.size()) + 1;
+    candidates.push_back(std::move(*candidate));
   }
   if (!candidates.empty()) return candidates;
   const Shape least = {set.data.inputs, spec.hidden.empty() ? Hidden(kLeastLayers, 1) : spec.hidden, set.data.outputs};
