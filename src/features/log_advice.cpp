@@ -84,4 +84,18 @@ void require_even_steps(const Schema& schema, const Table& table, const Sampling
       setting("time", "none")));
 }
 
+void require_one_machine(const KeyColumns& keys, const Table& table) {
+  constexpr std::ptrdiff_t kLeastSteps = 4;
+  if (!keys.time_kind || !(keys.interval > 0)) return;
+  const std::vector<double> steps = Sampling(table, *keys.time_kind).steps;
+  const auto short_steps =
+      std::ranges::count_if(steps, [&](double step) { return LogRules::kUneven * step < keys.interval; });
+  if (short_steps < kLeastSteps || 3 * short_steps < std::ssize(steps)) return;
+  throw InputError(
+      fmt::format("{} has no column {}, and many of its rows are closer in time than the {} of one machine, so they "
+                  "may be those of "
+                  "several. Tell them apart with {}; for a single machine, give them all one group",
+                  table.name, quote(keys.group), interval_text(keys.interval, *keys.time_kind), setting("group")));
+}
+
 }  // namespace mlptrain

@@ -28,4 +28,8 @@ struct Sampling {
 // of the table's steps are far from its own.
 void require_even_steps(const Schema& schema, const Table& table, const Sampling& sampling);
 
+// For a table that lacks the model's group column. Throws InputError where its rows come so much faster than a training
+// group's that they may be several machines' rows, whose histories would be mixed.
+void require_one_machine(const KeyColumns& keys, const Table& table);
+
 }  // namespace mlptrain

@@ -52,6 +52,7 @@ class ModelReader {
   [[nodiscard]] const KeyColumns& keys() const { return schema_.keys; }
   [[nodiscard]] const std::vector<std::string>& kept_names() const { return kept_names_; }  // From the first table.
   [[nodiscard]] const OtherColumns& others() const { return options_.others; }
+  [[nodiscard]] bool lacks_group() const { return !without_group_.empty(); }  // Of a model that needs it, so far.
   [[nodiscard]] DataNotes notes() const;
 
  private:

@@ -384,7 +384,11 @@ void Predictor::add_notes(DataNotes& notes) const {
 }
 
 DataNotes BatchPredictor::run(const std::function<void(const Table&, const Answers&)>& use) {
-  while (std::optional<Table> table = reader.next()) use(*table, predictor.predict(*table));
+  while (std::optional<Table> table = reader.next()) {
+    const Answers& answers = predictor.predict(*table);
+    if (reader.lacks_group()) require_one_machine(reader.keys(), *table);
+    use(*table, answers);
+  }
   DataNotes notes = reader.notes();
   predictor.add_notes(notes);
   return notes;

@@ -12,7 +12,7 @@ import sys
 from datetime import datetime, timedelta
 
 import pytest
-from conftest import FIXTURES, ROOT, SAMPLE_HEADER, Run, sample_rows, write_csv
+from conftest import FIXTURES, ROOT, SAMPLE_HEADER, Run, rows_in, sample_rows, write_csv
 
 WINDING = ROOT / "data" / "winding"
 SESSIONS = ("--data", WINDING / "train", "--group-by-file")
@@ -284,6 +284,28 @@ def test_no_future_row_and_no_other_group_changes_a_prediction(mlptrain, winding
     ]
     mixed = [row for pair in zip(other_future, (["other", *row] for row in other), strict=True) for row in pair]
     assert predict(other_future) == predict(mixed) == predict(mixed[::-1]) == alone
+
+
+@pytest.mark.parametrize("offset", [0, 30])
+def test_several_machines_without_their_group_column_are_refused(mlptrain, train, tmp_path, offset):
+    machines = [
+        [
+            [f"m{seed}", START + timedelta(minutes=60 * i + offset * seed), *row]
+            for i, row in enumerate(sample_rows(40, seed))
+        ]
+        for seed in range(5)
+    ]
+    header = ["unit", "time", *SAMPLE_HEADER]
+    train("--data", write_csv(tmp_path / "all.csv", header, sum(machines, [])), "--group", "unit", "--history", 3)
+
+    def predict(rows, *flags, first=1, code=0):
+        file = write_csv(tmp_path / "new.csv", header[first:], [row[first:] for row in rows])
+        return mlptrain("predict", "--model", "run", "--data", file, *flags, code=code)
+
+    assert predict(machines[0]).stdout == predict(machines[0], first=0).stdout
+    refused = predict(machines[0] + machines[1], code=2)
+    assert 'no column "unit"' in refused.stderr and not refused.stdout
+    assert len(rows_in(predict(machines[0] + machines[1], "--group-by-file"))) == 80
 
 
 def test_a_pipe_is_answered_in_bounded_memory_unless_a_row_comes_too_late(mlptrain, winding, tmp_path):
