@@ -151,7 +151,8 @@ def _count_text(count: float) -> str:
 def _blocks(machines: list[Json]) -> Iterator[str]:
     measured = {each.name for machine in machines for each in targets.targets(machine) if each.value is not None}
     for machine in sorted(machines, key=lambda machine: not machine["hardware"]["gpu"]):
-        yield from _machine_blocks(machine, measured)
+        if set(machine["parts"]) != {"counts"}:  # Those are the same on any machine, and follow below.
+            yield from _machine_blocks(machine, measured)
     for machine in machines:
         for counts in part(machine, "counts").values():
             yield "## Counts in the GPU kernels"
