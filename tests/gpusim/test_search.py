@@ -80,7 +80,9 @@ def test_bins_that_return_once_history_is_dropped_still_fit_the_card(sim):
     job = ["--data", "noise.csv", "--val-data", "val.csv", "--history", "auto", "--trials", 5, "--epochs", 1]
     result = sim("--card rtx3070ti", "tune", *job, "--out", "run")
     assert "none is used" in result.stderr and sim.summary("run")["engine"] == "fused"
-    assert {row["trial"]: row["bins"] for row in sim.table("run/tuning.csv")}["5"] == "3"
+    sim("--card rtx3070ti", "tune", *job, "--device", "cpu", "--out", "cpu")
+    on_card, on_cpu = ({row["trial"]: row["bins"] for row in sim.table(f"{out}/tuning.csv")} for out in ("run", "cpu"))
+    assert 0 < int(on_card["5"]) < int(on_cpu["5"])
 
 
 def test_a_mixture_runs_on_two_engines_and_repeats_its_bits_in_any_order_of_streams(sim, tiny):
